@@ -1,0 +1,22 @@
+package cli
+
+import (
+	"slices"
+
+	"github.com/spf13/cobra"
+)
+
+func commands() []*cobra.Command {
+	return slices.Concat(
+		configCommands(),
+		scoreCommands(),
+		importCommands(),
+		reportCommands(),
+		datasetCommands(),
+		gateCommands(),
+		traceCommands(),
+		demoCommands(),
+		serveCommands(),
+		engineCommands(),
+	)
+}

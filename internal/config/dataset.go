@@ -1,0 +1,12 @@
+package config
+
+// Dataset says which traces are promoted to a regression dataset.
+type Dataset struct {
+	Name     string   `yaml:"name"`
+	Scorers  []string `yaml:"scorers"`  // promote what fails one of these
+	Feedback []string `yaml:"feedback"` // or has bad feedback under one of these names
+	When     string   `yaml:"when"`
+	Schedule string   `yaml:"schedule"`
+	MaxCases int      `yaml:"max_cases"`
+	Review   bool     `yaml:"review"` // new cases wait for approval
+}

@@ -1,0 +1,30 @@
+package config
+
+// Judge is a rubric for a model. With none of Choices, Scale and Criteria it is a yes-or-no question.
+type Judge struct {
+	Model    string             `yaml:"model"`
+	Use      string             `yaml:"use"` // a rubric from the library
+	Rubric   string             `yaml:"rubric"`
+	Inputs   map[string]string  `yaml:"inputs"` // name to CEL; the default is the transcript
+	Choices  map[string]float64 `yaml:"choices"`
+	Scale    map[int]string     `yaml:"scale"` // level to its description
+	Criteria []Criterion        `yaml:"criteria"`
+	Shots    []Shot             `yaml:"shots"`
+	Examples []Example          `yaml:"examples"`
+}
+
+// Criterion is one of several weighted questions that are asked in one call.
+type Criterion struct {
+	Name    string             `yaml:"name"`
+	Rubric  string             `yaml:"rubric"`
+	Weight  *float64           `yaml:"weight"`
+	Choices map[string]float64 `yaml:"choices"`
+	Scale   map[int]string     `yaml:"scale"`
+}
+
+// Shot is a worked example that the judge is shown.
+type Shot struct {
+	Inputs    map[string]string `yaml:"inputs"`
+	Reasoning string            `yaml:"reasoning"`
+	Choice    string            `yaml:"choice"`
+}
