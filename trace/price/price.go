@@ -1,0 +1,87 @@
+// Package price turns token counts into US dollars.
+package price
+
+import (
+	"maps"
+	"regexp"
+	"strings"
+)
+
+// Price is in US dollars a million tokens. Cache reads and writes cost as much as other input
+// unless they have a price of their own. Reasoning is billed as output.
+type Price struct {
+	Input      float64
+	Output     float64
+	CacheRead  *float64
+	CacheWrite *float64
+}
+
+// Usage counts the tokens of a call. Input includes CacheRead and CacheWrite.
+type Usage struct {
+	Input, Output, CacheRead, CacheWrite int64
+}
+
+// Table holds prices by model name. The zero Table knows no model.
+type Table struct {
+	prices map[string]Price
+}
+
+// With returns a copy of the table in which overrides add to or replace its prices.
+func (t Table) With(overrides map[string]Price) Table {
+	prices := make(map[string]Price, len(t.prices)+len(overrides))
+	maps.Copy(prices, t.prices)
+	for model, p := range overrides {
+		prices[spelling(model)] = p
+	}
+	return Table{prices}
+}
+
+// Cost returns what a call cost, and false for a model that has no price.
+func (t Table) Cost(model string, u Usage) (float64, bool) {
+	p, ok := t.find(model)
+	if !ok {
+		return 0, false
+	}
+	cached := func(tokens int64, rate *float64) float64 {
+		if rate == nil {
+			rate = &p.Input
+		}
+		return float64(tokens) * *rate
+	}
+	fresh := max(u.Input-u.CacheRead-u.CacheWrite, 0)
+	total := float64(fresh)*p.Input + float64(u.Output)*p.Output +
+		cached(u.CacheRead, p.CacheRead) + cached(u.CacheWrite, p.CacheWrite)
+	return total / 1e6, true
+}
+
+var (
+	// vendor is how Bedrock names the maker and region: us.anthropic.claude-….
+	vendor = regexp.MustCompile(`^([a-z]+-)?(anthropic|openai|amazon|meta)-`)
+	// snapshot is an ending that names a release of a model rather than another model.
+	snapshot = regexp.MustCompile(`^[-@](\d{4}-\d\d-\d\d|\d{8}|\d{4}|00\d|latest|preview(-\d\d-\d{2,4})?)?(-?v\d+(:\d+)?)?$`)
+)
+
+// find tries the name as given, then without a router's prefix, and each without its snapshot.
+// It never falls back on a shorter name otherwise: gpt-5-turbo is not a gpt-5.
+func (t Table) find(model string) (Price, bool) {
+	name := spelling(model)
+	if p, ok := t.findSnapshot(name); ok {
+		return p, true
+	}
+	name = name[strings.LastIndexByte(name, '/')+1:]
+	return t.findSnapshot(vendor.ReplaceAllString(name, ""))
+}
+
+func (t Table) findSnapshot(name string) (Price, bool) {
+	for end := len(name); end > 0; end = strings.LastIndexAny(name[:end], "-@") {
+		if p, ok := t.prices[name[:end]]; ok && (end == len(name) || snapshot.MatchString(name[end:])) {
+			return p, true
+		}
+	}
+	return Price{}, false
+}
+
+// spelling makes claude-sonnet-4.5 and Claude-Sonnet-4-5 the same name.
+func spelling(model string) string {
+	return strings.ReplaceAll(strings.ToLower(strings.TrimSpace(model)), ".", "-")
+}
