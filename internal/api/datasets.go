@@ -1,0 +1,3 @@
+package api
+
+func datasetRoutes() []route { return nil }

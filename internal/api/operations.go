@@ -1,0 +1,3 @@
+package api
+
+func operationRoutes() []route { return nil }

@@ -1,0 +1,3 @@
+package api
+
+func traceRoutes() []route { return nil }
