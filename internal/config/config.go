@@ -46,6 +46,9 @@ type Privacy struct {
 	Redact   *bool             `yaml:"redact"`
 	Store    string            `yaml:"store"`
 	Patterns map[string]string `yaml:"patterns"` // placeholder name to regular expression
+	// Key is the secret behind placeholders. Processes that share it give a value the same
+	// placeholder. Where it is empty, each process makes up its own.
+	Key string `yaml:"-"`
 }
 
 // Price is in US dollars a million tokens.
