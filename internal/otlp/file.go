@@ -1,0 +1,244 @@
+package otlp
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/klauspost/compress/gzip"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/tracegrade/tracegrade/trace"
+)
+
+// maxDocument is the most that is held of a file at once: one JSON line, or all of a file that
+// cannot be read piece by piece.
+const maxDocument = 512 << 20
+
+// ErrUntraced is wrapped by the problem that tells of log records with no trace id. Nothing is wrong
+// with them, but they belong to no trace.
+var ErrUntraced = errors.New("no trace id")
+
+// ReadFile is Read on the file at path.
+func ReadFile(path string, each func([]trace.Fragment) error, problem func(error)) error {
+	f, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	return Read(path, f, each, problem)
+}
+
+// Read reads traces or logs as OTLP/JSON, JSON Lines or protobuf, gzipped or not. It calls each with
+// the fragments of every request in the file, which each may keep. A bad line or span goes to problem
+// with its place, and reading goes on. The error is each's, or says that the rest of the file cannot
+// be read, or that nothing in it could.
+func Read(name string, r io.Reader, each func([]trace.Fragment) error, problem func(error)) error {
+	f := &file{name: name, each: each, problem: problem}
+	err := f.read(r)
+	if f.untraced > 0 {
+		problem(fmt.Errorf("%s: %d log records have %w and were left out", name, f.untraced, ErrUntraced))
+	}
+	switch {
+	case f.stopped != nil:
+		return f.stopped
+	case err != nil:
+		return fmt.Errorf("%s: %w", name, err)
+	case !f.found && f.untraced == 0:
+		return fmt.Errorf("%s: no span or log record could be read; expected OTLP as JSON, JSON Lines or protobuf", name)
+	}
+	return nil
+}
+
+type file struct {
+	name    string
+	each    func([]trace.Fragment) error
+	problem func(error)
+
+	json     transcoder
+	found    bool
+	untraced int
+	stopped  error // by each
+}
+
+const bufferSize = 256 << 10
+
+func (f *file) read(r io.Reader) error {
+	in := bufio.NewReaderSize(r, bufferSize)
+	if magic, _ := in.Peek(2); string(magic) == "\x1f\x8b" {
+		unzipped, err := gzip.NewReader(in)
+		if err != nil {
+			return err
+		}
+		in = bufio.NewReaderSize(unzipped, bufferSize)
+	}
+	in = bufio.NewReaderSize(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), bufferSize)
+
+	// A request's first tag is also a newline, but only protobuf goes on with other control bytes.
+	head, _ := in.Peek(4096)
+	isBinary := slices.ContainsFunc(head, func(c byte) bool { return c < ' ' && !bytes.ContainsRune([]byte(between), rune(c)) })
+	switch {
+	case isBinary && head[0] == '\n':
+		return f.readProtobuf(in, f.name, maxDocument+1)
+	case isBinary && len(head) > 4 && head[4] == '\n':
+		return f.readFrames(in)
+	}
+	return f.readJSON(in)
+}
+
+// readFrames reads what a Collector's file exporter writes: requests, each behind its length.
+func (f *file) readFrames(in io.Reader) error {
+	for n := 1; ; n++ {
+		var size uint32
+		if err := binary.Read(in, binary.BigEndian, &size); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if err := f.readProtobuf(in, fmt.Sprintf("%s: request %d", f.name, n), min(int64(size), maxDocument+1)); err != nil {
+			return err
+		}
+	}
+}
+
+func (f *file) readProtobuf(in io.Reader, place string, size int64) error {
+	body, err := io.ReadAll(io.LimitReader(in, size))
+	if err != nil {
+		return err
+	}
+	if len(body) > maxDocument {
+		return errLongDocument
+	}
+	// Nothing in the bytes names the signal, but no span has the shape of a log record.
+	frags, rejected, err := split(body, false, maxDocument)
+	if err == nil && len(frags) == 0 {
+		if records, r, _ := split(body, true, maxDocument); len(records) > 0 || r.Untraced > 0 {
+			frags, rejected = records, r
+		}
+	}
+	return f.deliver(place, frags, rejected, err)
+}
+
+var errLongDocument = fmt.Errorf("%w: more than %d MiB in one piece; write it as JSON Lines, a request a line", ErrTooLarge, maxDocument>>20)
+
+const requestKey = `"resource_?([sS]pans|[lL]ogs)"`
+
+var (
+	// requestStart matches a line that cannot be the continuation of an earlier one.
+	requestStart = regexp.MustCompile(`^\{ ?` + requestKey)
+	// nextRequest finds where reading can go on after an error.
+	nextRequest = regexp.MustCompile(`\n(\{|[ \t]+\{\s*` + requestKey + `)`)
+)
+
+// readJSON cuts the text before each line that starts a request, so that JSON Lines are streamed and
+// a line that was cut short cannot swallow the next.
+func (f *file) readJSON(in *bufio.Reader) error {
+	var text []byte
+	for first, next := 1, 1; ; {
+		part, err := in.ReadSlice('\n')
+		if text = append(text, part...); len(text) > maxDocument {
+			return fmt.Errorf("line %d: %w", first, errLongDocument)
+		}
+		if errors.Is(err, bufio.ErrBufferFull) {
+			continue
+		}
+		if next++; err == nil {
+			var ahead []byte
+			if ahead, err = in.Peek(32); len(ahead) > 0 && errors.Is(err, io.EOF) {
+				err = nil
+			}
+			if err == nil && !requestStart.Match(ahead) {
+				continue
+			}
+		}
+		if stop := f.readDocuments(text, first); stop != nil || errors.Is(err, io.EOF) {
+			return stop
+		}
+		if err != nil {
+			return fmt.Errorf("line %d: %w", next-1, err)
+		}
+		text, first = text[:0], next
+	}
+}
+
+// between may stand between requests: space, the brackets and commas of an array of them, the
+// separator of JSON text sequences, and the marks that joining files leaves behind.
+const between = " \t\r\n[],\x1e\x1a" + bom
+
+// readDocuments reads the requests in text, which starts at the given line.
+func (f *file) readDocuments(text []byte, line int) error {
+	skip := func(n int) {
+		line += bytes.Count(text[:n], []byte("\n"))
+		text = text[n:]
+	}
+	for {
+		if skip(len(text) - len(bytes.TrimLeft(text, between))); len(text) == 0 {
+			return nil
+		}
+		doc, err := f.json.document(text)
+		if err != nil {
+			at := doc.size
+			if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+				at, err = int(syntax.ByteOffset), syntax.Err
+			}
+			at = min(at, len(bytes.TrimRight(text, between)))
+			f.problem(fmt.Errorf("%s:%d: not OTLP/JSON: %w", f.name, line+bytes.Count(text[:at], []byte("\n")), err))
+			// The next request may start on the very line of the error.
+			skip(max(bytes.LastIndexByte(text[:at], '\n'), 0))
+			resume := nextRequest.FindIndex(text)
+			if resume == nil {
+				return nil
+			}
+			skip(resume[0] + 1)
+			continue
+		}
+		if err := f.deliverDocument(fmt.Sprintf("%s:%d", f.name, line), doc, text[:doc.size]); err != nil {
+			return err
+		}
+		skip(doc.size)
+	}
+}
+
+func (f *file) deliverDocument(place string, doc document, source []byte) error {
+	switch {
+	case !doc.known:
+		f.problem(fmt.Errorf("%s: not OTLP/JSON: it has neither resourceSpans nor resourceLogs", place))
+		return nil
+	case !utf8.Valid(source):
+		f.problem(fmt.Errorf("%s: the text is not UTF-8; save the file as UTF-8", place))
+		return nil
+	}
+	frags, rejected, err := split(doc.spans, false, maxDocument)
+	if err := f.deliver(place, frags, rejected, err); err != nil {
+		return err
+	}
+	frags, rejected, err = split(doc.logs, true, maxDocument)
+	return f.deliver(place, frags, rejected, err)
+}
+
+// deliver hands on the result of split. Its error is each's.
+func (f *file) deliver(place string, frags []trace.Fragment, rejected Rejected, err error) error {
+	if err != nil {
+		f.problem(fmt.Errorf("%s: %w", place, err))
+	}
+	for _, reason := range rejected.Reasons {
+		f.problem(fmt.Errorf("%s: %s", place, reason))
+	}
+	if more := rejected.Count - len(rejected.Reasons); more > 0 {
+		f.problem(fmt.Errorf("%s: and %d more bad spans or log records", place, more))
+	}
+	f.untraced += rejected.Untraced
+	if len(frags) > 0 {
+		f.found, f.stopped = true, f.each(frags)
+	}
+	return f.stopped
+}

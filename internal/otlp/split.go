@@ -1,0 +1,159 @@
+package otlp
+
+import (
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tracegrade/tracegrade/trace"
+)
+
+// Rejected is what Split left out of a request whose other items it kept.
+type Rejected struct {
+	// Count is the number of bad spans or log records.
+	Count int
+	// Reasons has the place and cause of the first few. It never holds trace text.
+	Reasons []string
+	// Untraced is the number of log records that are sound but belong to no trace.
+	Untraced int
+}
+
+const maxReasons = 10
+
+// Message describes everything that was left out. It is empty when nothing was.
+func (r Rejected) Message() string {
+	parts := slices.Clone(r.Reasons)
+	if more := r.Count - len(r.Reasons); more > 0 {
+		parts = append(parts, fmt.Sprintf("and %d more", more))
+	}
+	if r.Untraced > 0 {
+		parts = append(parts, fmt.Sprintf("%d log records have no trace id and were left out", r.Untraced))
+	}
+	return strings.Join(parts, "; ")
+}
+
+// Split cuts a protobuf traces or logs request into a fragment for each trace, in order of first
+// appearance. The fragments do not share memory with body, and Decode reads them without error.
+// A bad item is rejected alone; the error is for a request that cannot be read at all.
+func Split(body []byte, logs bool) ([]trace.Fragment, Rejected, error) {
+	return split(body, logs, MaxRequest)
+}
+
+// part is one trace's share of a request.
+type part struct {
+	id    [traceIDSize]byte
+	root  bool
+	count int
+	runs  []run
+}
+
+// run is consecutive items from one origin.
+type run struct {
+	from  *origin
+	items [][]byte
+}
+
+// framing is at least what a tag and a length take.
+const framing = 1 + lengthRoom
+
+// split bounds its memory by limit even when items are tiny, or when a large resource would be
+// repeated for each of many traces.
+func split(body []byte, logs bool, limit int) ([]trace.Fragment, Rejected, error) {
+	var (
+		parts       []*part
+		byID        = map[[traceIDSize]byte]*part{}
+		rejected    Rejected
+		checked     *origin
+		resourceErr error
+		items, size int
+	)
+	inspect, place := inspectSpan, "resourceSpans[%d].scopeSpans[%d].spans[%d]: %v"
+	if logs {
+		inspect, place = inspectRecord, "resourceLogs[%d].scopeLogs[%d].logRecords[%d]: %v"
+	}
+	maxItems, maxSize := limit/256, 2*limit
+
+	err := eachItem(body, func(from *origin, index int, item []byte) error {
+		if items++; items > maxItems {
+			return fmt.Errorf("%w: more than %d spans or log records", ErrTooLarge, maxItems)
+		}
+		if checked == nil || checked.resourceIndex != from.resourceIndex {
+			checked, resourceErr = from, checkResource(from.resource)
+		}
+		id, root, err := inspect(item)
+		if err == nil {
+			err = resourceErr
+		}
+		switch {
+		case errors.Is(err, ErrUntraced):
+			rejected.Untraced++
+			return nil
+		case err != nil:
+			if rejected.Count++; rejected.Count <= maxReasons {
+				rejected.Reasons = append(rejected.Reasons, fmt.Sprintf(place, from.resourceIndex, from.scopeIndex, index, err))
+			}
+			return nil
+		}
+
+		p := byID[id]
+		if p == nil {
+			p = &part{id: id}
+			byID[id], parts = p, append(parts, p)
+		}
+		if size += p.add(from, item, root); size > maxSize {
+			return fmt.Errorf("%w: more than %d MiB once each trace has its own copy of the resource", ErrTooLarge, maxSize>>20)
+		}
+		return nil
+	})
+	if errors.Is(err, ErrTooLarge) {
+		return nil, Rejected{}, err
+	}
+	if err != nil {
+		return nil, Rejected{}, fmt.Errorf("not OTLP protobuf: %w", err)
+	}
+
+	w := writer{buf: make([]byte, 0, size)}
+	frags := make([]trace.Fragment, len(parts))
+	for i, p := range parts {
+		start := len(w.buf)
+		p.write(&w)
+		frags[i] = trace.Fragment{
+			TraceID: hex.EncodeToString(p.id[:]),
+			Logs:    logs,
+			Root:    p.root,
+			Count:   p.count,
+			Payload: slices.Clip(w.buf[start:]),
+		}
+	}
+	return frags, rejected, nil
+}
+
+// add returns by how many bytes, at most, the item lengthens the payload.
+func (p *part) add(from *origin, item []byte, root bool) int {
+	size := len(item) + framing
+	if len(p.runs) == 0 || p.runs[len(p.runs)-1].from != from {
+		p.runs = append(p.runs, run{from: from})
+		size += len(from.resource) + len(from.scope) + 4*framing
+	}
+	last := &p.runs[len(p.runs)-1]
+	last.items = append(last.items, item)
+	p.root = p.root || root
+	p.count++
+	return size
+}
+
+func (p *part) write(w *writer) {
+	for _, r := range p.runs {
+		resources := w.begin(requestResources)
+		w.bytes(groupHeader, r.from.resource)
+		scopes := w.begin(groupMembers)
+		w.bytes(groupHeader, r.from.scope)
+		for _, item := range r.items {
+			w.bytes(groupMembers, item)
+		}
+		w.end(scopes)
+		w.end(resources)
+	}
+}
