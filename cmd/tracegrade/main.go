@@ -8,9 +8,11 @@ import (
 	"syscall"
 
 	"github.com/tracegrade/tracegrade/internal/cli"
+	"github.com/tracegrade/tracegrade/store/engine"
 )
 
 func main() {
+	engine.RunIfChild()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	os.Exit(cli.Run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))

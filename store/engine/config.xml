@@ -1,0 +1,15 @@
+<!-- Written at every start. ClickHouse's defaults suit a large machine of its own; these suit a guest on a small one. -->
+<clickhouse>
+    <listen_host>127.0.0.1</listen_host>
+    <tcp_port>%[1]d</tcp_port>
+    <users_config>users.xml</users_config>
+    <timezone>UTC</timezone>
+
+    <max_server_memory_usage>%[2]d</max_server_memory_usage>
+    <!-- A cgroup's usage includes every other process in the container. -->
+    <memory_worker_use_cgroup>0</memory_worker_use_cgroup>
+    <memory_worker_dynamic_hard_limit>0</memory_worker_dynamic_hard_limit>
+    <mark_cache_size>67108864</mark_cache_size>
+    <index_mark_cache_size>16777216</index_mark_cache_size>
+    <uncompressed_cache_size>0</uncompressed_cache_size>
+</clickhouse>

@@ -1,0 +1,172 @@
+// Package engine runs ClickHouse as a child process, from chDB, its makers' embeddable build.
+// The child serves the native protocol on loopback, so one client reaches it and a real server alike.
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/gofrs/flock"
+)
+
+// DefaultMaxMemory is the engine's memory cap unless Options sets another.
+const DefaultMaxMemory = 1536 << 20
+
+// ErrInUse means that another process runs an engine in the same folder.
+var ErrInUse = errors.New("the folder is in use by another tracegrade process")
+
+// Options says where and how the engine runs.
+type Options struct {
+	Dir       string       // made if absent, and closed to other users
+	Log       *slog.Logger // nil is silent
+	Progress  io.Writer    // where the first run shows the library's download; nil is silent
+	Port      int          // zero picks a free one
+	MaxMemory int64        // bytes; zero is DefaultMaxMemory
+}
+
+// Engine is a running ClickHouse. If it crashes it is started again on the same port.
+type Engine struct {
+	folder   folder
+	library  string
+	dsn      string
+	log      *slog.Logger
+	lock     *flock.Flock
+	restarts atomic.Int64
+	pid      atomic.Int64
+	stop     context.CancelFunc
+	stopped  chan struct{}
+}
+
+// Start returns once the engine answers queries. The engine outlives ctx, until Close or the end of
+// this process. The program must call RunIfChild first thing in main, or in TestMain.
+func Start(ctx context.Context, opts Options) (_ *Engine, err error) {
+	e := &Engine{log: cmp.Or(opts.Log, slog.New(slog.DiscardHandler)), stopped: make(chan struct{})}
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("start the embedded ClickHouse in %s: %w", opts.Dir, err)
+		}
+	}()
+	if e.library, err = Library(ctx, opts.Progress); err != nil {
+		return nil, err
+	}
+	if e.folder, err = makeFolder(opts.Dir); err != nil {
+		return nil, err
+	}
+	if e.lock, err = e.folder.claim(ctx); err != nil {
+		return nil, err
+	}
+	p, err := e.boot(ctx, opts)
+	if err != nil {
+		return nil, errors.Join(err, e.lock.Unlock())
+	}
+	ctx, e.stop = context.WithCancel(context.WithoutCancel(ctx))
+	go e.supervise(ctx, p)
+	return e, nil
+}
+
+func (e *Engine) boot(ctx context.Context, opts Options) (*process, error) {
+	for attempt := 1; ; attempt++ {
+		port, err := freePort(opts.Port)
+		if err != nil {
+			return nil, err
+		}
+		if e.dsn, err = e.folder.configure(port, cmp.Or(opts.MaxMemory, DefaultMaxMemory)); err != nil {
+			return nil, err
+		}
+		p, err := e.spawn(ctx)
+		if err == nil {
+			return p, nil
+		}
+		// Another program can take a free port before the engine binds it.
+		if opts.Port != 0 || attempt == 3 || ctx.Err() != nil {
+			return nil, err
+		}
+	}
+}
+
+// freePort checks that port can be bound, or finds one that can if port is zero.
+func freePort(port int) (int, error) {
+	l, err := net.Listen("tcp", net.JoinHostPort(host, strconv.Itoa(port)))
+	if err != nil {
+		return 0, err
+	}
+	return l.Addr().(*net.TCPAddr).Port, l.Close()
+}
+
+func (e *Engine) supervise(ctx context.Context, p *process) {
+	defer close(e.stopped)
+	for {
+		select {
+		case <-ctx.Done():
+			p.kill()
+			return
+		case <-p.exited:
+		}
+		e.log.Error("the embedded ClickHouse stopped; starting it again", "cause", p.cmd.ProcessState.String())
+		e.restarts.Add(1)
+		for pause := 100 * time.Millisecond; ; pause = min(2*pause, 5*time.Second) {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(pause):
+			}
+			var err error
+			if p, err = e.spawn(ctx); err == nil {
+				break
+			}
+			if ctx.Err() == nil {
+				e.log.Error("the embedded ClickHouse did not start", "error", err)
+			}
+		}
+	}
+}
+
+// DSN is the native-protocol address, as a user with all rights and with no database chosen.
+// It holds the password, which stays the same for as long as the folder lives.
+func (e *Engine) DSN() string { return e.dsn }
+
+// DSNFile is the path of a file that holds the DSN, which only this user can read.
+func (e *Engine) DSNFile() string { return e.folder.path(dsnFile) }
+
+// PID is the id of the latest child process.
+func (e *Engine) PID() int { return int(e.pid.Load()) }
+
+// Restarts counts the engine's crashes since Start.
+func (e *Engine) Restarts() int64 { return e.restarts.Load() }
+
+// Close stops the engine and waits for its process to end. It may be called more than once.
+func (e *Engine) Close() error {
+	e.stop()
+	<-e.stopped
+	return e.lock.Unlock()
+}
+
+// Running returns the DSN of the engine that some process runs in dir. If that engine is still
+// starting, Running waits a while for it to answer.
+func Running(dir string) (dsn string, ok bool) {
+	f := folder(filepath.Clean(dir))
+	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
+	defer cancel()
+	for f.claimed() {
+		data, err := os.ReadFile(f.path(dsnFile))
+		if err == nil && exec(ctx, string(data), "SELECT 1") == nil {
+			return string(data), true
+		}
+		select {
+		case <-ctx.Done():
+			return "", false
+		case <-time.After(50 * time.Millisecond):
+		}
+	}
+	return "", false
+}

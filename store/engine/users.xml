@@ -1,0 +1,30 @@
+<!-- Written at every start. -->
+<clickhouse>
+    <profiles>
+        <default/>
+        <boot>
+            <max_sessions_for_user>1</max_sessions_for_user>
+        </boot>
+        <tracegrade>
+            <max_bytes_before_external_group_by>%[2]d</max_bytes_before_external_group_by>
+            <max_bytes_before_external_sort>%[2]d</max_bytes_before_external_sort>
+        </tracegrade>
+    </profiles>
+    <users>
+        <!-- The engine logs in as this user to boot, so it can have no password. It may have one session,
+             which the boot holds from before the port opens. Withholding rights would not be enough, as
+             the file() function asks for none here. -->
+        <default>
+            <password/>
+            <networks><ip>127.0.0.1</ip></networks>
+            <profile>boot</profile>
+            <grants><query>GRANT SYSTEM LISTEN ON *.*</query></grants>
+        </default>
+        <tracegrade>
+            <password_sha256_hex>%[1]x</password_sha256_hex>
+            <networks><ip>127.0.0.1</ip></networks>
+            <profile>tracegrade</profile>
+            <access_management>1</access_management>
+        </tracegrade>
+    </users>
+</clickhouse>
