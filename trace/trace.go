@@ -72,6 +72,9 @@ type Ref struct {
 	Arrived time.Time `json:"arrived"`
 }
 
+// Key returns the Ref in the one form that equal refs share, for use in maps.
+func (r Ref) Key() Ref { return Ref{TraceID: r.TraceID, Arrived: r.Arrived.UTC()} }
+
 // Ref returns where this revision is stored.
 func (t *Trace) Ref() Ref { return Ref{TraceID: t.TraceID, Arrived: t.Arrived} }
 

@@ -1,6 +1,9 @@
 -- +goose NO TRANSACTION
 -- +goose Up
 
+-- Parts stay in one file up to 256 MiB, since every file of a new part costs an fsync. Merged parts are
+-- synced too, so the parts they replace, and any text deleted from them, need not be kept for long.
+
 -- What arrived, a row for each trace in each request. The payload is OTLP protobuf compressed with S2,
 -- whose window spans the whole payload and so folds the history that every model call repeats.
 CREATE TABLE IF NOT EXISTS fragments (
@@ -9,12 +12,13 @@ CREATE TABLE IF NOT EXISTS fragments (
     shard    UInt8,
     logs     Bool,
     root     Bool,
-    count    UInt32,
+    size     UInt32, -- of the payload before compression
     payload  String CODEC(LZ4)
 ) ENGINE = MergeTree
 PARTITION BY toDate(arrived)
 ORDER BY arrived
-SETTINGS index_granularity = 1024, fsync_after_insert = 1, fsync_part_directory = 1;
+SETTINGS index_granularity = 1024, max_bytes_to_merge_at_max_space_in_pool = 1073741824, min_bytes_for_wide_part = 268435456,
+    fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 10;
 
 -- Finds a trace by id. A row is written before the revision it names, so it may name one that a crash
 -- kept from being stored. Revision 0 stands for logs or feedback whose spans have not come.
@@ -23,11 +27,13 @@ CREATE TABLE IF NOT EXISTS revisions (
     arrived   DateTime64(6, 'UTC'),
     revision  UInt32,
     digest    UInt64,
-    fragments Array(DateTime64(6, 'UTC'))
+    root      Bool,
+    fragments Array(DateTime64(6, 'UTC')) -- when those that this row adds arrived
 ) ENGINE = MergeTree
 PARTITION BY toMonday(arrived)
 ORDER BY trace_id
-SETTINGS index_granularity = 128, min_compress_block_size = 4096, fsync_after_insert = 1, fsync_part_directory = 1;
+SETTINGS index_granularity = 128, min_compress_block_size = 4096, min_bytes_for_wide_part = 268435456,
+    fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 10;
 
 -- A row for each revision of a trace. Workers add rows that hold only the key and `latest`, and a new
 -- revision adds one that holds only `superseded`. Merging folds them in, so reading needs no join.
@@ -36,7 +42,8 @@ CREATE TABLE IF NOT EXISTS traces (
     trace_id          String,
     revision          SimpleAggregateFunction(max, UInt32),
     superseded        SimpleAggregateFunction(max, Bool),
-    latest            SimpleAggregateFunction(maxMap, Map(String, Tuple(UInt64, Float64))),
+    assembled         SimpleAggregateFunction(max, DateTime64(6, 'UTC')) DEFAULT if(revision > 0, now64(6), toDateTime64(0, 6)),
+    latest            SimpleAggregateFunction(maxMap, Map(String, Tuple(UInt64, Float64))), -- scorer: (rank, value)
     start             SimpleAggregateFunction(max, DateTime64(6, 'UTC')),
     name              SimpleAggregateFunction(max, String),
     session_id        SimpleAggregateFunction(max, String),
@@ -70,11 +77,14 @@ CREATE TABLE IF NOT EXISTS traces (
     feedback          SimpleAggregateFunction(maxMap, Map(String, Float64)),
     body              SimpleAggregateFunction(max, String), -- the whole trace as JSON
     INDEX by_id trace_id TYPE bloom_filter(0.001) GRANULARITY 1,
+    INDEX by_assembled assembled TYPE minmax GRANULARITY 1,
+    INDEX by_start start TYPE minmax GRANULARITY 1,
     INDEX by_session session_id TYPE bloom_filter(0.01) GRANULARITY 1
 ) ENGINE = AggregatingMergeTree
 PARTITION BY toDate(arrived)
 ORDER BY (arrived, trace_id)
-SETTINGS index_granularity = 2048, fsync_after_insert = 1, fsync_part_directory = 1;
+SETTINGS index_granularity = 2048, min_bytes_for_wide_part = 268435456,
+    fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 10;
 
 -- A row for each scorer and revision: first the sampler's decision, then the result that replaces it.
 -- `target` is empty on the row that stands for the trace. The highest `rank` wins. The trace's
@@ -112,11 +122,13 @@ CREATE TABLE IF NOT EXISTS scores (
     cost_usd      Nullable(Float64),
     judge         String, -- trace.JudgeCall as JSON
     INDEX by_id trace_id TYPE bloom_filter(0.001) GRANULARITY 1,
+    INDEX by_start start TYPE minmax GRANULARITY 1,
     INDEX by_written written TYPE minmax GRANULARITY 1
 ) ENGINE = ReplacingMergeTree(rank, superseded)
 PARTITION BY toDate(arrived)
 ORDER BY (scorer, arrived, trace_id, version, target)
-SETTINGS fsync_after_insert = 1, fsync_part_directory = 1;
+SETTINGS min_bytes_for_wide_part = 268435456,
+    fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 10;
 
 -- Cursors and other small values, as JSON.
 CREATE TABLE IF NOT EXISTS state (
@@ -125,4 +137,4 @@ CREATE TABLE IF NOT EXISTS state (
     written DateTime64(6, 'UTC') DEFAULT now64(6)
 ) ENGINE = ReplacingMergeTree(written)
 ORDER BY key
-SETTINGS fsync_after_insert = 1, fsync_part_directory = 1;
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 10;

@@ -1,0 +1,90 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	"github.com/tracegrade/tracegrade/trace"
+)
+
+// Backlog is a scorer's decisions that wait for a result.
+type Backlog struct {
+	Scorer  string
+	Count   uint64
+	Arrived time.Time // of the oldest trace
+	Written time.Time // of the oldest decision
+}
+
+// Backlogs looks among the scores written at or after since.
+func (s *Store) Backlogs(ctx context.Context, since time.Time) ([]Backlog, error) {
+	return collect(ctx, s, `
+		SELECT scorer, count(), min(arrived), min(written) FROM scores FINAL
+		WHERE written >= {since:DateTime64(6)} AND status = 'pending' GROUP BY scorer ORDER BY scorer`,
+		params{"since": since}, func(b *Backlog) []any { return []any{&b.Scorer, &b.Count, &b.Arrived, &b.Written} })
+}
+
+// Waiting returns up to limit of the revisions, oldest first, for which a scorer has a pending decision
+// that was written in [from, before).
+func (s *Store) Waiting(ctx context.Context, scorer string, from, before time.Time, limit int) ([]trace.Ref, error) {
+	return collect(ctx, s, `
+		SELECT trace_id, arrived FROM scores FINAL
+		WHERE scorer = {scorer:String} AND written >= {from:DateTime64(6)} AND written < {before:DateTime64(6)} AND status = 'pending'
+		ORDER BY arrived LIMIT {limit:UInt32}`,
+		params{"scorer": scorer, "from": from, "before": before, "limit": limit}, refFields)
+}
+
+// MarkQueued writes a scorer's pending decisions again, to record when they were last published.
+// Their rank stays, so a result that has just been written still wins.
+func (s *Store) MarkQueued(ctx context.Context, scorer string, refs []trace.Ref) error {
+	p := newRefSet(refs).params()
+	p["scorer"] = scorer
+	return s.exec(ctx, `
+		INSERT INTO scores SELECT * REPLACE (now64(6) AS written) FROM scores FINAL
+		WHERE scorer = {scorer:String} AND status = 'pending' AND `+atRefs, p)
+}
+
+// SkipPending gives every pending decision of a scorer, written before a time, the result "skipped".
+func (s *Store) SkipPending(ctx context.Context, scorer string, before time.Time, reason string) error {
+	return s.exec(ctx, `
+		INSERT INTO scores SELECT * REPLACE (now64(6) AS written, rank + 1 AS rank, 'skipped' AS status, {reason:String} AS reason)
+		FROM (SELECT * FROM scores FINAL WHERE scorer = {scorer:String} AND status = 'pending' AND written < {before:DateTime64(6)})`,
+		params{"scorer": scorer, "before": before, "reason": reason})
+}
+
+// ErrorQuery chooses among the scores that ended in an error. Empty fields match all.
+type ErrorQuery struct {
+	Scorer  string
+	TraceID string
+	Skipped bool // those that were skipped, instead
+}
+
+const matchingErrors = `WHERE status = {status:String} AND target = ''
+	AND ({scorer:String} = '' OR scorer = {scorer:String}) AND ({trace_id:String} = '' OR trace_id = {trace_id:String})`
+
+func (q ErrorQuery) params() params {
+	status := trace.Errored
+	if q.Skipped {
+		status = trace.Skipped
+	}
+	return params{"status": string(status), "scorer": q.Scorer, "trace_id": q.TraceID}
+}
+
+// Errors returns a page of the matching scores, newest trace first.
+func (s *Store) Errors(ctx context.Context, q ErrorQuery, offset, limit int) ([]ScoreRow, error) {
+	p := q.params()
+	p["offset"], p["limit"] = offset, limit
+	// The inner query keeps FINAL to the few granules that hold an error.
+	return s.scoreRows(ctx, matchingErrors+`
+		AND (scorer, arrived) IN (SELECT scorer, arrived FROM scores `+matchingErrors+`)
+		ORDER BY arrived DESC, trace_id, scorer, version LIMIT {limit:UInt32} OFFSET {offset:UInt64}`, p)
+}
+
+// RetryErrors makes the matching scores pending again, and returns how many there were.
+func (s *Store) RetryErrors(ctx context.Context, q ErrorQuery) (count uint64, err error) {
+	if err := s.row(ctx, `SELECT count() FROM scores FINAL `+matchingErrors, q.params(), &count); err != nil || count == 0 {
+		return 0, err
+	}
+	return count, s.exec(ctx, `
+		INSERT INTO scores SELECT * REPLACE (now64(6) AS written, rank + 1 AS rank, 'pending' AS status, '' AS reason, '' AS judge)
+		FROM (SELECT * FROM scores FINAL `+matchingErrors+`)`, q.params())
+}

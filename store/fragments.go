@@ -1,0 +1,101 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
+	"github.com/klauspost/compress/s2"
+	"github.com/zeebo/xxh3"
+
+	"github.com/tracegrade/tracegrade/trace"
+)
+
+// Shards is the number of parts into which trace ids are split, and so the most samplers that can
+// work at once. It is part of the storage format.
+const Shards = 32
+
+// WriteFragments returns once the fragments are on disk. The store stamps them with their arrival.
+func (s *Store) WriteFragments(ctx context.Context, fragments []trace.Fragment) error {
+	var packed []byte
+	return insert(ctx, s, "fragments (trace_id, shard, logs, root, size, payload)", fragments, func(f trace.Fragment) []any {
+		packed = s2.Encode(packed[:cap(packed)], f.Payload)
+		return []any{f.TraceID, uint8(xxh3.HashString(f.TraceID) % Shards), f.Logs, f.Root, uint32(len(f.Payload)), packed}
+	})
+}
+
+// Arrival counts the fragments that share an arrival time. Those of one insert do.
+type Arrival struct {
+	At    time.Time
+	Count uint64
+}
+
+// Arrivals lists, oldest first, up to limit arrivals in the shards at or after from.
+func (s *Store) Arrivals(ctx context.Context, shards []int, from time.Time, limit int) ([]Arrival, error) {
+	return collect(ctx, s, `
+		SELECT arrived, count() FROM fragments
+		WHERE arrived >= {from:DateTime64(6)} AND shard IN {shards:Array(UInt8)}
+		GROUP BY arrived ORDER BY arrived LIMIT {limit:UInt32}`,
+		params{"from": from, "shards": shards, "limit": limit},
+		func(a *Arrival) []any { return []any{&a.At, &a.Count} })
+}
+
+// LastArrival returns when the newest fragment arrived, or the zero time if there is none.
+func (s *Store) LastArrival(ctx context.Context) (time.Time, error) {
+	var last time.Time
+	err := s.row(ctx, `SELECT max(arrived) FROM fragments`, nil, &last)
+	if last.Unix() == 0 {
+		last = time.Time{}
+	}
+	return last, err
+}
+
+// Header is what the assembler needs to know of a fragment to tell when its trace is complete.
+type Header struct {
+	trace.Ref
+	Logs bool
+	Root bool
+	Size uint32
+}
+
+// Headers describes the shards' fragments that arrived at the given times.
+func (s *Store) Headers(ctx context.Context, shards []int, times []time.Time) ([]Header, error) {
+	return collect(ctx, s, `
+		SELECT trace_id, arrived, logs, root, size FROM fragments
+		WHERE arrived IN {times:Array(DateTime64(6))} AND shard IN {shards:Array(UInt8)}`,
+		params{"times": times, "shards": shards},
+		func(h *Header) []any { return []any{&h.TraceID, &h.Arrived, &h.Logs, &h.Root, &h.Size} })
+}
+
+// Packed is a stored fragment, still compressed.
+type Packed struct {
+	trace.Ref
+	logs    bool
+	payload []byte
+}
+
+// Unpack decompresses the fragment.
+func (p Packed) Unpack() (trace.Fragment, error) {
+	payload, err := s2.Decode(nil, p.payload)
+	return trace.Fragment{TraceID: p.TraceID, Logs: p.logs, Payload: payload}, err
+}
+
+// Fragments returns the fragments at refs by trace id.
+func (s *Store) Fragments(ctx context.Context, refs []trace.Ref) (map[string][]Packed, error) {
+	fragments := make(map[string][]Packed, len(refs))
+	if len(refs) == 0 {
+		return fragments, nil
+	}
+	at := newRefSet(refs)
+	err := s.each(ctx, `SELECT trace_id, arrived, logs, payload FROM fragments WHERE `+atRefs, at.params(), func(rows driver.Rows) error {
+		var p Packed
+		if err := rows.Scan(&p.TraceID, &p.Arrived, &p.logs, &p.payload); err != nil {
+			return err
+		}
+		if at.has(p.Ref) {
+			fragments[p.TraceID] = append(fragments[p.TraceID], p)
+		}
+		return nil
+	})
+	return fragments, err
+}

@@ -1,0 +1,101 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/ClickHouse/clickhouse-go/v2"
+	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
+)
+
+// params are the values of a query's {name:Type} placeholders, which the server binds.
+// Give a time the type DateTime64(6), and a list of times Array(DateTime64(6)).
+type params map[string]any
+
+func (p params) args() []any {
+	args := make([]any, 0, len(p))
+	for name, value := range p {
+		switch v := value.(type) {
+		case time.Time:
+			value = epoch(v)
+		case []time.Time:
+			times := make([]string, len(v))
+			for i, t := range v {
+				times[i] = "'" + epoch(t) + "'"
+			}
+			value = "[" + strings.Join(times, ",") + "]"
+		}
+		args = append(args, clickhouse.Named(name, value))
+	}
+	return args
+}
+
+// epoch keeps microseconds, which the driver drops inside lists. The zero time becomes 1970.
+func epoch(t time.Time) string {
+	micros := max(t.UnixMicro(), 0)
+	return fmt.Sprintf("%010d.%06d", micros/1e6, micros%1e6)
+}
+
+func (s *Store) exec(ctx context.Context, query string, p params) error {
+	return s.conn.Exec(ctx, query, p.args()...)
+}
+
+// row scans a query's first row, and returns sql.ErrNoRows if it has none.
+func (s *Store) row(ctx context.Context, query string, p params, dest ...any) error {
+	return s.conn.QueryRow(ctx, query, p.args()...).Scan(dest...)
+}
+
+// each calls scan for every row of a query.
+func (s *Store) each(ctx context.Context, query string, p params, scan func(driver.Rows) error) error {
+	rows, err := s.conn.Query(ctx, query, p.args()...)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if err := scan(rows); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}
+
+// collect returns a query's rows. fields says where in a T each column goes.
+func collect[T any](ctx context.Context, s *Store, query string, p params, fields func(*T) []any) ([]T, error) {
+	var all []T
+	err := s.each(ctx, query, p, func(rows driver.Rows) error {
+		var item T
+		all = append(all, item)
+		return rows.Scan(fields(&all[len(all)-1])...)
+	})
+	return all, err
+}
+
+// insert writes items to "table (columns)" in one durable insert. values gives an item's columns.
+func insert[T any](ctx context.Context, s *Store, into string, items []T, values func(T) []any) error {
+	if len(items) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, insertTimeout)
+	defer cancel()
+	err := func() error {
+		batch, err := s.conn.PrepareBatch(ctx, "INSERT INTO "+into)
+		if err != nil {
+			return err
+		}
+		defer batch.Close()
+		for _, item := range items {
+			if err := batch.Append(values(item)...); err != nil {
+				return err
+			}
+		}
+		return batch.Send()
+	}()
+	if err != nil {
+		table, _, _ := strings.Cut(into, " ")
+		return fmt.Errorf("write %s: %w", table, err)
+	}
+	return nil
+}
