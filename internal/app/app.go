@@ -1,0 +1,20 @@
+// Package app holds the queries and commands that the API and the console share.
+package app
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/tracegrade/tracegrade/store"
+	"github.com/tracegrade/tracegrade/trace"
+)
+
+// App is safe for concurrent use.
+type App struct {
+	Store *store.Store
+	Log   *slog.Logger
+	// Ingest stores fragments as if they had come by OTLP.
+	Ingest func(context.Context, []trace.Fragment) error
+	// Lock waits for a mutex that all processes share.
+	Lock func(ctx context.Context, name string) (unlock func(), err error)
+}

@@ -1,3 +1,0 @@
-package app
-
-type App struct{}
