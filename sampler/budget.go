@@ -11,7 +11,11 @@ const (
 	day = 24 * time.Hour
 	// paceFloor is the share of a pace's reserve that is still spread over the traffic when all of it
 	// is used, which keeps probabilities above zero. It adds picks by the logarithm of the traffic.
-	paceFloor = 0.01
+	paceFloor = 0.1
+	// paceCarry is the share of a reserve that unused picks may add to it.
+	paceCarry = 0.25
+	// recentParts of a horizon is how far back a pace looks to see that a spike is over.
+	recentParts = 16
 	// costMemory is how many of the latest verdicts say what one costs.
 	costMemory = 200
 )
@@ -52,7 +56,7 @@ func newBudget(cfg config.Sample, opts Options) (budget, error) {
 	if capped {
 		b.daily = &pace{period: day, horizon: day / 4}
 		if cfg.Rate != nil || b.hourly != nil {
-			b.daily.horizon = day // only a limit, which should bind as late as it can
+			b.daily.horizon = day / 2 // only a limit, which should bind late
 		}
 		b.paces = append(b.paces, b.daily)
 		b.setCost(opts.GuessUSD, GuessInputTokens+GuessOutputTokens)
@@ -90,7 +94,7 @@ func (b *budget) arrive(now time.Time) float64 {
 	rate := b.rate
 	for _, p := range b.paces {
 		p.advance(now)
-		p.traffic += 1 / b.share
+		p.count(1 / b.share)
 		rate = min(rate, p.rate(b.waiting/b.share))
 	}
 	return rate
@@ -106,7 +110,7 @@ func (b *budget) resume(history []Minute) {
 	for _, p := range b.paces {
 		for _, m := range history {
 			p.advance(m.At)
-			p.traffic += float64(m.Eligible)
+			p.count(float64(m.Eligible))
 			p.spend(float64(m.Picked))
 		}
 	}
@@ -121,6 +125,7 @@ type pace struct {
 
 	now      time.Time
 	traffic  float64 // arrivals, fading over the horizon
+	recent   float64 // the same, fading recentParts times as fast
 	drawn    float64 // picks missing from the reserve
 	inPeriod float64 // picks since the period began
 }
@@ -133,11 +138,17 @@ func (p *pace) advance(now time.Time) {
 	}
 	horizons := float64(now.Sub(p.now)) / float64(p.horizon)
 	p.traffic *= math.Exp(-horizons)
-	p.drawn = max(0, p.drawn-horizons*p.reserve())
+	p.recent *= math.Exp(-horizons * recentParts)
+	p.drawn = max(-paceCarry*p.reserve(), p.drawn-horizons*p.reserve())
 	if now.Truncate(p.period).After(p.now) {
 		p.inPeriod = 0
 	}
 	p.now = now
+}
+
+func (p *pace) count(traces float64) {
+	p.traffic += traces
+	p.recent += traces
 }
 
 func (p *pace) spend(picks float64) {
@@ -146,9 +157,10 @@ func (p *pace) spend(picks float64) {
 }
 
 func (p *pace) rate(waiting float64) float64 {
-	expected := p.traffic + waiting
+	traffic := min(p.traffic, 1.5*recentParts*p.recent)
+	expected := traffic + waiting
 	left := p.period - p.now.Sub(p.now.Truncate(p.period))
-	expectedInPeriod := 1 + p.traffic*min(1, float64(left)/float64(p.horizon)) + waiting
+	expectedInPeriod := 1 + traffic*min(1, float64(left)/float64(p.horizon)) + waiting
 	rate := min((p.reserve()-p.drawn)/expected, (p.picks-p.inPeriod)/expectedInPeriod)
 	return max(rate, paceFloor*p.reserve()/expected)
 }
