@@ -30,7 +30,9 @@ func (s *Store) Revisions(ctx context.Context, traceIDs []string) (map[string][]
 		SELECT trace_id, arrived, revision, digest, root, fragments FROM revisions
 		WHERE trace_id IN {ids:Array(String)} ORDER BY revision, arrived`,
 		params{"ids": traceIDs},
-		func(r *Revision) []any { return []any{&r.TraceID, &r.Arrived, &r.Number, &r.Digest, &r.Root, &r.Fragments} })
+		func(r *Revision) []any {
+			return []any{&r.TraceID, &r.Arrived, &r.Number, &r.Digest, &r.Root, &r.Fragments}
+		})
 	byTrace := map[string][]Revision{}
 	for _, r := range all {
 		byTrace[r.TraceID] = append(byTrace[r.TraceID], r)

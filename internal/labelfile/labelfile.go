@@ -1,0 +1,261 @@
+// Package labelfile reads people's labels from CSV and JSON Lines.
+package labelfile
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// MaxSize is the most text that one file may hold.
+const MaxSize = 256 << 20
+
+// headerWithin is how many lines from the top the header is looked for.
+const headerWithin = 20
+
+// Column names, as fold spells them. Those for the trace id and the comment are tried in order.
+var (
+	idColumns      = []string{"traceid", "trace", "id"}
+	passColumns    = []string{"passed", "pass", "success", "correct", "label", "reference", "verdict", "value", "score"}
+	failColumns    = []string{"failed", "fail", "failure"}
+	commentColumns = []string{"comment", "note", "notes", "reason"}
+)
+
+var (
+	// These answer the column's question, so they are reversed under a heading such as "failed".
+	answers  = map[string]bool{"true": true, "yes": true, "y": true, "false": false, "no": false, "n": false}
+	verdicts = map[string]bool{
+		"pass": true, "passed": true, "success": true, "good": true, "correct": true,
+		"fail": false, "failed": false, "failure": false, "bad": false, "incorrect": false,
+	}
+	zeroOrOne = regexp.MustCompile(`^[01]([.,]0+)?$`)
+	traceID   = regexp.MustCompile(`^[0-9a-f]{32}$`)
+)
+
+// Options fill in what a file does not say.
+type Options struct {
+	Scorer string // for rows that name none
+	Column string // the column that holds the label, where its name is not a usual one
+}
+
+// Label is one row.
+type Label struct {
+	Line    int
+	TraceID string
+	Scorer  string
+	Passed  bool
+	Comment string
+}
+
+// File is what was read.
+type File struct {
+	Labels []Label
+	Blank  int // rows with a trace id and no label yet
+}
+
+// Read reads a whole file or none of it. An error names the line.
+func Read(r io.Reader, opts Options) (File, error) {
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(unicode.UTF8.NewDecoder())), MaxSize+1))
+	if err != nil {
+		return File{}, err
+	}
+	if len(text) > MaxSize {
+		return File{}, fmt.Errorf("the file is over the limit of %d MiB: split it", MaxSize>>20)
+	}
+	p := parser{opts: opts, seen: map[[2]string]Label{}}
+	if first := bytes.TrimSpace(text); bytes.HasPrefix(first, []byte("{")) {
+		err = p.jsonLines(string(text))
+	} else if bytes.HasPrefix(first, []byte("[")) && gjson.ValidBytes(first) {
+		err = errors.New("the file is a JSON array: write one object a line, as `jq -c '.[]'` does")
+	} else {
+		err = p.csv(text)
+	}
+	if err == nil && len(p.file.Labels) == 0 {
+		err = errors.New("the file holds no label")
+	}
+	if err != nil {
+		return File{}, err
+	}
+	return p.file, nil
+}
+
+type parser struct {
+	opts Options
+	file File
+	seen map[[2]string]Label
+}
+
+func (p *parser) jsonLines(text string) error {
+	number := 0
+	for line := range strings.Lines(text) {
+		number++
+		if strings.TrimSpace(line) == "" {
+			continue
+		}
+		object := gjson.Parse(line)
+		if !object.IsObject() || !gjson.Valid(line) {
+			return fmt.Errorf("line %d: not a whole JSON object; write one object a line", number)
+		}
+		var names, cells []string
+		for name, value := range object.ForEach {
+			names, cells = append(names, name.Str), append(cells, value.String())
+		}
+		cols, err := p.columns(names)
+		if err == nil {
+			err = p.row(number, cols, cells)
+		}
+		if err != nil {
+			return fmt.Errorf("line %d: %w", number, err)
+		}
+	}
+	return nil
+}
+
+func (p *parser) csv(text []byte) error {
+	reader, above, header := findHeader(text)
+	if reader == nil {
+		return errors.New("found no header row with a trace_id column: the file must be CSV, such as `trace_id,passed`, or JSON Lines")
+	}
+	cols, err := p.columns(header)
+	if err != nil {
+		return fmt.Errorf("line %d: %w", above+1, err)
+	}
+	for {
+		cells, err := reader.Read()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if parseErr, ok := errors.AsType[*csv.ParseError](err); ok {
+			return fmt.Errorf("line %d: %w", above+parseErr.StartLine, parseErr.Err)
+		}
+		line, _ := reader.FieldPos(0)
+		line += above
+		if strings.TrimSpace(strings.Join(cells, "")) == "" || slices.Equal(cells, header) {
+			continue
+		}
+		if len(cells) > len(header) && strings.TrimSpace(strings.Join(cells[len(header):], "")) != "" {
+			return fmt.Errorf("line %d: %d cells under a header of %d; quote a cell that holds %q", line, len(cells), len(header), reader.Comma)
+		}
+		if err := p.row(line, cols, cells); err != nil {
+			return fmt.Errorf("line %d: %w", line, err)
+		}
+	}
+}
+
+// findHeader returns a reader of the rows under the first line that has a trace id column, whatever
+// separates its cells, and the number of lines above that one.
+func findHeader(text []byte) (reader *csv.Reader, above int, header []string) {
+	for ; above < headerWithin && len(text) > 0; above++ {
+		line, rest, _ := bytes.Cut(text, []byte("\n"))
+		for _, comma := range ",;\t|" {
+			if !bytes.ContainsRune(line, comma) {
+				continue
+			}
+			reader = csv.NewReader(bytes.NewReader(text))
+			reader.Comma, reader.FieldsPerRecord, reader.TrimLeadingSpace = comma, -1, comma != '\t'
+			if header, err := reader.Read(); err == nil && find(header, idColumns) >= 0 {
+				return reader, above, header
+			}
+		}
+		text = rest
+	}
+	return nil, 0, nil
+}
+
+// columns are indexes into a row, or -1.
+type columns struct {
+	id, label, scorer, comment int
+	reversed                   bool
+}
+
+func (p *parser) columns(names []string) (columns, error) {
+	cols := columns{id: find(names, idColumns), scorer: find(names, []string{"scorer"}), comment: find(names, commentColumns)}
+	if cols.id < 0 {
+		return cols, errors.New("there is no trace_id")
+	}
+	wanted := slices.Concat(passColumns, failColumns)
+	if p.opts.Column != "" {
+		wanted = []string{fold(p.opts.Column)}
+	}
+	var found []string
+	for i, name := range names {
+		if slices.Contains(wanted, fold(name)) {
+			cols.label, cols.reversed, found = i, slices.Contains(failColumns, fold(name)), append(found, name)
+		}
+	}
+	switch len(found) {
+	case 0:
+		return cols, fmt.Errorf("none of %q is called %q: name the label's column with --column", names, cmp.Or(p.opts.Column, "passed"))
+	case 1:
+		return cols, nil
+	}
+	return cols, fmt.Errorf("any of %q could be the label: keep one, or name it with --column", found)
+}
+
+func (p *parser) row(line int, cols columns, cells []string) error {
+	cell := func(i int) string {
+		if i < 0 || i >= len(cells) {
+			return ""
+		}
+		return strings.TrimSpace(cells[i])
+	}
+	label := Label{Line: line, Scorer: cmp.Or(cell(cols.scorer), p.opts.Scorer), Comment: cell(cols.comment)}
+	label.TraceID = strings.ToLower(strings.ReplaceAll(cell(cols.id), "-", ""))
+	if !traceID.MatchString(label.TraceID) {
+		return fmt.Errorf("%.60q is not a trace id of 32 hexadecimal digits", cell(cols.id))
+	}
+	if label.Scorer == "" {
+		return errors.New("no scorer is named: add --scorer, or a scorer column")
+	}
+	if p.opts.Scorer != "" && label.Scorer != p.opts.Scorer {
+		return fmt.Errorf("the row is for %.60q but --scorer says %q: drop one of the two", label.Scorer, p.opts.Scorer)
+	}
+
+	word := strings.ToLower(cell(cols.label))
+	answer, isAnswer := answers[word]
+	verdict, isVerdict := verdicts[word]
+	switch {
+	case word == "":
+		p.file.Blank++
+		return nil
+	case isVerdict:
+		label.Passed = verdict
+	case isAnswer:
+		label.Passed = answer != cols.reversed
+	case zeroOrOne.MatchString(word):
+		label.Passed = (word[0] == '1') != cols.reversed
+	default:
+		return fmt.Errorf("%.60q is not a label: write pass or fail, 1 or 0, true or false, yes or no", cell(cols.label))
+	}
+
+	key := [2]string{label.Scorer, label.TraceID}
+	if earlier, ok := p.seen[key]; !ok {
+		p.seen[key] = label
+		p.file.Labels = append(p.file.Labels, label)
+	} else if earlier.Passed != label.Passed {
+		return fmt.Errorf("trace %s has the opposite label on line %d", label.TraceID, earlier.Line)
+	}
+	return nil
+}
+
+func find(names, wanted []string) int {
+	for _, want := range wanted {
+		if i := slices.IndexFunc(names, func(name string) bool { return fold(name) == want }); i >= 0 {
+			return i
+		}
+	}
+	return -1
+}
+
+var punctuation = strings.NewReplacer("_", "", "-", "", " ", "", "?", "")
+
+func fold(name string) string { return punctuation.Replace(strings.ToLower(strings.TrimSpace(name))) }
