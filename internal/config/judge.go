@@ -1,5 +1,7 @@
 package config
 
+import "github.com/tracegrade/tracegrade/trace"
+
 // Judge is a rubric for a model. With none of Choices, Scale and Criteria it is a yes-or-no question.
 type Judge struct {
 	Model    string             `yaml:"model"`
@@ -27,4 +29,19 @@ type Shot struct {
 	Inputs    map[string]string `yaml:"inputs"`
 	Reasoning string            `yaml:"reasoning"`
 	Choice    string            `yaml:"choice"`
+}
+
+// Trace returns the run that the example describes.
+func (e Example) Trace() *trace.Trace {
+	t := &trace.Trace{TraceID: "example", Name: e.Name, Input: e.Input, Output: e.Output}
+	if e.Input != "" {
+		t.Messages = append(t.Messages, trace.Message{Role: trace.RoleUser, Content: e.Input})
+	}
+	if e.Output != "" {
+		t.Messages = append(t.Messages, trace.Message{Role: trace.RoleAssistant, Content: e.Output})
+	}
+	for _, content := range e.Documents {
+		t.Documents = append(t.Documents, trace.Document{Content: content})
+	}
+	return t
 }

@@ -1,0 +1,153 @@
+package judge
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/tracegrade/tracegrade/trace/price"
+)
+
+// Spend is an amount of a model's use. As a limit, a zero field means no cap.
+type Spend struct {
+	USD    float64
+	Tokens int64
+}
+
+// Add returns the sum.
+func (s Spend) Add(o Spend) Spend { return Spend{s.USD + o.USD, s.Tokens + o.Tokens} }
+
+// Exceeds reports whether s is past either cap of limit.
+func (s Spend) Exceeds(limit Spend) bool {
+	return limit.USD > 0 && s.USD > limit.USD || limit.Tokens > 0 && s.Tokens > limit.Tokens
+}
+
+// ErrOverBudget means that a call could take a model past its cap for the day.
+var ErrOverBudget = errors.New("over the daily budget")
+
+// Budget holds each model's spend under its limit, by UTC day.
+type Budget interface {
+	// Reserve sets amount aside until settle, which is called once, replaces it with what was spent.
+	// It returns ErrOverBudget if what is already settled leaves no room, and waits if only other
+	// reservations are in the way.
+	Reserve(ctx context.Context, model string, amount, limit Spend) (settle func(actual Spend), err error)
+}
+
+// messageOverhead covers the tokens that a provider adds around messages, schemas and tools.
+const messageOverhead = 600
+
+// worstCase is the most that a request can use: a token is at least a byte.
+func (m *Model) worstCase(req request) price.Usage {
+	return price.Usage{
+		Input:  int64(len(req.system) + len(req.user) + len(req.schema) + messageOverhead),
+		Output: int64(m.cfg.MaxOutputTokens),
+	}
+}
+
+// reserve sets the worst case aside. A server that ignores the output limit, or bills for text of
+// its own, raises what later calls reserve.
+func (m *Model) reserve(ctx context.Context, worst price.Usage) (settle func(price.Usage), err error) {
+	limit := Spend{USD: m.cfg.USDPerDay, Tokens: m.cfg.TokensPerDay}
+	if limit == (Spend{}) {
+		return func(price.Usage) {}, nil
+	}
+	m.mu.Lock()
+	amount := m.spend(price.Usage{Input: worst.Input + m.overrun.Input, Output: worst.Output + m.overrun.Output})
+	m.mu.Unlock()
+
+	done, err := m.deps.Budget.Reserve(ctx, m.name, amount, limit)
+	switch {
+	case errors.Is(err, ErrOverBudget):
+		return nil, fmt.Errorf("%w: a call could take model %s past its cap of %s a day", ErrOverBudget, m.name, describeLimit(limit))
+	case err != nil && ctx.Err() != nil:
+		return nil, ctx.Err()
+	case err != nil:
+		return nil, &Postponed{For: 2 * time.Second, Reason: fmt.Sprintf("the budget of model %s cannot be read: %v", m.name, err)}
+	}
+	return func(used price.Usage) {
+		m.mu.Lock()
+		m.overrun.Input = max(m.overrun.Input, used.Input-worst.Input)
+		m.overrun.Output = max(m.overrun.Output, used.Output-worst.Output)
+		m.mu.Unlock()
+		done(m.spend(used))
+	}, nil
+}
+
+func (m *Model) spend(u price.Usage) Spend {
+	usd, _ := m.prices.Cost(m.cfg.Model, u)
+	return Spend{USD: usd, Tokens: u.Input + u.Output}
+}
+
+func describeLimit(limit Spend) string {
+	var caps []string
+	if limit.USD > 0 {
+		caps = append(caps, fmt.Sprintf("$%v", limit.USD))
+	}
+	if limit.Tokens > 0 {
+		caps = append(caps, fmt.Sprintf("%d tokens", limit.Tokens))
+	}
+	return strings.Join(caps, " or ")
+}
+
+// memoryBudget is the budget of one model in a process that runs alone.
+type memoryBudget struct {
+	mu             sync.Mutex
+	day            time.Time
+	spent, pending Spend
+	holders        int
+	settled        chan struct{} // closed by the next settlement; nil while nobody waits
+}
+
+func (b *memoryBudget) Reserve(ctx context.Context, _ string, amount, limit Spend) (func(Spend), error) {
+	for {
+		settled, err := b.try(amount, limit)
+		if err != nil {
+			return nil, err
+		}
+		if settled == nil {
+			return func(actual Spend) { b.settle(amount, actual) }, nil
+		}
+		select {
+		case <-settled:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+// try reserves amount, or returns a channel to wait on before trying again.
+func (b *memoryBudget) try(amount, limit Spend) (<-chan struct{}, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if today := time.Now().Truncate(24 * time.Hour); today.After(b.day) {
+		b.day, b.spent = today, Spend{}
+	}
+	after := b.spent.Add(amount)
+	switch {
+	case after.Exceeds(limit):
+		return nil, ErrOverBudget
+	case b.holders > 0 && after.Add(b.pending).Exceeds(limit):
+		if b.settled == nil {
+			b.settled = make(chan struct{})
+		}
+		return b.settled, nil
+	}
+	b.pending = b.pending.Add(amount)
+	b.holders++
+	return nil, nil
+}
+
+func (b *memoryBudget) settle(amount, actual Spend) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.spent = b.spent.Add(actual)
+	b.pending = b.pending.Add(Spend{-amount.USD, -amount.Tokens})
+	b.holders--
+	if b.settled != nil {
+		close(b.settled)
+		b.settled = nil
+	}
+}

@@ -1,0 +1,113 @@
+package judge
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+)
+
+// failureKind says what to do about a call that brought no reply.
+type failureKind int
+
+const (
+	permanent failureKind = iota // asking again cannot help
+	transient                    // try again, a bounded number of times
+	throttled                    // wait, and do not count it against the work
+	locked                       // a bad key or a spent quota: pause the model
+	rejected                     // another dialect may be accepted
+)
+
+// failure is a call that brought no reply. Its message never holds the key.
+type failure struct {
+	kind       failureKind
+	message    string
+	retryAfter time.Duration
+	// billable is set when the provider may have done the work all the same.
+	billable bool
+	detail   string // the provider's message and codes, in lower case
+}
+
+func (f *failure) Error() string { return f.message }
+
+func (f *failure) mentions(words ...string) bool {
+	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(f.detail, word) })
+}
+
+func (f *failure) aboutOutput() bool {
+	return f.mentions("response_format", "json_schema", "json_object", "json mode", "structured output", "tool_choice", "tools", "tool use", "function call", "grammar")
+}
+
+// maxDetail is how many bytes of a provider's error are quoted.
+const maxDetail = 600
+
+// classify reads an error response. Providers agree on little, so it goes by words as well as status.
+func classify(status int, header http.Header, body string) *failure {
+	problem := gjson.Parse(body)
+	if problem.IsArray() { // Gemini
+		problem = problem.Get("0")
+	}
+	if inner := problem.Get("error"); inner.Exists() {
+		problem = inner
+	}
+	said := strings.Join(strings.Fields(cmp.Or(problem.Get("message").String(), problem.Str, body)), " ")
+	if len(said) > maxDetail { // cut between words, since half of a secret is not recognised
+		said = said[:max(strings.LastIndexByte(said[:maxDetail], ' '), 0)] + " ..."
+	}
+	code := strings.TrimSpace(cmp.Or(problem.Get("code").Str, problem.Get("type").Str))
+	if code != "" && !strings.Contains(said, code) {
+		said += " (" + code + ")"
+	}
+	f := &failure{
+		retryAfter: retryAfter(header),
+		detail:     strings.ToLower(said + " " + problem.Get("type").Str + " " + problem.Get("param").Str),
+	}
+	var advice string
+	switch {
+	case f.mentions("insufficient_quota", "credit_balance", "credit balance", "spend_limit", "billing_hard_limit") || status == http.StatusPaymentRequired:
+		f.kind, advice = locked, "the quota is spent: "
+	case status == http.StatusTooManyRequests && f.mentions("request too large"),
+		status == http.StatusRequestEntityTooLarge,
+		status != http.StatusTooManyRequests && f.mentions("context_length", "context length", "context size", "context window", "prompt is too long"):
+		advice = "the prompt is too long for the model, so lower max_input_tokens: "
+	case status == http.StatusTooManyRequests:
+		f.kind = throttled
+	case f.mentions("content_filter", "content_policy", "moderation", "flagged"):
+		advice = "the provider's content filter refused the prompt: "
+	case status == http.StatusUnauthorized || status == http.StatusForbidden || f.mentions("api key not valid", "api key expired", "invalid_api_key"):
+		f.kind, advice = locked, "the API key was refused: "
+	case status == http.StatusBadRequest || status == http.StatusUnprocessableEntity || f.aboutOutput():
+		f.kind = rejected
+	case status >= http.StatusInternalServerError || status == http.StatusRequestTimeout || status == http.StatusConflict:
+		f.kind = transient
+	case status == http.StatusNotFound:
+		advice = "check model and base_url: "
+	case status < http.StatusBadRequest:
+		advice = "redirects are not followed, so set base_url to the final address: "
+	}
+	f.message = strings.TrimSuffix(fmt.Sprintf("%sthe provider answered %d: %s", advice, status, said), ": ")
+	return f
+}
+
+// longestRetryAfter bounds the wait that a provider can ask for.
+const longestRetryAfter = time.Hour
+
+func retryAfter(header http.Header) time.Duration {
+	var seconds float64
+	if ms, err := strconv.ParseFloat(header.Get("Retry-After-Ms"), 64); err == nil {
+		seconds = ms / 1000
+	} else if s, err := strconv.ParseFloat(header.Get("Retry-After"), 64); err == nil {
+		seconds = s
+	} else if at, err := http.ParseTime(header.Get("Retry-After")); err == nil {
+		seconds = time.Until(at).Seconds()
+	}
+	if !(seconds > 0) {
+		return 0
+	}
+	return time.Duration(min(seconds, longestRetryAfter.Seconds()) * float64(time.Second))
+}

@@ -1,0 +1,113 @@
+package judge
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"sort"
+	"sync"
+	"unicode/utf8"
+
+	"github.com/tracegrade/tracegrade/internal/config"
+	"github.com/tracegrade/tracegrade/trace/tokens"
+)
+
+const (
+	// minText is the fewest bytes that a text is cut to. Below it, whole steps go instead.
+	minText = 400
+	// minRoom is the fewest tokens that the fixed part of a prompt must leave for the evidence.
+	minRoom = 256
+	// maxTokenBytes bounds how much of a huge trace is tokenized. Prose has about four bytes a token.
+	maxTokenBytes = 8
+	// fenceBytes is what a fence adds to a heading.
+	fenceBytes = len("--- 01234567 \n\n")
+)
+
+// checkRoom prepares the count of the fixed part, and refuses a limit that leaves no room beside it.
+func (j *Judge) checkRoom() error {
+	limit := j.model.cfg.MaxInputTokens
+	j.systemTokens = sync.OnceValue(func() int { return tokens.Count(j.system) })
+	if len(j.system)+minRoom > limit && j.systemTokens()+minRoom > limit {
+		return config.Fieldf("rubric", "the instructions take %d tokens, which leaves too little of the model's max_input_tokens (%d) for the trace",
+			j.systemTokens(), limit)
+	}
+	return nil
+}
+
+// fit renders the evidence within the model's max_input_tokens.
+func (j *Judge) fit(ev evidence, code string) (prompt string, truncated bool) {
+	limit := j.model.cfg.MaxInputTokens
+	if ev.size()+len(j.system) <= limit {
+		// A token is at least a byte, so most prompts need no counting.
+		if prompt = ev.render(code); len(prompt)+len(j.system) <= limit {
+			return prompt, false
+		}
+	}
+	room := limit - j.systemTokens()
+	for size := min(ev.size(), room*maxTokenBytes); ; {
+		kept, cut := ev.within(size)
+		prompt = kept.render(code)
+		count := tokens.Count(prompt)
+		if count <= room || size == 0 {
+			return prompt, cut
+		}
+		size = int(0.97 * float64(size) * float64(room) / float64(count))
+	}
+}
+
+// size is about the bytes that the steps take when rendered.
+func (ev evidence) size() int { return ev.sizeWith(math.MaxInt) }
+
+// sizeWith is the size when no text is longer than longest.
+func (ev evidence) sizeWith(longest int) int {
+	size := 0
+	for s := range ev.steps() {
+		size += fenceBytes + len(s.heading) + min(len(s.text), longest)
+	}
+	return size
+}
+
+// within cuts the evidence to size bytes. The longest texts lose their middles first, all to the same
+// length, so short turns stay whole. If that is not enough, the middle steps of the transcript go.
+func (ev evidence) within(size int) (kept evidence, cut bool) {
+	if ev.size() <= size {
+		return ev, false
+	}
+	most := 0
+	for _, sec := range ev {
+		most = max(most, len(sec.steps))
+	}
+	steps := sort.Search(most+1, func(n int) bool { return n > 2 && ev.withSteps(n).sizeWith(minText) > size }) - 1
+	ev = ev.withSteps(steps)
+	longest := sort.Search(size+1, func(n int) bool { return ev.sizeWith(n) > size }) - 1
+	return ev.mapText(func(text string) string { return shorten(text, longest) }), true
+}
+
+// withSteps keeps n steps of each section: the first half and the last.
+func (ev evidence) withSteps(n int) evidence {
+	ev = slices.Clone(ev)
+	for i, sec := range ev {
+		if gone := len(sec.steps) - n; gone > 0 {
+			gap := step{heading: fmt.Sprintf("%d steps are left out here for length", gone)}
+			ev[i].steps = slices.Concat(sec.steps[:n/2], []step{gap}, sec.steps[n/2+gone:])
+		}
+	}
+	return ev
+}
+
+// shorten keeps the start and the end of a text, in about size bytes, and says what is left out.
+func shorten(text string, size int) string {
+	const notice = "\n[... %d characters left out for length ...]\n"
+	if len(text) <= max(size, len(notice)) {
+		return text
+	}
+	half := max(size-len(notice)-8, 0) / 2
+	head, tail := half, len(text)-half
+	for head > 0 && !utf8.RuneStart(text[head]) {
+		head--
+	}
+	for tail < len(text) && !utf8.RuneStart(text[tail]) {
+		tail++
+	}
+	return text[:head] + fmt.Sprintf(notice, utf8.RuneCountInString(text[head:tail])) + text[tail:]
+}

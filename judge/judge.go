@@ -1,0 +1,221 @@
+// Package judge asks a language model whether a run meets a rubric.
+//
+// A Model is an OpenAI-compatible endpoint with its limits and its budget, shared by the judges
+// that name it. A Judge turns a trace into a prompt, and the reply into a score.
+package judge
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/singleflight"
+
+	"github.com/tracegrade/tracegrade/internal/config"
+	"github.com/tracegrade/tracegrade/internal/expr"
+	"github.com/tracegrade/tracegrade/internal/redact"
+	"github.com/tracegrade/tracegrade/trace"
+	"github.com/tracegrade/tracegrade/trace/price"
+	"github.com/tracegrade/tracegrade/trace/tokens"
+)
+
+// Postponed means that the model cannot be asked for now. The work should be kept and tried again.
+type Postponed struct {
+	For    time.Duration
+	Reason string
+}
+
+func (p *Postponed) Error() string { return p.Reason }
+
+// Judge is a rubric bound to a model. It is safe for concurrent use.
+type Judge struct {
+	model        *Model
+	redactor     *redact.Redactor
+	scope        expr.Scope
+	rubric       rubric
+	inputs       []input
+	examples     []config.Example
+	system       string
+	systemTokens func() int
+	schema       []byte
+	fingerprint  string
+	flights      singleflight.Group
+}
+
+// New compiles a judge. Its errors are config.FieldErrors with paths that start inside cfg.
+func New(cfg config.Judge, model *Model, scope expr.Scope, redactor *redact.Redactor) (*Judge, error) {
+	cfg, err := withLibrary(cfg)
+	if err != nil {
+		return nil, err
+	}
+	rubric, rubricErr := compileRubric(cfg)
+	inputs, inputsErr := compileInputs(cfg.Inputs, scope)
+	if err := errors.Join(rubricErr, inputsErr); err != nil {
+		return nil, err
+	}
+	j := &Judge{
+		model: model, redactor: redactor, scope: scope, rubric: rubric, inputs: inputs, examples: cfg.Examples,
+		system: rubric.systemPrompt(), schema: rubric.schema(),
+	}
+	if err := j.checkRoom(); err != nil {
+		return nil, err
+	}
+	for i, e := range cfg.Examples {
+		if bad := j.CheckExample(e); bad != nil {
+			err = errors.Join(err, config.Fieldf(fmt.Sprintf("examples[%d]", i), "%w", bad))
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+
+	h := sha256.New()
+	fmt.Fprintf(h, "%q %q %v", model.fingerprint(), j.system, rubric.questions)
+	for _, name := range slices.Sorted(maps.Keys(cfg.Inputs)) {
+		fmt.Fprintf(h, " %q %q", name, cfg.Inputs[name])
+	}
+	j.fingerprint = fmt.Sprintf("%x", h.Sum(nil))
+	return j, nil
+}
+
+// Fingerprint changes when anything that decides a verdict does: the prompt, the inputs, the values
+// of the choices, the model and how it samples. Addresses, keys, limits and examples are left out.
+func (j *Judge) Fingerprint() string { return j.fingerprint }
+
+// Model returns the model that the judge asks.
+func (j *Judge) Model() *Model { return j.model }
+
+// Choices lists the labels that a score can have. A judge with criteria has none.
+func (j *Judge) Choices() []string {
+	if j.rubric.hasCriteria() {
+		return nil
+	}
+	return j.rubric.questions[0].labels()
+}
+
+// Score sets a score's Status, Value, Label, Reason, SpanID and Judge. It waits for its turn under the
+// model's limits. The error is ctx's or a *Postponed; every other failure is a score without a value.
+func (j *Judge) Score(ctx context.Context, v expr.Vars) (trace.Score, error) {
+	return j.score(ctx, v, nil)
+}
+
+func (j *Judge) score(ctx context.Context, v expr.Vars, given map[string]string) (trace.Score, error) {
+	if off := j.model.Off(); off != "" {
+		return trace.Score{Status: trace.Skipped, Reason: off}, nil
+	}
+	ev, err := gather(j.inputs, v, given)
+	if err != nil {
+		return unscored(err), nil
+	}
+	id := j.identify(ev, v.Trace)
+
+	for {
+		led := false
+		flight := j.flights.DoChan(id.key, func() (any, error) {
+			led = true
+			return j.decide(ctx, ev, id, v.Trace.TraceID)
+		})
+		select {
+		case <-ctx.Done():
+			return trace.Score{}, ctx.Err()
+		case result := <-flight:
+			if result.Err == nil {
+				return j.scoreOf(result.Val.(outcome), id, v.Trace, led), nil
+			}
+			if led {
+				return trace.Score{}, result.Err
+			}
+			// The caller that led may have been cancelled, which says nothing about this one.
+		}
+	}
+}
+
+func unscored(err error) trace.Score {
+	if _, ok := errors.AsType[missingError](err); ok {
+		return trace.Score{Status: trace.Skipped, Reason: err.Error()}
+	}
+	return trace.Score{Status: trace.Errored, Reason: err.Error()}
+}
+
+// decide finds the verdict in the cache or asks the model. The text of its outcome is redacted.
+func (j *Judge) decide(ctx context.Context, ev evidence, id identity, traceID string) (outcome, error) {
+	if v, ok := j.recall(ctx, id.key); ok {
+		return outcome{status: trace.OK, verdict: v, cached: true}, nil
+	}
+	if err := j.model.postponed(); err != nil {
+		return outcome{}, err
+	}
+	user, truncated := j.userPrompt(ev, id, traceID)
+	out, err := j.model.ask(ctx, request{system: j.system, user: user, schema: j.schema}, j.rubric.read)
+	if err != nil {
+		return outcome{}, err
+	}
+	out.Truncated = truncated
+	out.Reason = j.redactor.Text(traceID, out.Reason)
+	out.rawReply = shorten(j.redactor.Text(traceID, out.rawReply), maxRawReply)
+	if out.status == trace.OK {
+		out.Spans = id.positionsIn(out.SpanID + " " + out.Reason)
+		j.keep(id.key, traceID, out.verdict)
+	}
+	return out, nil
+}
+
+// maxRawReply is how many bytes of an unreadable reply are kept with its score.
+const maxRawReply = 16 << 10
+
+// scoreOf gives an outcome to one trace. Only the trace whose call it was is charged for it.
+func (j *Judge) scoreOf(out outcome, id identity, t *trace.Trace, led bool) trace.Score {
+	v := id.adopt(out.verdict)
+	call := &trace.JudgeCall{
+		Model: j.model.name, Cached: out.cached || !led, Truncated: v.Truncated,
+		Criteria: maps.Clone(v.Criteria), RawReply: out.rawReply,
+	}
+	var usage price.Usage
+	if led {
+		usage = out.usage
+	}
+	call.InputTokens, call.OutputTokens, call.CostUSD = usage.Input, usage.Output, j.model.cost(usage)
+
+	score := trace.Score{Status: out.status, Label: v.Label, Reason: v.Reason, Judge: call}
+	if out.status == trace.OK {
+		score.Value = &v.Value
+	}
+	if slices.ContainsFunc(t.Spans, func(s trace.Span) bool { return s.SpanID == v.SpanID }) {
+		score.SpanID = v.SpanID
+	}
+	return score
+}
+
+// Preview is what a judge would send for one trace.
+type Preview struct {
+	// Skipped says why no call would be made, and leaves the other fields empty.
+	Skipped     string `json:"skipped,omitempty"`
+	Model       string `json:"model"`
+	System      string `json:"system"`
+	User        string `json:"user"`
+	Truncated   bool   `json:"truncated"`
+	InputTokens int64  `json:"input_tokens"`
+	// OutputTokens is what a reply of usual length takes.
+	OutputTokens int64 `json:"output_tokens"`
+	// CostUSD is for a usual reply and MaxCostUSD for the longest allowed. Without a price both are nil.
+	CostUSD    *float64 `json:"cost_usd"`
+	MaxCostUSD *float64 `json:"max_cost_usd"`
+}
+
+// Preview returns the exact prompt of a first attempt and its estimated cost. It needs no key.
+func (j *Judge) Preview(v expr.Vars) Preview {
+	ev, err := gather(j.inputs, v, nil)
+	if err != nil {
+		return Preview{Skipped: err.Error()}
+	}
+	p := Preview{Model: j.model.name, System: j.system, OutputTokens: j.model.usualOutput(len(j.rubric.questions))}
+	p.User, p.Truncated = j.userPrompt(ev, j.identify(ev, v.Trace), v.Trace.TraceID)
+	p.InputTokens = int64(tokens.Count(p.System) + tokens.Count(p.User))
+	p.CostUSD = j.model.cost(price.Usage{Input: p.InputTokens, Output: p.OutputTokens})
+	p.MaxCostUSD = j.model.cost(price.Usage{Input: p.InputTokens, Output: int64(j.model.cfg.MaxOutputTokens)})
+	return p
+}
