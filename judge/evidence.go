@@ -111,10 +111,10 @@ func (in input) read(v expr.Vars) ([]step, error) {
 		return nil, err
 	}
 	// That no tool was called is a fact to judge. No documents or messages means that none were recorded.
-	source := in.program.String()
-	unrecorded := text == "[]" && (strings.Contains(source, "trace.documents") || strings.Contains(source, "trace.messages"))
+	fields := in.program.Fields()
+	unrecorded := text == "[]" && (slices.Contains(fields, "documents") || slices.Contains(fields, "messages"))
 	if unrecorded || strings.TrimSpace(text) == "" {
-		return nil, missingError(source + " is empty")
+		return nil, missingError(in.program.String() + " is empty")
 	}
 	return []step{{text: text}}, nil
 }

@@ -89,6 +89,17 @@ func (j *Judge) Fingerprint() string { return j.fingerprint }
 // Model returns the model that the judge asks.
 func (j *Judge) Model() *Model { return j.model }
 
+// Programs returns the expressions of the judge's inputs. The transcript has none.
+func (j *Judge) Programs() []*expr.Program {
+	var programs []*expr.Program
+	for _, in := range j.inputs {
+		if in.program != nil {
+			programs = append(programs, in.program)
+		}
+	}
+	return programs
+}
+
 // Choices lists the labels that a score can have. A judge with criteria has none.
 func (j *Judge) Choices() []string {
 	if j.rubric.hasCriteria() {
