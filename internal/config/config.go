@@ -1,11 +1,7 @@
 // Package config reads the YAML file that says what is evaluated.
 package config
 
-import (
-	"time"
-
-	"github.com/tracegrade/tracegrade/trace"
-)
+import "github.com/tracegrade/tracegrade/trace"
 
 // Config is a whole file with its includes, after defaults.
 type Config struct {
@@ -18,10 +14,11 @@ type Config struct {
 	Datasets []Dataset        `yaml:"datasets"`
 	Alerts   []Alert          `yaml:"alerts"`
 	Export   Export           `yaml:"export"`
-}
 
-// Duration is a time.Duration that also takes `d` for days.
-type Duration time.Duration
+	file        string
+	places      map[string]place // where each setting was written, by path
+	schemaFiles []string
+}
 
 // Traces says when a trace is complete, how long it is kept and how home-made attributes are read.
 type Traces struct {
@@ -97,16 +94,15 @@ type Scorer struct {
 	Examples    []Example   `yaml:"examples"`
 }
 
-// Rule has exactly one check.
-type Rule struct {
-	Expr string `yaml:"expr"`
-}
-
 // Webhook is a scorer in the user's own code.
 type Webhook struct {
 	URL      string   `yaml:"url"`
 	TokenEnv string   `yaml:"token_env"`
 	Timeout  Duration `yaml:"timeout"`
+	// Concurrency is the most requests that one process has under way.
+	Concurrency int `yaml:"concurrency"`
+	// Version is any text. Changing it starts a new scorer version, for when the code behind URL changes.
+	Version string `yaml:"version"`
 }
 
 // Example is a run with a known verdict, which `check` holds the scorer to.
@@ -116,7 +112,16 @@ type Example struct {
 	Output    string            `yaml:"output"`
 	Documents []string          `yaml:"documents"`
 	Inputs    map[string]string `yaml:"inputs"` // values for a judge's named inputs
+	ToolCalls []ExampleCall     `yaml:"tool_calls"`
 	Expect    string            `yaml:"expect"` // pass, fail or a choice
+}
+
+// ExampleCall is a tool call in an Example.
+type ExampleCall struct {
+	Name      string `yaml:"name"`
+	Arguments JSON   `yaml:"arguments"`
+	Result    JSON   `yaml:"result"`
+	Error     bool   `yaml:"error"`
 }
 
 // Sample is a scorer's budget: one of Rate and PerHour, or neither where its model has a daily cap.

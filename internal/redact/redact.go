@@ -86,6 +86,15 @@ func (r *Redactor) Always() *Redactor {
 	return &on
 }
 
+// Fingerprint changes with the settings that decide what is redacted.
+func (r *Redactor) Fingerprint() string {
+	settings := fmt.Sprint(r.off)
+	for _, p := range r.patterns {
+		settings += fmt.Sprintf(" %s=%q", p.kind, p.re)
+	}
+	return settings
+}
+
 // Kinds lists the kinds that Find can return.
 func (r *Redactor) Kinds() []string {
 	kinds := []string{Email, Phone, Card, IBAN, NationalID, Secret}
