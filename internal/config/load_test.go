@@ -61,9 +61,9 @@ scorers:
     judge: {model: mian, rubric: r}
     sample: {rate: 10%}
   - name: c
-    when: !trace.error
+    when: [a]
     rule: {contains: a, b}
-    pass: 2
+    pass: 1
     pass: 1
 `), func(*Config) error { return Within("scorers[1].judge", Fieldf("inputs.x", "from a check")) })
 	want := `c.yaml:1: traces.quiet: "10" is not a duration; write it like 500ms, 10s, 5m, 2h or 30d
@@ -75,9 +75,8 @@ c.yaml:9: scorers[1].when: the value is missing; a text that starts with # or is
 c.yaml:10: scorers[1].judge.model: there is no model "mian" under models; did you mean "main"?
 c.yaml:10: scorers[1].judge.inputs.x: from a check
 c.yaml:11: scorers[1].sample.rate: "10%" is not a number; write it like 0.1 or 20000, with no unit, % or comma
-c.yaml:13: scorers[2].when: a value that starts with ! needs quotes
+c.yaml:13: scorers[2].when: expected a single value; a text that starts with [ or {, or holds ": ", needs quotes
 c.yaml:14: scorers[2].rule.b: unknown key; between braces, a colon needs a space after it and a text with a comma needs quotes
-c.yaml:15: scorers[2].pass: must be from 0 to 1
 c.yaml:16: scorers[2].pass: the key is already set on line 15`
 	if diff := cmp.Diff(want, fmt.Sprint(err)); diff != "" {
 		t.Error(diff)
@@ -92,6 +91,7 @@ func TestRefusedFiles(t *testing.T) {
 	for text, want := range map[string]string{
 		"scorers:\n\t- name: a":                             "c.yaml:2: not valid YAML",
 		"traces: {}\n---\nscorers: []":                      "c.yaml:3: a second YAML document",
+		"scorers:\n- when: !trace.error\n  name: a":         "c.yaml:2: scorers[0].when: a value that starts with ! needs quotes",
 		"scorers:\n  name: a":                               "expected a list",
 		"scorers: [{name: a, rule: no_refusl}]":             `did you mean "no_refusal"?`,
 		"scorers: &s [{name: a, examples: *s}]":             "no anchor &s",
