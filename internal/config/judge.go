@@ -1,6 +1,11 @@
 package config
 
-import "github.com/tracegrade/tracegrade/trace"
+import (
+	"fmt"
+	"slices"
+
+	"github.com/tracegrade/tracegrade/trace"
+)
 
 // Judge is a rubric for a model. With none of Choices, Scale and Criteria it is a yes-or-no question.
 type Judge struct {
@@ -36,6 +41,20 @@ func (e Example) Trace() *trace.Trace {
 	t := &trace.Trace{TraceID: "example", Name: e.Name, Input: e.Input, Output: e.Output}
 	if e.Input != "" {
 		t.Messages = append(t.Messages, trace.Message{Role: trace.RoleUser, Content: e.Input})
+	}
+	for i, c := range e.ToolCalls {
+		call := trace.ToolCall{ID: fmt.Sprint("call_", i+1), Name: c.Name, Arguments: string(c.Arguments), Result: string(c.Result), Error: c.Error}
+		call.Repeated = slices.ContainsFunc(e.ToolCalls[:i], func(o ExampleCall) bool { return o.Name == c.Name && o.Arguments == c.Arguments })
+		if call.Repeated {
+			t.RepeatedCalls++
+		}
+		if call.Error {
+			t.ToolErrors++
+		}
+		t.ToolCalls = append(t.ToolCalls, call)
+		t.Messages = append(t.Messages,
+			trace.Message{Role: trace.RoleAssistant, ToolCalls: []trace.ToolRequest{{ID: call.ID, Name: call.Name, Arguments: call.Arguments}}},
+			trace.Message{Role: trace.RoleTool, ToolCallID: call.ID, Name: call.Name, Content: call.Result})
 	}
 	if e.Output != "" {
 		t.Messages = append(t.Messages, trace.Message{Role: trace.RoleAssistant, Content: e.Output})

@@ -114,9 +114,10 @@ func (p *Program) checkScope(tree *ast.AST, scope Scope) error {
 		if !isGlobal(e, "scores") {
 			continue
 		}
-		p.scores = true
-		if name, ok := keyOf(e); ok && !slices.Contains(scope.Scores, name) {
-			return fmt.Errorf("scores has no %q here: it holds the trace-level rules without sample%s",
+		name, ok := keyOf(e)
+		p.scores = append(p.scores, cmp.Or(name, "*"))
+		if ok && !slices.Contains(scope.Scores, name) {
+			return fmt.Errorf("scores has no %q here: it holds the trace-level rules that have no sample, and for such a rule only those above it%s",
 				name, suggest.Hint(name, scope.Scores))
 		}
 	}

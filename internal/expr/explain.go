@@ -20,11 +20,6 @@ type fact struct {
 	program func() (*Program, error)
 }
 
-// Reads reports whether the expression reads a value such as "trace.tool_errors".
-func (p *Program) Reads(source string) bool {
-	return slices.ContainsFunc(p.facts, func(f fact) bool { return f.source == source })
-}
-
 // Explain lists the values that the expression reads, as in "trace.tool_errors is 2".
 func (p *Program) Explain(v Vars) string {
 	var parts []string

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"cel.dev/cel-go/cel"
@@ -44,14 +45,22 @@ type Program struct {
 	lookups map[int64]string // the source of each selection and index, by node
 	facts   []fact
 	fields  []string
-	scores  bool
+	scores  []string
 }
 
 // String returns the source.
 func (p *Program) String() string { return p.source }
 
+// IsCondition reports whether the result is known to be true or false.
+func (p *Program) IsCondition() bool { return p.result.Kind() == types.BoolKind }
+
 // ReadsScores reports whether Vars.Scores can change the result.
-func (p *Program) ReadsScores() bool { return p.scores }
+func (p *Program) ReadsScores() bool { return len(p.scores) > 0 }
+
+// ReadsScore reports whether one scorer's value can change the result.
+func (p *Program) ReadsScore(name string) bool {
+	return slices.Contains(p.scores, name) || slices.Contains(p.scores, "*")
+}
 
 // Fields returns the fields of the trace that the expression reads. "*" stands for the trace as a whole.
 func (p *Program) Fields() []string { return p.fields }

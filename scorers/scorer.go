@@ -1,0 +1,269 @@
+package scorers
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/tracegrade/tracegrade/internal/config"
+	"github.com/tracegrade/tracegrade/internal/expr"
+	"github.com/tracegrade/tracegrade/internal/redact"
+	"github.com/tracegrade/tracegrade/judge"
+	"github.com/tracegrade/tracegrade/trace"
+)
+
+// RulesLane is the lane that all rules share. Each webhook and each model has its own.
+const RulesLane = "rules"
+
+// maxReason is the length, in bytes, at which the reason from a rule or a webhook is cut.
+const maxReason = 2000
+
+// Scorer is a rule, a judge or a webhook.
+type Scorer struct {
+	Name string
+	// Version is a hash of what decides the result. Filters, budgets and descriptions are not part of it.
+	Version string
+	Level   trace.Level
+	Lane    string
+	Config  config.Scorer
+	// Model and Judge are nil unless the scorer is a judge.
+	Model *judge.Model
+	Judge *judge.Judge
+
+	rule    rule
+	webhook *webhook
+
+	when, spans *expr.Program
+	programs    []*expr.Program // those that decide the result
+	signals     []*Scorer       // the rules in its `scores`
+	checksRun   bool            // it is a ready-made rule about the run
+	redactor    *redact.Redactor
+}
+
+// newScorer returns a scorer even with an error, so that those that name it can be checked.
+func (set *Set) newScorer(c config.Scorer) (*Scorer, error) {
+	s := &Scorer{Name: c.Name, Level: c.Level, Config: c, signals: set.signals, redactor: set.Redactor}
+	var scope expr.Scope
+	for _, signal := range s.signals {
+		scope.Scores = append(scope.Scores, signal.Name)
+	}
+	var whenErr, spansErr, err error
+	if c.When != "" {
+		s.when, whenErr = expr.CompileBool(c.When, scope)
+	}
+	scope.Span = c.Level == trace.LevelSpan
+	if c.Spans != "" && scope.Span {
+		if s.spans, spansErr = expr.CompileBool(c.Spans, scope); spansErr == nil {
+			s.programs = append(s.programs, s.spans)
+		}
+	}
+
+	decisive := []any{c.Level, c.Spans, *c.Pass}
+	switch {
+	case c.Rule != nil:
+		s.Lane = RulesLane
+		s.rule, err = s.newRule(*c.Rule, scope)
+		err = config.Within("rule", err)
+		decisive = append(decisive, ruleSettings(*c.Rule))
+		if c.Rule.NoPII {
+			decisive = append(decisive, set.Config.Privacy.Patterns)
+		}
+	case c.Webhook != nil:
+		s.Lane = "webhook-" + c.Name
+		s.webhook, err = newWebhook(*c.Webhook)
+		err = config.Within("webhook", err)
+		decisive = append(decisive, c.Webhook.URL, c.Webhook.Version)
+	case c.Judge != nil && set.models[c.Judge.Model] != nil:
+		s.Lane, s.Model = "model-"+c.Judge.Model, set.models[c.Judge.Model]
+		if s.Judge, err = judge.New(*c.Judge, s.Model, scope, set.Redactor); err == nil {
+			decisive = append(decisive, s.Judge.Fingerprint())
+			s.programs = append(s.programs, s.Judge.Programs()...)
+		}
+		err = config.Within("judge", err)
+	}
+	for _, signal := range s.signals {
+		if slices.ContainsFunc(s.programs, func(p *expr.Program) bool { return p.ReadsScore(signal.Name) }) {
+			decisive = append(decisive, signal.Name, signal.Version)
+		}
+	}
+	text, _ := json.Marshal(decisive, json.Deterministic(true)) // plain settings always encode
+	s.Version = fmt.Sprintf("%.6x", sha256.Sum256(text))
+	if err == nil {
+		err = s.checkExamples()
+	}
+	return s, errors.Join(config.Within("when", whenErr), config.Within("spans", spansErr), err)
+}
+
+// Kind is "rule", "judge" or "webhook".
+func (s *Scorer) Kind() string {
+	switch {
+	case s.Config.Judge != nil:
+		return "judge"
+	case s.Config.Webhook != nil:
+		return "webhook"
+	}
+	return "rule"
+}
+
+// Off says why the scorer cannot run and how to turn it on. It is empty when it can.
+func (s *Scorer) Off() string {
+	switch {
+	case s.Model != nil:
+		return s.Model.Off()
+	case s.webhook != nil:
+		return s.webhook.off
+	}
+	return ""
+}
+
+// Concurrency is how many calls of Score it takes to keep the scorer's lane busy. A rule never waits.
+func (s *Scorer) Concurrency() int {
+	switch {
+	case s.Model != nil:
+		return s.Model.Concurrency()
+	case s.webhook != nil:
+		return s.Config.Webhook.Concurrency
+	}
+	return 1
+}
+
+// conversation has the fields that a request and its answer give without any spans.
+var conversation = []string{"trace_id", "name", "session_id", "user_id", "service", "agent", "environment", "version",
+	"tags", "input", "output", "system", "messages", "tools", "documents", "attributes", "feedback"}
+
+// NeedsRun reports whether the result depends on how the answer came about: its tool calls, spans,
+// cost or timing. On an answer that came without a trace, such a scorer would pass for no reason.
+func (s *Scorer) NeedsRun() bool {
+	if s.Level == trace.LevelSpan || s.checksRun {
+		return true
+	}
+	return slices.ContainsFunc(s.programs, func(p *expr.Program) bool {
+		return slices.ContainsFunc(p.Fields(), func(f string) bool { return !slices.Contains(conversation, f) }) ||
+			slices.ContainsFunc(s.signals, func(rule *Scorer) bool { return p.ReadsScore(rule.Name) && rule.NeedsRun() })
+	})
+}
+
+// withScores fills in v.Scores if the caller has not and one of the programs reads them.
+func (s *Scorer) withScores(v expr.Vars, programs ...*expr.Program) expr.Vars {
+	if v.Scores == nil && slices.ContainsFunc(programs, func(p *expr.Program) bool { return p != nil && p.ReadsScores() }) {
+		v.Scores = values(s.signals, v.Trace)
+	}
+	return v
+}
+
+// Eligible reports whether the scorer applies to a trace, and if not, why. v.Scores may be nil.
+func (s *Scorer) Eligible(v expr.Vars) (ok bool, why string) {
+	if v.Trace.JudgeCall {
+		return false, "the trace is a judge's own call"
+	}
+	v = s.withScores(v, s.when, s.spans)
+	if s.when != nil {
+		if ok, err := s.when.Bool(v); err != nil {
+			return false, s.tidy(v.Trace.TraceID, fmt.Sprintf("when: %s cannot be decided: %v", s.when, err))
+		} else if !ok {
+			return false, s.tidy(v.Trace.TraceID, "when: "+isFalse(s.when, v))
+		}
+	}
+	if s.spans != nil {
+		if chosen, err := s.choose(v); err == nil && len(chosen) == 0 {
+			return false, "spans: none matches " + s.spans.String()
+		}
+	}
+	return true, ""
+}
+
+// Score gives the score for the trace and then, at level span, one for each chosen span. It does not
+// ask whether t is eligible. The error is ctx's or a *judge.Postponed: any other trouble is a score.
+func (s *Scorer) Score(ctx context.Context, t *trace.Trace) ([]trace.Score, error) {
+	if off := s.Off(); off != "" {
+		return []trace.Score{s.finish(skipped("%s", off))}, nil
+	}
+	v := s.withScores(expr.Vars{Trace: t}, s.programs...)
+	if s.Level == trace.LevelSpan {
+		return s.scoreSpans(ctx, v)
+	}
+	score, err := s.scoreOne(ctx, s.outgoing(v))
+	if err != nil {
+		return nil, err
+	}
+	return []trace.Score{score}, nil
+}
+
+// ScoreIfEligible is Score, or a Filtered score with the reason.
+func (s *Scorer) ScoreIfEligible(ctx context.Context, t *trace.Trace) ([]trace.Score, error) {
+	if ok, why := s.Eligible(expr.Vars{Trace: t}); !ok {
+		return []trace.Score{s.finish(trace.Score{Status: trace.Filtered, Reason: why})}, nil
+	}
+	scores, err := s.Score(ctx, t)
+	for i := range scores {
+		scores[i].Probability = 1
+	}
+	return scores, err
+}
+
+// outgoing redacts the trace for a webhook. A judge redacts what it renders, and a rule sends nothing.
+func (s *Scorer) outgoing(v expr.Vars) expr.Vars {
+	if s.webhook != nil {
+		v.Trace = s.redactor.Trace(v.Trace)
+	}
+	return v
+}
+
+func (s *Scorer) scoreOne(ctx context.Context, v expr.Vars) (score trace.Score, err error) {
+	switch {
+	case s.Judge != nil:
+		score, err = s.Judge.Score(ctx, v)
+	case s.webhook != nil:
+		score, err = s.webhook.score(ctx, request{s.Name, s.Version, s.Level, v.Trace, v.Span})
+		score.Label, score.Reason = s.tidy(v.Trace.TraceID, score.Label), s.tidy(v.Trace.TraceID, score.Reason)
+	default:
+		score = s.rule(v)
+		score.Reason = s.tidy(v.Trace.TraceID, score.Reason)
+	}
+	return s.finish(score), err
+}
+
+func (s *Scorer) finish(score trace.Score) trace.Score {
+	score.Scorer, score.Version, score.Level = s.Name, s.Version, s.Level
+	if score.Status == trace.OK {
+		score.Passed = new(*score.Value >= *s.Config.Pass)
+	}
+	return score
+}
+
+func passed(reason string) trace.Score {
+	return trace.Score{Status: trace.OK, Value: new(1.0), Reason: reason}
+}
+
+func failed(spanID, format string, args ...any) trace.Score {
+	return trace.Score{Status: trace.OK, Value: new(0.0), SpanID: spanID, Reason: fmt.Sprintf(format, args...)}
+}
+
+func skipped(format string, args ...any) trace.Score {
+	return trace.Score{Status: trace.Skipped, Reason: fmt.Sprintf(format, args...)}
+}
+
+func errored(format string, args ...any) trace.Score {
+	return trace.Score{Status: trace.Errored, Reason: fmt.Sprintf(format, args...)}
+}
+
+// unscored is the result when an expression gave no value.
+func unscored(err error) trace.Score {
+	if _, ok := errors.AsType[*expr.AbsentError](err); ok {
+		return skipped("%v", err)
+	}
+	return errored("%v", err)
+}
+
+// tidy redacts a reason, which may quote the trace, and only then cuts it, so that no half of a value is left.
+func (s *Scorer) tidy(traceID, reason string) string {
+	if reason = s.redactor.Text(traceID, reason); len(reason) > maxReason {
+		return strings.ToValidUTF8(reason[:maxReason], "") + "…"
+	}
+	return reason
+}

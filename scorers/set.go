@@ -1,0 +1,151 @@
+// Package scorers turns a config into scorers: rules, judges and webhooks behind one type.
+// The service, `score` and the gate all score through it, so they cannot disagree.
+package scorers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/tracegrade/tracegrade/internal/config"
+	"github.com/tracegrade/tracegrade/internal/expr"
+	"github.com/tracegrade/tracegrade/internal/redact"
+	"github.com/tracegrade/tracegrade/judge"
+	"github.com/tracegrade/tracegrade/trace"
+	"github.com/tracegrade/tracegrade/trace/normalize"
+	"github.com/tracegrade/tracegrade/trace/price"
+)
+
+// Deps is what scorers share with the rest of a service. The zero value keeps it all in memory.
+type Deps struct {
+	Judge judge.Deps
+}
+
+// Set is everything that one config builds. It never changes, and is safe for concurrent use.
+type Set struct {
+	Config     *config.Config
+	Normalizer *normalize.Normalizer
+	Redactor   *redact.Redactor
+	Prices     price.Table
+
+	models  map[string]*judge.Model
+	scorers []*Scorer
+	signals []*Scorer // those whose values are in `scores`
+}
+
+// Build compiles a config that config.Load has read. Its error is config.Faults.
+func Build(cfg *config.Config, deps Deps) (*Set, error) {
+	set := &Set{Config: cfg, Prices: Prices(cfg), models: map[string]*judge.Model{}}
+
+	var errs []error
+	var err error
+	set.Normalizer, err = normalize.New(normalize.Options{Fields: cfg.Traces.Fields, Prices: set.Prices})
+	errs = append(errs, config.Within("traces.fields", err))
+	if set.Redactor, err = redact.New(cfg.Privacy); err != nil {
+		errs = append(errs, config.Within("privacy", err))
+		set.Redactor, _ = redact.New(config.Privacy{}) // so that the scorers can still be checked
+	}
+	for name, m := range cfg.Models {
+		if model, err := judge.NewModel(name, m, set.Prices, deps.Judge); err != nil {
+			errs = append(errs, config.Within("models."+name, err))
+		} else {
+			set.models[name] = model
+		}
+	}
+
+	// The rules in `scores` come first, and each may read those before it, so none can wait for itself.
+	set.scorers = make([]*Scorer, len(cfg.Scorers))
+	for _, signals := range []bool{true, false} {
+		for i, c := range cfg.Scorers {
+			if isSignal(c) != signals {
+				continue
+			}
+			set.scorers[i], err = set.newScorer(c)
+			errs = append(errs, config.Within(fmt.Sprintf("scorers[%d]", i), err))
+			if signals {
+				set.signals = append(set.signals, set.scorers[i])
+			}
+		}
+	}
+	if err := cfg.Locate("", errors.Join(errs...)); err != nil {
+		return nil, err
+	}
+	return set, nil
+}
+
+// Prices returns the built-in price table with a config's own prices over it.
+func Prices(cfg *config.Config) price.Table {
+	own := map[string]price.Price{}
+	for model, p := range cfg.Prices {
+		own[model] = price.Price(p)
+	}
+	return price.Default().With(own)
+}
+
+func isSignal(c config.Scorer) bool {
+	return c.Rule != nil && c.Level == trace.LevelTrace && c.Sample == nil
+}
+
+// Scope is what a filter or stratum may read under a config: the trace-level rules that see every trace.
+func Scope(cfg *config.Config) expr.Scope {
+	var scope expr.Scope
+	for _, c := range cfg.Scorers {
+		if isSignal(c) {
+			scope.Scores = append(scope.Scores, c.Name)
+		}
+	}
+	return scope
+}
+
+// All returns the scorers in the config's order.
+func (s *Set) All() []*Scorer { return s.scorers }
+
+// Get returns nil for an unknown name.
+func (s *Set) Get(name string) *Scorer {
+	if i := slices.IndexFunc(s.scorers, func(sc *Scorer) bool { return sc.Name == name }); i >= 0 {
+		return s.scorers[i]
+	}
+	return nil
+}
+
+// Models returns the judges' models, by name.
+func (s *Set) Models() []*judge.Model {
+	var models []*judge.Model
+	for _, name := range slices.Sorted(maps.Keys(s.models)) {
+		models = append(models, s.models[name])
+	}
+	return models
+}
+
+// RuleScores returns what `scores` holds for t. A rule that gave no value is left out.
+func (s *Set) RuleScores(t *trace.Trace) map[string]float64 { return values(s.signals, t) }
+
+func values(rules []*Scorer, t *trace.Trace) map[string]float64 {
+	v := expr.Vars{Trace: t, Scores: make(map[string]float64, len(rules))}
+	for _, rule := range rules {
+		if ok, _ := rule.Eligible(v); !ok {
+			continue
+		}
+		if score := rule.rule(v); score.Status == trace.OK {
+			v.Scores[rule.Name] = *score.Value
+		}
+	}
+	return v.Scores
+}
+
+// ScoreAll runs every scorer on t, with no sampling, and takes t as the whole conversation.
+// A scorer that t is not eligible for gives a Filtered score with the reason.
+// The error is as for Scorer.Score.
+func (s *Set) ScoreAll(ctx context.Context, t *trace.Trace) ([]trace.Score, error) {
+	all := make([]trace.Score, 0, len(s.scorers))
+	for _, sc := range s.scorers {
+		scores, err := sc.ScoreIfEligible(ctx, t)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, scores...)
+	}
+	return all, nil
+}

@@ -1,0 +1,172 @@
+package scorers
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/tracegrade/tracegrade/internal/config"
+	"github.com/tracegrade/tracegrade/trace"
+)
+
+const (
+	webhookAttempts = 3
+	webhookBackoff  = 250 * time.Millisecond
+	maxRetryAfter   = 30 * time.Second
+	maxReply        = 1 << 20
+)
+
+// request is the body that a webhook gets.
+type request struct {
+	Scorer  string       `json:"scorer"`
+	Version string       `json:"version"`
+	Level   trace.Level  `json:"level"`
+	Trace   *trace.Trace `json:"trace"`
+	Span    *trace.Span  `json:"span,omitempty"`
+}
+
+// reply is a webhook's answer. It has a value, passed or skipped.
+type reply struct {
+	Value   *float64 `json:"value"`
+	Passed  *bool    `json:"passed"`
+	Skipped bool     `json:"skipped"`
+	Label   string   `json:"label"`
+	Reason  string   `json:"reason"`
+	SpanID  string   `json:"span_id"`
+}
+
+type webhook struct {
+	url, token string
+	off        string
+	client     *http.Client
+	slots      chan struct{}
+}
+
+func newWebhook(c config.Webhook) (*webhook, error) {
+	if u, err := url.Parse(c.URL); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return nil, config.Fieldf("url", "needs an address that starts with http:// or https://")
+	}
+	if c.Concurrency < 1 {
+		return nil, config.Fieldf("concurrency", "must be above zero")
+	}
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.MaxIdleConnsPerHost = c.Concurrency
+	w := &webhook{
+		url:   c.URL,
+		slots: make(chan struct{}, c.Concurrency),
+		client: &http.Client{
+			Transport: transport,
+			Timeout:   time.Duration(c.Timeout),
+			// Traces and the token go to the address in the config and nowhere else.
+			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		},
+	}
+	if c.TokenEnv != "" {
+		if w.token = strings.TrimSpace(os.Getenv(c.TokenEnv)); w.token == "" {
+			w.off = fmt.Sprintf("the webhook has no token; set %s to turn it on", c.TokenEnv)
+		}
+	}
+	return w, nil
+}
+
+// score returns an error only when ctx has ended.
+func (w *webhook) score(ctx context.Context, req request) (trace.Score, error) {
+	body, err := json.Marshal(req, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+	if err != nil {
+		return errored("the trace cannot be sent: %v", err), nil
+	}
+	select {
+	case w.slots <- struct{}{}:
+		defer func() { <-w.slots }()
+	case <-ctx.Done():
+		return trace.Score{}, ctx.Err()
+	}
+	for attempt := 1; ; attempt++ {
+		answer, retry, err := w.post(ctx, body)
+		switch {
+		case ctx.Err() != nil:
+			return trace.Score{}, ctx.Err()
+		case err == nil:
+			return readReply(answer, req.Trace), nil
+		case retry == 0 || attempt == webhookAttempts:
+			return errored("%v", err), nil
+		}
+		select {
+		case <-time.After(max(retry, webhookBackoff*time.Duration(attempt))):
+		case <-ctx.Done():
+			return trace.Score{}, ctx.Err()
+		}
+	}
+}
+
+// post makes one call. With an error it returns the least wait before another, or zero if that is of no use.
+// Errors leave out the address, which may hold a secret.
+func (w *webhook) post(ctx context.Context, body []byte) (answer []byte, retry time.Duration, err error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, w.url, bytes.NewReader(body))
+	if err != nil {
+		return nil, 0, err
+	}
+	req.Header.Set("Content-Type", "application/json")
+	if w.token != "" {
+		req.Header.Set("Authorization", "Bearer "+w.token)
+	}
+	resp, err := w.client.Do(req)
+	if err == nil {
+		defer resp.Body.Close()
+		answer, err = io.ReadAll(io.LimitReader(resp.Body, maxReply+1))
+	}
+	switch {
+	case os.IsTimeout(err):
+		return nil, webhookBackoff, fmt.Errorf("the webhook did not answer within %s", w.client.Timeout)
+	case err != nil:
+		return nil, webhookBackoff, fmt.Errorf("the webhook could not be reached: %w", cmp.Or(errors.Unwrap(err), err))
+	case resp.StatusCode/100 != 2:
+		if resp.StatusCode == http.StatusTooManyRequests || resp.StatusCode >= 500 {
+			seconds, _ := strconv.ParseUint(resp.Header.Get("Retry-After"), 10, 16)
+			retry = min(max(time.Duration(seconds)*time.Second, webhookBackoff), maxRetryAfter)
+		}
+		return nil, retry, fmt.Errorf("the webhook answered %d %s", resp.StatusCode, http.StatusText(resp.StatusCode))
+	case len(answer) > maxReply:
+		return nil, 0, errors.New("the webhook's answer is larger than 1 MiB")
+	}
+	return answer, 0, nil
+}
+
+func readReply(answer []byte, t *trace.Trace) trace.Score {
+	var r reply
+	if err := json.Unmarshal(answer, &r); err != nil {
+		if wrong, ok := errors.AsType[*json.SemanticError](err); ok && wrong.JSONPointer != "" {
+			return errored("%s in the webhook's answer must be a %s", wrong.JSONPointer.LastToken(), wrong.GoType)
+		}
+		return errored(`the webhook's answer is not a JSON object such as {"value": 0.8, "reason": "…"}`)
+	}
+	switch {
+	case r.Skipped:
+		return skipped("%s", cmp.Or(r.Reason, "the webhook skipped it"))
+	case (r.Value == nil) == (r.Passed == nil):
+		return errored("the webhook's answer needs one of value, passed and skipped")
+	case r.Passed != nil:
+		if r.Value = new(0.0); *r.Passed {
+			r.Value = new(1.0)
+		}
+	case *r.Value < 0 || *r.Value > 1:
+		return errored("the webhook's value is %s, and a score is from 0 to 1", number(*r.Value))
+	}
+	if !slices.ContainsFunc(t.Spans, func(s trace.Span) bool { return s.SpanID == r.SpanID }) {
+		r.SpanID = ""
+	}
+	return trace.Score{Status: trace.OK, Value: r.Value, Label: r.Label, Reason: r.Reason, SpanID: r.SpanID}
+}
