@@ -5,6 +5,7 @@ import (
 	"context"
 	"log/slog"
 
+	"github.com/tracegrade/tracegrade/scorers"
 	"github.com/tracegrade/tracegrade/store"
 	"github.com/tracegrade/tracegrade/trace"
 )
@@ -13,6 +14,8 @@ import (
 type App struct {
 	Store *store.Store
 	Log   *slog.Logger
+	// Scorers returns the set in force, which changes when the config is reloaded.
+	Scorers func() *scorers.Set
 	// Ingest stores fragments as if they had come by OTLP.
 	Ingest func(context.Context, []trace.Fragment) error
 	// Lock waits for a mutex that all processes share.
