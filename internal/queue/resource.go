@@ -1,0 +1,120 @@
+package queue
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/singleflight"
+)
+
+// resource is a stream, consumer or bucket. It is made at first use and again after any failure,
+// since NATS may have lost it.
+type resource[T any] struct {
+	q      *Queue
+	create func(context.Context) (T, error)
+	handle atomic.Pointer[T]
+	making singleflight.Group
+}
+
+func (r *resource[T]) use(ctx context.Context, op func(T) error) error {
+	for attempt := 1; ; attempt++ {
+		handle, err := r.get(ctx)
+		if err != nil {
+			return err
+		}
+		err = op(*handle)
+		if err == nil || errors.Is(err, ErrFull) || errors.Is(err, context.Canceled) {
+			return err
+		}
+		r.handle.CompareAndSwap(handle, nil)
+		if attempt == 2 || !missing(err) {
+			return err
+		}
+	}
+}
+
+func (r *resource[T]) get(ctx context.Context) (*T, error) {
+	if !r.q.Connected() {
+		return nil, ErrDown
+	}
+	if handle := r.handle.Load(); handle != nil {
+		return handle, nil
+	}
+	made := r.making.DoChan("", func() (any, error) {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), r.q.ticks(callTicks))
+		defer cancel()
+		handle, err := r.create(ctx)
+		if err == nil {
+			r.handle.Store(&handle)
+		}
+		return &handle, err
+	})
+	select {
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case result := <-made:
+		return result.Val.(*T), result.Err
+	}
+}
+
+func missing(err error) bool {
+	return errors.Is(err, nats.ErrNoResponders) || errors.Is(err, jetstream.ErrNoStreamResponse) ||
+		errors.Is(err, jetstream.ErrStreamNotFound) || errors.Is(err, jetstream.ErrConsumerDeleted)
+}
+
+type bucket = resource[jetstream.KeyValue]
+
+// newBucket describes a key-value bucket whose entries go when they have not been written for ttl.
+func (q *Queue) newBucket(name string, ttl time.Duration, storage jetstream.StorageType) *bucket {
+	config := jetstream.KeyValueConfig{
+		Bucket: q.opts.Prefix + "_" + name, TTL: ttl, Storage: storage, Replicas: q.opts.Replicas, MaxBytes: 16 << 20,
+	}
+	return &bucket{q: q, create: func(ctx context.Context) (jetstream.KeyValue, error) {
+		return q.js.CreateOrUpdateKeyValue(ctx, config)
+	}}
+}
+
+// swap edits a JSON value by compare-and-swap, so edit may run more than once. It always writes:
+// a replica can answer a read with an old value, and only a write proves that it did not.
+func swap[T any](ctx context.Context, b *bucket, key string, edit func(value *T, found bool) error) error {
+	ctx, cancel := context.WithTimeout(ctx, b.q.ticks(callTicks))
+	defer cancel()
+	return b.use(ctx, func(kv jetstream.KeyValue) error {
+		for conflicts := 1; ; conflicts++ {
+			var value T
+			var revision uint64
+			switch entry, err := kv.Get(ctx, key); {
+			case err == nil:
+				revision = entry.Revision()
+				if err := json.Unmarshal(entry.Value(), &value); err != nil {
+					return fmt.Errorf("read %s in %s: %w", key, kv.Bucket(), err)
+				}
+			case !errors.Is(err, jetstream.ErrKeyNotFound):
+				return err
+			}
+			if err := edit(&value, revision != 0); err != nil {
+				return err
+			}
+			data, err := json.Marshal(value)
+			if err != nil {
+				return err
+			}
+			if revision == 0 {
+				_, err = kv.Create(ctx, key, data)
+			} else {
+				_, err = kv.Update(ctx, key, data, revision)
+			}
+			if !errors.Is(err, jetstream.ErrKeyRevisionMismatch) && !errors.Is(err, jetstream.ErrKeyExists) {
+				return err
+			}
+			pause(ctx, rand.N(time.Duration(min(conflicts, 50))*time.Millisecond), nil)
+		}
+	})
+}
