@@ -2,78 +2,140 @@
 package normalize
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/tracegrade/tracegrade/trace"
+	"github.com/tracegrade/tracegrade/trace/dialect"
 	"github.com/tracegrade/tracegrade/trace/price"
+)
+
+// MaxSpans is how many spans of a trace are read. Past it, the roots and the earliest are kept.
+const MaxSpans = 100_000
+
+// Flags of a trace, besides those that package dialect gives a span.
+const (
+	FlagTooManySpans  = "too_many_spans"
+	FlagCycle         = "parent_cycle"
+	FlagOrphans       = "orphan_spans"
+	FlagSeveralRoots  = "several_roots"
+	FlagNoContent     = "no_content"
+	FlagUnpricedModel = "unpriced_model"
+	FlagUsageMissing  = "usage_missing"
+	FlagUnchecked     = "arguments_unchecked"
 )
 
 // Options says how home-made attributes are read and what tokens cost.
 type Options struct {
+	// Fields maps the names that dialect.Fields lists to attributes, which come before the built-in ones.
 	Fields map[string][]string
 	Prices price.Table
 }
 
 // Normalizer is safe for concurrent use.
-type Normalizer struct{ opts Options }
+type Normalizer struct {
+	table   *dialect.Table
+	prices  price.Table
+	schemas schemas
+}
 
-// New returns a Normalizer.
-func New(opts Options) (*Normalizer, error) { return &Normalizer{opts}, nil }
+// New returns a Normalizer, or an error that names a field which cannot be overridden.
+func New(opts Options) (*Normalizer, error) {
+	table, err := dialect.NewTable(opts.Fields)
+	if err != nil {
+		return nil, err
+	}
+	return &Normalizer{table: table, prices: opts.Prices}, nil
+}
 
-// Trace returns the run that raw describes, or nil when it has no spans.
+// run is a trace while it is being worked out.
+type run struct {
+	*trace.Trace
+	tree
+	calls []*node // the model calls, by start
+}
+
+func (r *run) flag(flags ...string) { r.Flags = append(r.Flags, flags...) }
+
+// Trace returns the run that raw describes, or nil when it has no spans. The order of the spans,
+// and their being sent again, change nothing. Its text is valid UTF-8, and may share memory with raw.
 func (n *Normalizer) Trace(raw trace.Raw) *trace.Trace {
 	if len(raw.Spans) == 0 {
 		return nil
 	}
-	spans := slices.Clone(raw.Spans)
-	slices.SortFunc(spans, func(a, b trace.RawSpan) int { return strings.Compare(a.SpanID, b.SpanID) })
-	spans = slices.CompactFunc(spans, func(a, b trace.RawSpan) bool { return a.SpanID == b.SpanID })
-	slices.SortStableFunc(spans, func(a, b trace.RawSpan) int { return a.Start.Compare(b.Start) })
-	t := &trace.Trace{
-		TraceID: raw.TraceID, Start: spans[0].Start, Partial: true, Tags: []string{}, Messages: []trace.Message{}, Tools: []trace.Tool{},
-		ToolCalls: []trace.ToolCall{}, Documents: []trace.Document{}, Flags: []string{}, Feedback: []trace.Feedback{}, Attributes: map[string]string{},
+	r := &run{Trace: &trace.Trace{TraceID: raw.TraceID, Flags: []string{}}}
+	r.plant(raw.Spans)
+
+	records := map[string][]trace.Record{}
+	for _, record := range raw.Records {
+		records[record.SpanID] = append(records[record.SpanID], record)
 	}
-	for _, s := range spans {
-		span := trace.Span{SpanID: s.SpanID, ParentID: s.ParentID, Name: s.Name, Kind: trace.KindOther, Start: s.Start,
-			DurationMS: s.End.Sub(s.Start).Seconds() * 1000, Error: s.Failed}
-		switch s.Attrs.Get("gen_ai.operation.name") {
-		case "chat":
-			span.Kind = trace.KindModel
-			t.ModelCalls++
-			t.Model = s.Attrs.Get("gen_ai.response.model", "gen_ai.request.model")
-		case "execute_tool":
-			span.Kind = trace.KindTool
-			t.ToolCalls = append(t.ToolCalls, trace.ToolCall{Name: s.Attrs.Get("gen_ai.tool.name"), SpanID: s.SpanID, Error: s.Failed,
-				Arguments: s.Attrs.Get("gen_ai.tool.call.arguments"), Result: s.Attrs.Get("gen_ai.tool.call.result")})
-			if s.Failed {
-				t.ToolErrors++
-			}
-		}
-		if s.ParentID == "" {
-			t.Partial, t.Name, t.Error, t.DurationMS = false, s.Name, s.Failed, span.DurationMS
-			t.Service, t.Agent = s.Resource.Get("service.name"), s.Attrs.Get("gen_ai.agent.name")
-			t.SessionID, t.UserID = s.Attrs.Get("gen_ai.conversation.id", "session.id"), s.Attrs.Get("user.id")
-			t.Input = gjson.Get(s.Attrs.Get("gen_ai.input.messages"), `#(role=="user").parts.0.content`).String()
-			t.Output = gjson.Get(s.Attrs.Get("gen_ai.output.messages"), `0.parts.#(type=="text").content`).String()
-			t.Messages = append(t.Messages, trace.Message{Role: trace.RoleUser, Content: t.Input}, trace.Message{Role: trace.RoleAssistant, Content: t.Output})
-		}
-		t.Spans = append(t.Spans, span)
+	reader := n.table.NewReader()
+	for _, s := range r.byStart {
+		s.Step = reader.Read(s.raw, records[s.raw.SpanID])
+		r.flag(s.Flags...)
 	}
-	return t
+	r.Tools = reader.Tools()
+	r.settleKinds()
+
+	declared := r.identify(reader, n.table)
+	r.Input, r.Output = cmp.Or(declared.Request, input(r.roots)), cmp.Or(declared.Answer, output(r.roots))
+	talk := r.converse()
+	r.checkToolCalls(r.findToolCalls(talk), &n.schemas)
+	r.writeMessages(talk)
+	r.count(n.prices)
+	r.measure()
+	r.findErrors()
+	r.readFeedback(raw.Records)
+	r.writeSpans()
+
+	r.JudgeCall = strings.HasPrefix(r.System, trace.JudgeMarker)
+	r.Flags = sortedSet(r.Flags)
+	makeValid(r.Trace)
+	return r.Trace
 }
 
-// Session returns a conversation as one trace, with the id of its last.
-func Session(traces []*trace.Trace) *trace.Trace {
-	if len(traces) == 0 {
-		return nil
+// writeSpans lists the spans and the documents that they retrieved.
+func (r *run) writeSpans() {
+	r.Spans = make([]trace.Span, len(r.nodes))
+	for i, s := range r.nodes {
+		r.Spans[i] = trace.Span{
+			SpanID: s.raw.SpanID, ParentID: s.raw.ParentID, Depth: s.depth, Name: s.raw.Name, Kind: s.Kind,
+			Start: s.raw.Start.UTC(), DurationMS: s.interval().milliseconds(),
+			Error: s.Failed, ErrorMessage: s.ErrorMessage, Tool: s.Tool, Input: s.Input, Output: s.Output,
+			Attributes: s.Attributes,
+		}
+		span := &r.Spans[i]
+		if s.Kind == trace.KindModel {
+			span.Input, span.Output = cmp.Or(s.Cut, latest(s.Prompt)), said(s.replies)
+		}
+		if s.billed {
+			span.Model, span.CostUSD = s.Model, s.CostUSD
+			span.InputTokens, span.OutputTokens = s.Usage.Input, s.Usage.Output
+		}
 	}
-	s := *traces[len(traces)-1]
-	s.Messages = nil
-	for _, t := range traces {
-		s.Messages = append(s.Messages, t.Messages...)
+
+	r.Documents = []trace.Document{}
+	seen := map[[2]string]bool{}
+	for _, s := range r.byStart {
+		for _, d := range s.Documents {
+			// A retriever and the store beneath it report the same passages, not always with ids.
+			key := [2]string{d.Content}
+			if d.Content == "" {
+				key[1] = d.ID
+			}
+			if !seen[key] && key != [2]string{} {
+				seen[key] = true
+				d.SpanID = s.raw.SpanID
+				r.Documents = append(r.Documents, d)
+			}
+		}
 	}
-	return &s
+}
+
+func sortedSet(words []string) []string {
+	words = slices.DeleteFunc(append([]string{}, words...), func(w string) bool { return w == "" })
+	slices.Sort(words)
+	return slices.Compact(words)
 }

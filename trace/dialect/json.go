@@ -1,0 +1,99 @@
+package dialect
+
+import (
+	"iter"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// value is an attribute's text or a piece of the JSON in it, not yet parsed. Reading one never
+// fails: JSON that was cut short gives what it has.
+type value string
+
+func (v value) isString() bool { return len(v) > 0 && v[0] == '"' }
+func (v value) isArray() bool  { return len(v) > 0 && v[0] == '[' }
+func (v value) isObject() bool { return len(v) > 0 && v[0] == '{' }
+
+// empty reports whether v is missing or is JSON for nothing.
+func (v value) empty() bool {
+	return v == "" || v == "null" || v == `""` || v == "{}" || v == "[]"
+}
+
+// text returns the content of a JSON string, nothing for null, and anything else as it stands.
+func (v value) text() string {
+	if v == "null" {
+		return ""
+	}
+	if len(v) < 2 || !v.isString() || v[len(v)-1] != '"' {
+		return string(v)
+	}
+	// Prose may also start and end with a quotation mark.
+	if s := gjson.Parse(string(v)); len(s.Raw) == len(v) && !strings.Contains(s.Raw, "\n") {
+		return s.Str
+	}
+	return string(v)
+}
+
+// decoded returns the JSON that a library wrote inside a JSON string, or else v.
+func (v value) decoded() value { return value(v.text()) }
+
+func (v value) number() *float64 {
+	if v == "" {
+		return nil
+	}
+	n, err := strconv.ParseFloat(v.text(), 64)
+	if err != nil || math.IsNaN(n) || math.IsInf(n, 0) {
+		return nil
+	}
+	return &n
+}
+
+func (v value) isTrue() bool { return strings.EqualFold(string(v), "true") }
+
+// get follows a gjson path.
+func (v value) get(path string) value {
+	if !v.isObject() && !v.isArray() {
+		return ""
+	}
+	return value(gjson.Get(string(v), path).Raw)
+}
+
+// all yields the members of an object or, with empty keys, the elements of an array.
+func (v value) all() iter.Seq2[string, value] {
+	return func(yield func(string, value) bool) {
+		if v.isObject() || v.isArray() {
+			gjson.Result{Type: gjson.JSON, Raw: string(v)}.ForEachRaw(func(key, raw string) bool {
+				return yield(key, value(raw))
+			})
+		}
+	}
+}
+
+// closesAfter reports whether the object or array v ends properly after last, its last member.
+func (v value) closesAfter(last value) bool {
+	rest, closed := strings.CutSuffix(strings.TrimSpace(string(v)), string(v[0]+2)) // ] and } are 2 above [ and {
+	return closed && strings.HasSuffix(strings.TrimSpace(rest), string(last))
+}
+
+// or returns v unless it is empty.
+func (v value) or(other value) value {
+	if v.empty() {
+		return other
+	}
+	return v
+}
+
+// Holds reports whether text is one of the strings inside a JSON document.
+func Holds(document, text string) bool { return text != "" && value(document).holds(text, maxNesting) }
+
+func (v value) holds(text string, depth int) bool {
+	for _, member := range v.all() {
+		if (member.isString() && member.text() == text) || (depth > 0 && member.holds(text, depth-1)) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,155 @@
+package dialect
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/tracegrade/tracegrade/trace"
+)
+
+// member is one attribute of a list that is spelled out: "3.message.role" has index 3.
+type member struct {
+	index int
+	key   string
+	value value
+}
+
+func newMember(path, v string) member {
+	m := member{value: value(v)}
+	digits := 0
+	for ; digits < len(path) && isDigit(path[digits]); digits++ {
+		m.index = m.index*10 + int(path[digits]-'0')
+	}
+	m.key = strings.TrimPrefix(path[digits:], ".")
+	return m
+}
+
+// items yields the members of each item of a list, in numeric order. Indexes may have gaps.
+func items(members []member) iter.Seq[[]member] {
+	slices.SortStableFunc(members, func(a, b member) int { return cmp.Compare(a.index, b.index) })
+	return func(yield func([]member) bool) {
+		for rest := members; len(rest) > 0; {
+			n := 1
+			for n < len(rest) && rest[n].index == rest[0].index {
+				n++
+			}
+			if !yield(rest[:n]) {
+				return
+			}
+			rest = rest[n:]
+		}
+	}
+}
+
+// leaf returns the last part of the member's key.
+func (m member) leaf() string { return m.key[strings.LastIndexByte(m.key, '.')+1:] }
+
+// listedMessages reads the messages that OpenInference and OpenLLMetry spell out.
+func listedMessages(members []member, role string) (messages []Message, finish string) {
+	var t transcript
+	for item := range items(members) {
+		t.listed(item, role)
+	}
+	return joined(t.messages), t.finish
+}
+
+func (t *transcript) listed(item []member, role string) {
+	m := newMessage(role)
+	var content value
+	var parts, calls []member
+	thinking := false
+	for _, a := range item {
+		key := strings.TrimPrefix(a.key, "message.")
+		if path, ok := strings.CutPrefix(key, "tool_calls."); ok {
+			calls = append(calls, newMember(path, string(a.value)))
+		} else if path, ok := strings.CutPrefix(key, "contents."); ok {
+			parts = append(parts, newMember(path, string(a.value)))
+		}
+		switch key {
+		case "role":
+			m.Role, thinking = cmp.Or(roleOf(string(a.value)), role), a.value == "thinking"
+		case "content", "user", "prompt.text", "completion.text", "refusal", "":
+			content = content.or(a.value)
+		case "reasoning", "reasoning_content":
+			m.Reasoning = contentText(a.value)
+		case "name":
+			m.Name = string(a.value)
+		case "tool_call_id":
+			m.ToolCallID = string(a.value)
+		case "finish_reason":
+			t.finish = string(a.value)
+		case "function_call_name", "function_call.name":
+			calls = append(calls, member{key: "name", value: a.value})
+		case "function_call_arguments_json", "function_call.arguments":
+			calls = append(calls, member{key: "arguments", value: a.value})
+		}
+	}
+	if m.ToolCallID != "" { // Anthropic's results come under the user's role
+		m.Role = trace.RoleTool
+	}
+	before := len(t.messages)
+	switch {
+	case thinking:
+		m.Reasoning = string(content)
+	case m.Role == trace.RoleTool:
+		m.Content = resultText(content)
+	case content.isArray() && kindOfType(content.get("0.type").text()) != partUnknown:
+		t.content(&m, content, 0)
+	case content != "null": // which is how OpenLLMetry writes no content
+		m.Content = string(content)
+	}
+	m.addListedParts(parts)
+	if len(m.ToolCalls) == 0 {
+		m.ToolCalls = listedCalls(calls)
+	}
+	if m.Role != trace.RoleTool {
+		m.Name = ""
+	}
+	if !m.Blank() || len(t.messages) == before {
+		t.messages = append(t.messages, m)
+	}
+}
+
+func (m *Message) addListedParts(parts []member) {
+	for part := range items(parts) {
+		var typ, text string
+		for _, a := range part {
+			switch a.leaf() {
+			case "type":
+				typ = string(a.value)
+			case "text":
+				text = string(a.value)
+			}
+		}
+		switch kindOfType(typ) {
+		case partReasoning:
+			m.Reasoning = join(m.Reasoning, text)
+		case partMedia:
+			m.Content = join(m.Content, "["+typ+"]")
+		default:
+			if text != m.Content { // some instrumentations write it both ways
+				m.Content = join(m.Content, text)
+			}
+		}
+	}
+}
+
+func listedCalls(calls []member) (requests []trace.ToolRequest) {
+	for call := range items(calls) {
+		var request trace.ToolRequest
+		for _, a := range call {
+			switch a.leaf() {
+			case "id":
+				request.ID = string(a.value)
+			case "name":
+				request.Name = string(a.value)
+			case "arguments":
+				request.Arguments = a.value.text()
+			}
+		}
+		requests = append(requests, request)
+	}
+	return requests
+}

@@ -1,0 +1,61 @@
+package dialect
+
+import (
+	"cmp"
+
+	"github.com/tracegrade/tracegrade/trace"
+)
+
+// openInference is the convention of Arize's instrumentations. They write a model call twice: as
+// the provider's own request and response, and spelled out one attribute a member.
+func openInference() dialect {
+	return dialect{
+		prefixes: []string{"openinference.", "llm."},
+		keys: map[field][]string{
+			fKind:   {"openinference.span.kind"},
+			fInput:  {"input.value", "llm.prompts", "reranker.query"},
+			fOutput: {"output.value"},
+			fCopy: {
+				"llm.invocation_parameters", "llm.function_call", "llm.prompt_template.template", "llm.prompt_template.variables",
+				"tool.description", "tool.parameters", "tool.json_schema",
+			},
+
+			fModel:            {"llm.model_name", "embedding.model_name"},
+			fFinishReason:     {"llm.finish_reason"},
+			fInputTokens:      {"llm.token_count.prompt"},
+			fOutputTokens:     {"llm.token_count.completion"},
+			fCacheReadTokens:  {"llm.token_count.prompt_details.cache_read"},
+			fCacheWriteTokens: {"llm.token_count.prompt_details.cache_write"},
+			fReasoningTokens:  {"llm.token_count.completion_details.reasoning"},
+			fCost:             {"llm.cost.total"},
+
+			fTool:       {"tool.name"},
+			fToolCallID: {"tool.id", "tool_call.id"},
+			fAgent:      {"agent.name"},
+			fTags:       {"tag.tags"},
+			fIgnored:    {"input.mime_type", "output.mime_type", "llm.token_count.total"},
+		},
+		lists: map[string]field{
+			"llm.input_messages.": fPrompt, "llm.output_messages.": fReply, "llm.choices.": fReply,
+			"llm.tools.": fTools, "retrieval.documents.": fDocuments,
+			"embedding.embeddings.": fCopy, "reranker.input_documents.": fCopy, "reranker.output_documents.": fCopy,
+		},
+		kinds: map[string]string{
+			"llm": trace.KindModel, "agent": trace.KindAgent, "tool": trace.KindTool,
+			"retriever": trace.KindRetrieval, "embedding": trace.KindEmbedding,
+			"chain": trace.KindOther, "reranker": trace.KindOther, "guardrail": trace.KindOther,
+			"evaluator": trace.KindOther, "prompt": trace.KindOther,
+		},
+		refine: func(s *span) {
+			if s.kind == trace.KindModel && s.fields[fModel] == "" {
+				s.fields[fModel] = s.attr("llm.invocation_parameters").get("model")
+			}
+			if s.kind == trace.KindTool {
+				s.definition = trace.Tool{
+					Description: s.attr("tool.description").text(),
+					Parameters:  string(cmp.Or(s.attr("tool.parameters"), s.attr("tool.json_schema").get("function.parameters"))),
+				}
+			}
+		},
+	}
+}

@@ -1,0 +1,42 @@
+package dialect
+
+import (
+	"cmp"
+
+	"github.com/tracegrade/tracegrade/trace"
+)
+
+// pydantic is what Pydantic AI and Logfire write besides the OpenTelemetry keys.
+func pydantic() dialect {
+	return dialect{
+		prefixes: []string{"pydantic_ai.", "all_messages_events", "request_data"},
+		keys: map[field][]string{
+			fPrompt:    {"pydantic_ai.all_messages", "all_messages_events", "events"},
+			fInput:     {"request_data", "prompt"},
+			fOutput:    {"final_result", "response_data"},
+			fArguments: {"tool_arguments"},
+			fResult:    {"tool_response"},
+			fCopy:      {"model_request_parameters", "logfire.json_schema"},
+
+			fCacheReadTokens:  {"gen_ai.usage.details.cache_read_tokens", "gen_ai.usage.details.cache_read_input_tokens"},
+			fCacheWriteTokens: {"gen_ai.usage.details.cache_write_tokens", "gen_ai.usage.details.cache_creation_input_tokens"},
+			fReasoningTokens:  {"gen_ai.usage.details.reasoning_tokens", "gen_ai.usage.details.thoughts_tokens"},
+			fCost:             {"operation.cost"},
+			fAgent:            {"agent_name"},
+			fTags:             {"logfire.tags"},
+			fIgnored:          {"logfire.msg", "logfire.msg_template", "logfire.span_type"},
+		},
+		refine: func(s *span) {
+			s.fields[fTools] = s.fields[fTools].or(s.attr("model_request_parameters").get("function_tools"))
+			switch {
+			case s.attr("pydantic_ai.all_messages", "all_messages_events", "final_result") != "":
+				s.kind = cmp.Or(s.kind, trace.KindAgent)
+				s.fields[fModel] = s.fields[fModel].or(s.attr("model_name"))
+			case s.attr("request_data").get("messages") != "" || s.attr("events").get(`0.event\.name`) != "":
+				s.kind = cmp.Or(s.kind, trace.KindModel)
+			case s.attr("events") != "" && s.fields[fModel] == "":
+				s.fields[fPrompt] = "" // so common a name may mean anything
+			}
+		},
+	}
+}

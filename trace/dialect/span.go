@@ -1,0 +1,106 @@
+package dialect
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tracegrade/tracegrade/trace"
+)
+
+// span is a raw span with its attributes sorted into fields, which are not yet parsed.
+type span struct {
+	*trace.RawSpan
+	fields [fieldCount]value
+	ranks  [fieldCount]uint16
+	lists  map[field][]member
+	seen   uint16 // the dialects that had a key here, a bit each
+
+	kind         string
+	failed       bool
+	errorMessage string
+	firstChunk   time.Time
+	definition   trace.Tool // of the tool that the span ran
+	unread       map[string]string
+	flags        []string
+}
+
+// collect sorts attributes into fields, and returns those that belong to none.
+func (t *Table) collect(s *span, attrs trace.Attrs) (unread map[string]string) {
+	for _, a := range attrs {
+		if len(a.Value) > MaxAttribute {
+			a.Value = a.Value[:MaxAttribute]
+			s.flag(FlagAttributeTooLarge)
+		}
+		if a.Value == "__REDACTED__" { // OpenInference, told to hide content
+			a.Value = ""
+		}
+		if meanings, ok := t.keys[a.Key]; ok {
+			for _, m := range meanings {
+				t.offer(s, m, value(a.Value))
+			}
+		} else if l, ok := t.listOf(a.Key); ok {
+			if s.lists == nil {
+				s.lists = map[field][]member{}
+			}
+			s.lists[l.field] = append(s.lists[l.field], newMember(a.Key[len(l.prefix):], a.Value))
+		} else {
+			if unread == nil {
+				unread = map[string]string{}
+			}
+			unread[a.Key] = a.Value
+		}
+	}
+	return unread
+}
+
+// offer gives a field the value, unless a better attribute has already given it one.
+func (t *Table) offer(s *span, m meaning, v value) {
+	s.seen |= m.dialect
+	if v == "" {
+		return
+	}
+	better := s.ranks[m.field] == 0 || m.rank < s.ranks[m.field]
+	if m.field == fKind {
+		// One library's "just a step" yields to another's more telling kind, whatever their ranks.
+		kind := t.kinds[strings.ToLower(v.text())]
+		if kind == "" || (kind == trace.KindOther && s.kind != "") || (!better && s.kind != trace.KindOther) {
+			return
+		}
+		s.kind, better = kind, true
+	}
+	if better {
+		s.fields[m.field], s.ranks[m.field] = v, m.rank
+	}
+}
+
+// guessKind is for a span that no library gave a kind. A model's name alone proves nothing, since
+// agents' spans carry one too.
+func (s *span) guessKind(hasMessageEvents bool) string {
+	f := &s.fields
+	hasUsage := cmp.Or(f[fInputTokens], f[fOutputTokens], f[fUsage]) != ""
+	hasMessages := f[fPrompt] != "" || f[fReply] != "" || len(s.lists[fPrompt]) > 0 || hasMessageEvents
+	switch {
+	case f[fModel] != "" && (hasUsage || hasMessages), len(s.lists[fPrompt]) > 0:
+		return trace.KindModel
+	case f[fTool] != "", f[fArguments] != "":
+		return trace.KindTool
+	case f[fDocuments] != "", len(s.lists[fDocuments]) > 0:
+		return trace.KindRetrieval
+	}
+	return trace.KindOther
+}
+
+func (s *span) attr(keys ...string) value { return value(s.Attrs.Get(keys...)) }
+
+func (s *span) fail(message string) {
+	s.failed = true
+	s.errorMessage = cmp.Or(s.errorMessage, message)
+}
+
+func (s *span) flag(flag string) {
+	if !slices.Contains(s.flags, flag) {
+		s.flags = append(s.flags, flag)
+	}
+}

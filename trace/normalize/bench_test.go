@@ -1,0 +1,83 @@
+package normalize_test
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"testing"
+
+	"github.com/tracegrade/tracegrade/trace"
+)
+
+// publicRuns returns the tau2 runs, which are not part of the repository.
+func publicRuns(t testing.TB) []trace.Raw {
+	t.Helper()
+	const path = "../../../shared/data/runs/tau2.otlp.jsonl.gz"
+	if _, err := os.Stat(path); err != nil {
+		t.Skip("the tau2 runs are not beside the repository")
+	}
+	return readTraces(t, path)
+}
+
+func size(raw trace.Raw) (bytes int) {
+	for _, s := range raw.Spans {
+		for _, a := range s.Attrs {
+			bytes += len(a.Key) + len(a.Value)
+		}
+	}
+	return bytes
+}
+
+// bench normalises the traces in turn, so that an operation is the average trace.
+func bench(b *testing.B, name string, raws ...trace.Raw) {
+	b.Run(name, func(b *testing.B) {
+		n, total := normalizer(b), 0
+		for _, raw := range raws {
+			total += size(raw)
+		}
+		b.SetBytes(int64(total / len(raws)))
+		b.ReportAllocs()
+		for i := 0; b.Loop(); i++ {
+			n.Trace(raws[i%len(raws)])
+		}
+	})
+}
+
+func BenchmarkCaptures(b *testing.B) {
+	all := expected(b)
+	for _, name := range []string{"vercel-ai-7.1.21", "openinference-openai-4.4.6", "langfuse-6.1.0", "traceloop-0.14.6"} {
+		bench(b, name, all[name].raw(b))
+	}
+}
+
+func BenchmarkPublicRuns(b *testing.B) {
+	raws := publicRuns(b)
+	bench(b, "average", raws...)
+	bench(b, "largest", slices.MaxFunc(raws, func(a, b trace.Raw) int { return size(a) - size(b) }))
+}
+
+// BenchmarkSpans shows that time grows in proportion to the spans, whatever the tree's shape.
+func BenchmarkSpans(b *testing.B) {
+	for _, spans := range []int{1000, 10_000, 100_000} {
+		bench(b, fmt.Sprint("wide/", spans), longRun(spans, false))
+		bench(b, fmt.Sprint("deep/", spans), longRun(spans, true))
+	}
+}
+
+// longRun is an agent that is sent only what is new, and that calls one tool over and over without ids.
+func longRun(spans int, deep bool) trace.Raw {
+	run := []trace.RawSpan{span("0", "", 0, spans, operation, "invoke_agent")}
+	for i := 1; i < spans; i++ {
+		parent := "0"
+		if deep {
+			parent = fmt.Sprint(i - 1)
+		}
+		s := span(fmt.Sprint(i), parent, i, i+1, operation, "execute_tool", "gen_ai.tool.name", "poll", "gen_ai.tool.call.result", "busy")
+		if i%2 == 1 {
+			s = chat(fmt.Sprint(i), parent, i, `[{"role":"tool","content":"busy"}]`,
+				`[{"role":"assistant","parts":[{"type":"tool_call","name":"poll","arguments":{"job":7}}]}]`)
+		}
+		run = append(run, s)
+	}
+	return trace.Raw{Spans: run}
+}

@@ -1,0 +1,104 @@
+package normalize
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tracegrade/tracegrade/trace"
+	"github.com/tracegrade/tracegrade/trace/dialect"
+)
+
+// identify says whose run this is. Any span may know: the root is asked first, then the spans from
+// the top down, then their resources. It returns what the spans declared about the run.
+func (r *run) identify(reader *dialect.Reader, table *dialect.Table) dialect.Run {
+	var all dialect.Run
+	all.Fill(r.main.Run)
+	for _, n := range r.nodes {
+		all.Fill(n.Run)
+		if n.agent = n.Agent; n.agent == "" && n.parent != nil {
+			n.agent = n.parent.agent
+		}
+	}
+	// In a run that crosses processes, the service is the one that the root is in.
+	resource := r.main.raw.Resource
+	all.Fill(reader.Resource(resource))
+	for _, n := range r.nodes {
+		if !slices.Equal(n.raw.Resource, resource) {
+			resource = n.raw.Resource
+			all.Fill(reader.Resource(resource))
+		}
+	}
+
+	r.Name, r.Agent = cmp.Or(all.Name, r.main.raw.Name), all.Agent
+	if r.Agent == "" && r.main.hasCall && r.main.Input != "" {
+		r.Agent = r.Name // a chain or a flow
+	}
+	r.SessionID, r.UserID, r.Tags = all.SessionID, all.UserID, sortedSet(all.Tags)
+	r.Service, r.Environment, r.Version = all.Service, all.Environment, all.Version
+
+	r.Attributes = map[string]string{}
+	for _, attrs := range []trace.Attrs{r.main.raw.Resource, r.main.raw.Attrs} {
+		for _, a := range attrs {
+			if !table.IsContent(a.Key) {
+				r.Attributes[a.Key] = a.Value[:min(len(a.Value), dialect.MaxAttribute)]
+			}
+		}
+	}
+	return all
+}
+
+// answers reports whether a span's input and output may be those of the run: it is not a tool or
+// a side step, but leads to a model or stands for the whole.
+func (n *node) answers() bool {
+	switch n.Kind {
+	case trace.KindModel, trace.KindAgent:
+		return true
+	case trace.KindOther:
+		return n.hasCall || n.parent == nil
+	}
+	return false
+}
+
+// input returns the request of the first outermost span that has one, down to the first model call.
+func input(nodes []*node) string {
+	for _, n := range nodes {
+		if !n.answers() {
+			continue
+		}
+		inner := cmp.Or(dialect.LastText(n.Prompt, trace.RoleUser), input(n.children))
+		// Of a function's several arguments, the request is the one that reached the model.
+		if text := cmp.Or(n.Input, inner); text != "" {
+			if n.Input != "" && dialect.Holds(n.Input, inner) {
+				return inner
+			}
+			return text
+		}
+	}
+	return ""
+}
+
+// output returns the answer of the last outermost span, down to the last model call. What the model
+// said earlier is never used: a run that ends in a tool call or an error gave no answer.
+func output(nodes []*node) string {
+	for _, n := range slices.Backward(nodes) {
+		if !n.answers() {
+			continue
+		}
+		if n.Kind == trace.KindModel {
+			return dialect.LastText(n.Reply, trace.RoleAssistant)
+		}
+		inner := output(n.children)
+		switch {
+		case n.Output == "" && inner == "" && !n.hasCall:
+			continue
+		case n.Output == "":
+			return inner
+		case n.Structured != "" && inner != "" && canonical(inner) == canonical(n.Structured):
+			return inner // the model answered in JSON, and all of it is the answer
+		case n.Output == n.Structured && dialect.Holds(n.Structured, inner):
+			return inner
+		}
+		return n.Output
+	}
+	return ""
+}

@@ -1,0 +1,76 @@
+package normalize
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/tracegrade/tracegrade/trace"
+)
+
+type interval struct{ start, end time.Time }
+
+// interval is empty for a span that ends before it starts, or that lacks either time.
+func (n *node) interval() interval {
+	if n.raw.End.Before(n.raw.Start) || n.raw.Start.Unix() <= 0 {
+		return interval{n.raw.Start, n.raw.Start}
+	}
+	return interval{n.raw.Start, n.raw.End}
+}
+
+func (i interval) milliseconds() float64 {
+	return float64(i.end.Sub(i.start)) / float64(time.Millisecond)
+}
+
+// union returns how many milliseconds at least one of the intervals covers. They come by start.
+func union(intervals []interval) float64 {
+	var total float64
+	for len(intervals) > 0 {
+		merged := intervals[0]
+		for intervals = intervals[1:]; len(intervals) > 0 && !intervals[0].start.After(merged.end); intervals = intervals[1:] {
+			merged.end = later(merged.end, intervals[0].end)
+		}
+		total += merged.milliseconds()
+	}
+	return total
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
+
+// measure splits the run's time among models, tools and waiting.
+func (r *run) measure() {
+	// The run lasts as long as its roots, and as any work that they started and did not wait for.
+	// A span outside that, from a process with a wrong clock, does not stretch it.
+	whole := r.main.interval()
+	var models, tools, busy []interval
+	for _, n := range r.byStart {
+		i := n.interval()
+		isRoot := n.parent == nil && (r.Partial || n.raw.ParentID == "")
+		if isRoot || !i.start.After(whole.end) {
+			whole.end = later(whole.end, i.end)
+		}
+		switch n.Kind {
+		case trace.KindModel:
+			// Some libraries keep a call's span open while the tools that it asked for run.
+			for _, child := range n.children {
+				if child.Kind == trace.KindTool && child.raw.Start.Before(i.end) {
+					i.end = later(i.start, child.raw.Start)
+				}
+			}
+			models, busy = append(models, i), append(busy, i)
+			r.FirstChunkMS = cmp.Or(r.FirstChunkMS, n.FirstChunkMS)
+		case trace.KindTool:
+			tools, busy = append(tools, i), append(busy, i)
+		}
+	}
+	r.Start, r.DurationMS = whole.start.UTC(), whole.milliseconds()
+	r.ModelMS, r.ToolMS = union(models), union(tools)
+	r.WaitMS = max(r.DurationMS-union(busy), 0)
+	for _, n := range r.nodes {
+		r.FirstChunkMS = cmp.Or(r.FirstChunkMS, n.FirstChunkMS)
+	}
+}

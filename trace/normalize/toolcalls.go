@@ -1,0 +1,267 @@
+package normalize
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tidwall/gjson"
+
+	"github.com/tracegrade/tracegrade/trace"
+	"github.com/tracegrade/tracegrade/trace/dialect"
+)
+
+// toolCall is one use of a tool, pieced together from up to three records of it.
+type toolCall struct {
+	trace.ToolRequest
+	asker  *turn // the model's request
+	span   *node // the tool's run
+	answer *turn // the result as the model was given it
+}
+
+// repeatedResult marks a second answer to one request, such as an old result that was shortened.
+var repeatedResult = new(toolCall)
+
+// findToolCalls lists this run's uses of tools. Those in the history that the run started from
+// belong to earlier runs, and are left out.
+func (r *run) findToolCalls(c *conversation) []*toolCall {
+	calls := pairResults(c.turns)
+	var spans []*node
+	for _, n := range r.byStart {
+		if n.Kind == trace.KindTool {
+			spans = append(spans, n)
+		}
+	}
+	spans = pairByID(calls, spans)
+	calls = slices.DeleteFunc(calls, func(call *toolCall) bool { return call.span == nil && call.asker.from == nil })
+	for _, n := range pairByName(calls, spans) {
+		calls = append(calls, &toolCall{span: n})
+	}
+	slices.SortStableFunc(calls, func(a, b *toolCall) int { return a.time().Compare(b.time()) })
+
+	r.ToolCalls = make([]trace.ToolCall, len(calls))
+	for i, call := range calls {
+		use := call.resolve()
+		r.ToolCalls[i] = use
+		if use.Error {
+			r.ToolErrors++
+		}
+		// Calls that were asked for together cannot be a reaction to each other's results.
+		if i > 0 && foundNothing(r.ToolCalls[i-1]) && r.ToolCalls[i-1].Name != use.Name &&
+			(call.asker == nil || call.asker != calls[i-1].asker) {
+			r.ToolSwitches++
+		}
+	}
+	return calls
+}
+
+// time is when the call was asked for or, if no model call here asked, when it ran.
+func (c *toolCall) time() time.Time {
+	if c.asker != nil && c.asker.from != nil {
+		return c.asker.from.raw.Start
+	}
+	return c.span.raw.Start
+}
+
+// pairResults returns every request in the conversation, each with its result. A result without an
+// id answers the first open request of the assistant's turn before it.
+func pairResults(turns []*turn) (calls []*toolCall) {
+	byID := map[string][]*toolCall{}
+	open := map[*turn]int{}
+	for _, t := range turns {
+		for _, request := range slices.Backward(t.ToolCalls) {
+			call := &toolCall{ToolRequest: request, asker: t}
+			t.calls = append(t.calls, call)
+			if request.ID != "" {
+				byID[request.ID] = append(byID[request.ID], call)
+			}
+		}
+		slices.Reverse(t.calls)
+		calls = append(calls, t.calls...)
+		if t.Role != trace.RoleTool {
+			continue
+		}
+		// Some providers give the same id in every turn, so the latest request with it is taken.
+		if stack, known := byID[t.ToolCallID]; len(stack) > 0 {
+			t.call, byID[t.ToolCallID] = stack[len(stack)-1], stack[:len(stack)-1]
+		} else if known {
+			t.call = repeatedResult
+			continue
+		} else if t.asker != nil && open[t.asker] < len(t.asker.calls) {
+			if call := t.asker.calls[open[t.asker]]; call.ID == "" || t.ToolCallID == "" {
+				t.call = call
+			}
+			open[t.asker]++
+		}
+		if t.call != nil {
+			t.call.answer = t
+		}
+	}
+	return calls
+}
+
+// pairByID gives requests the spans that have their id, and returns the spans that are left.
+func pairByID(calls []*toolCall, spans []*node) []*node {
+	byID := map[string][]*toolCall{}
+	for _, ours := range []bool{true, false} {
+		for _, call := range calls {
+			if call.ID != "" && (call.asker.from != nil) == ours {
+				byID[call.ID] = append(byID[call.ID], call)
+			}
+		}
+	}
+	return slices.DeleteFunc(spans, func(n *node) bool {
+		queue := byID[n.ToolCallID]
+		if len(queue) == 0 {
+			return false
+		}
+		queue[0].span, byID[n.ToolCallID] = n, queue[1:]
+		return true
+	})
+}
+
+// pairByName gives each span a request of the latest model call before it that has one open, with
+// the same arguments if it can. A retry repeats both name and arguments, so only order tells it
+// from the first try. It returns the spans that no request is left for.
+func pairByName(calls []*toolCall, spans []*node) []*node {
+	if len(spans) == 0 {
+		return nil
+	}
+	type key struct{ name, arguments string }
+	open := map[key][]*toolCall{}
+	take := func(k key) *toolCall {
+		for stack := open[k]; len(stack) > 0; stack = open[k] {
+			call := stack[len(stack)-1]
+			if open[k] = stack[:len(stack)-1]; call.span == nil {
+				return call
+			}
+		}
+		return nil
+	}
+	waiting := slices.DeleteFunc(slices.Clone(calls), func(call *toolCall) bool { return call.span != nil })
+	return slices.DeleteFunc(spans, func(n *node) bool {
+		for len(waiting) > 0 && !waiting[0].time().After(n.raw.Start) {
+			batch := 1
+			for batch < len(waiting) && waiting[batch].asker.from == waiting[0].asker.from {
+				batch++
+			}
+			for _, call := range slices.Backward(waiting[:batch]) {
+				for _, k := range []key{{call.Name, ""}, {call.Name, "=" + canonical(call.Arguments)}} {
+					open[k] = append(open[k], call)
+				}
+			}
+			waiting = waiting[batch:]
+		}
+		call := take(key{n.Tool, "=" + canonical(n.Input)})
+		if call == nil {
+			call = take(key{n.Tool, ""})
+		}
+		if call != nil {
+			call.span = n
+		}
+		return call != nil
+	})
+}
+
+// resolve merges the records of a call. The request has the arguments as the model wrote them, and
+// the span has the result before the application reworded it.
+func (c *toolCall) resolve() trace.ToolCall {
+	use := trace.ToolCall{ID: c.ID, Name: c.Name, Arguments: c.Arguments}
+	if n := c.span; n != nil {
+		use.ID, use.Name, use.Arguments = cmp.Or(use.ID, n.ToolCallID), cmp.Or(use.Name, n.Tool), cmp.Or(use.Arguments, n.Input)
+		use.Result, use.Error, use.ErrorMessage, use.SpanID = n.Output, n.Failed, n.ErrorMessage, n.raw.SpanID
+	}
+	var told string
+	if c.answer != nil {
+		told = c.answer.Content
+		use.Result, use.Error = cmp.Or(use.Result, told), use.Error || c.answer.Failed
+	}
+	reported := dialect.ErrorIn(use.Result)
+	if use.Error = use.Error || reported != ""; use.Error {
+		use.ErrorMessage, use.Result = cmp.Or(use.ErrorMessage, reported, use.Result), ""
+		if c.span != nil {
+			c.span.Failed, c.span.ErrorMessage = true, use.ErrorMessage
+		}
+	}
+	// With content capture off, a result's message is there but says nothing.
+	use.Unknown = c.span == nil && !use.Error && (c.answer == nil || (told == "" && c.Arguments == ""))
+	return use
+}
+
+// message completes the message that carries the call's result.
+func (c *toolCall) message(m trace.Message) trace.Message {
+	m.Name, m.ToolCallID = cmp.Or(c.Name, m.Name), cmp.Or(m.ToolCallID, c.ID)
+	if c.span != nil {
+		m.Content, m.SpanID = cmp.Or(m.Content, c.span.Output, c.span.ErrorMessage), c.span.raw.SpanID
+	}
+	return m
+}
+
+// foundNothing reports whether a call worked and gave an empty result, such as {"hits": [], "total": 0}.
+func foundNothing(call trace.ToolCall) bool {
+	if call.Error || call.Unknown || call.Arguments == "" {
+		return false
+	}
+	switch result := strings.TrimSpace(call.Result); result {
+	case "", "[]", "{}", "null", "None":
+		return true
+	default:
+		if result[0] != '{' || !strings.Contains(result, "[]") {
+			return false
+		}
+		empty := true
+		gjson.Parse(result).ForEachRaw(func(_, member string) bool {
+			empty = member == "[]" || member == "null" || member == "0"
+			return empty
+		})
+		return empty
+	}
+}
+
+// checkToolCalls marks the calls that repeat an earlier one and those that break their tool's schema.
+func (r *run) checkToolCalls(calls []*toolCall, schemas *schemas) {
+	parameters := make(map[string]string, len(r.Tools))
+	for _, tool := range r.Tools {
+		parameters[tool.Name] = tool.Parameters
+	}
+	uses := map[string]int{}
+	for _, call := range r.ToolCalls {
+		uses[call.Name]++
+	}
+	seen := map[[2]string]bool{}
+	budget := schemaSteps
+	for i := range r.ToolCalls {
+		call := &r.ToolCalls[i]
+		if call.Arguments == "" {
+			continue
+		}
+		if uses[call.Name] > 1 {
+			key := [2]string{call.Name, canonical(call.Arguments)}
+			if call.Repeated = seen[key]; call.Repeated {
+				r.RepeatedCalls++
+			}
+			seen[key] = true
+		}
+		// Only the model's own request is checked: a span may hold the arguments cut or reworded.
+		if schema := parameters[call.Name]; schema != "" && calls[i].Arguments != "" {
+			fault, checked := schemas.check(schema, call.Arguments, &budget)
+			if call.Invalid = fault; fault != "" {
+				r.InvalidArguments++
+			}
+			if !checked {
+				r.flag(FlagUnchecked)
+			}
+		}
+	}
+}
+
+// canonical returns JSON in one spelling, whatever its spacing, escapes and order of keys.
+func canonical(text string) string {
+	v := jsontext.Value(text)
+	if err := v.Format(jsontext.ReorderRawObjects(true), jsontext.CanonicalizeRawFloats(true)); err != nil {
+		return text
+	}
+	return string(v)
+}

@@ -1,0 +1,200 @@
+package normalize
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/tracegrade/tracegrade/trace"
+	"github.com/tracegrade/tracegrade/trace/dialect"
+)
+
+// node is a span in its place in the run.
+type node struct {
+	dialect.Step
+	raw      *trace.RawSpan
+	parent   *node
+	children []*node // by start
+	depth    int
+	placed   bool
+
+	hasCall bool    // a model call is at or below this span
+	billed  bool    // its tokens count, because no span below repeats them
+	agent   string  // the nearest agent at or above it
+	replies []*turn // what it added to the conversation
+}
+
+// tree holds every span once.
+type tree struct {
+	roots   []*node // spans with no parent in the trace, by start
+	main    *node   // the first span that names no parent, or else the first of roots
+	nodes   []*node // parents before children
+	byStart []*node
+}
+
+// plant builds the tree from spans that may repeat, lack their parents or be their own ancestors.
+func (r *run) plant(spans []trace.RawSpan) {
+	byID := make(map[string]*node, len(spans))
+	all := make([]node, 0, min(len(spans), MaxSpans))
+	for _, raw := range r.distinct(spans) {
+		all = append(all, node{raw: raw})
+		byID[raw.SpanID] = &all[len(all)-1]
+	}
+	r.byStart = make([]*node, len(all))
+	for i := range all {
+		n := &all[i]
+		r.byStart[i] = n
+		if n.raw.ParentID != "" {
+			n.parent = byID[n.raw.ParentID]
+		}
+	}
+	r.breakCycles()
+
+	var rooted int
+	for _, n := range r.byStart {
+		if n.parent != nil {
+			n.parent.children = append(n.parent.children, n)
+			continue
+		}
+		r.roots = append(r.roots, n)
+		if n.raw.ParentID == "" {
+			rooted++
+			r.main = cmp.Or(r.main, n)
+		}
+	}
+	r.main, r.Partial = cmp.Or(r.main, r.roots[0]), rooted == 0
+	if rooted > 1 {
+		r.flag(FlagSeveralRoots)
+	}
+	if rooted > 0 && len(r.roots) > rooted {
+		r.flag(FlagOrphans)
+	}
+
+	r.nodes = make([]*node, 0, len(all))
+	var visit func(nodes []*node, depth int)
+	visit = func(nodes []*node, depth int) {
+		for _, n := range nodes {
+			n.depth = depth
+			r.nodes = append(r.nodes, n)
+			visit(n.children, depth+1)
+		}
+	}
+	visit(r.roots, 0)
+}
+
+// distinct returns one span for each id, by start, and no more than MaxSpans.
+func (r *run) distinct(spans []trace.RawSpan) []*trace.RawSpan {
+	list := make([]*trace.RawSpan, len(spans))
+	for i := range spans {
+		list[i] = &spans[i]
+	}
+	slices.SortFunc(list, func(a, b *trace.RawSpan) int {
+		if c := strings.Compare(a.SpanID, b.SpanID); c != 0 {
+			return c
+		}
+		return fuller(b, a)
+	})
+	list = slices.CompactFunc(list, func(a, b *trace.RawSpan) bool { return a.SpanID == b.SpanID })
+	slices.SortFunc(list, func(a, b *trace.RawSpan) int {
+		if c := a.Start.Compare(b.Start); c != 0 {
+			return c
+		}
+		return cmp.Or(a.End.Compare(b.End), strings.Compare(a.SpanID, b.SpanID))
+	})
+	if len(list) > MaxSpans {
+		r.flag(FlagTooManySpans)
+		if late := slices.IndexFunc(list[MaxSpans:], func(s *trace.RawSpan) bool { return s.ParentID == "" }); late >= 0 {
+			list[MaxSpans-1] = list[MaxSpans+late]
+		}
+		list = list[:MaxSpans]
+	}
+	return list
+}
+
+// fuller orders two versions of a span. Some libraries send one when the span starts and another
+// when it ends; the rest of the order only makes the choice independent of arrival.
+func fuller(a, b *trace.RawSpan) int {
+	return cmp.Or(
+		a.End.Compare(b.End), cmp.Compare(len(a.Attrs), len(b.Attrs)), cmp.Compare(len(a.Events), len(b.Events)),
+		a.Start.Compare(b.Start), strings.Compare(a.ParentID, b.ParentID), strings.Compare(a.Name, b.Name),
+		strings.Compare(a.StatusMessage, b.StatusMessage),
+		slices.CompareFunc(a.Attrs, b.Attrs, func(x, y trace.Attr) int {
+			return cmp.Or(strings.Compare(x.Key, y.Key), strings.Compare(x.Value, y.Value))
+		}),
+	)
+}
+
+// breakCycles makes a root of the span at which a walk up the parents first comes round again.
+func (r *run) breakCycles() {
+	for walk, start := range r.byStart {
+		n := start
+		for ; n != nil && !n.placed; n = n.parent {
+			n.placed, n.depth = true, walk // depth is not yet in use
+		}
+		if n != nil && n.depth == walk {
+			n.parent = nil
+			r.flag(FlagCycle)
+		}
+	}
+}
+
+// settleKinds leaves one span for each model call and each use of a tool, where a framework and
+// the client library beneath it have both recorded one.
+func (r *run) settleKinds() {
+	// inner is the last model call below a span with no tool or agent between, and whether it is the only one.
+	type inner struct {
+		last *node
+		only bool
+	}
+	below := map[*node]inner{}
+	for _, n := range slices.Backward(r.nodes) {
+		calls := below[n]
+		switch {
+		case n.Kind == trace.KindModel && calls.last != nil:
+			n.handDown(calls.last, calls.only)
+		case n.Kind == trace.KindModel:
+			calls, n.hasCall = inner{n, true}, true
+		case n.Kind == trace.KindTool && n.parent != nil && n.parent.Kind == trace.KindTool && n.parent.Tool == n.Tool:
+			n.parent.Failed = n.parent.Failed || n.Failed
+			n.parent.ErrorMessage = cmp.Or(n.parent.ErrorMessage, n.ErrorMessage)
+			n.parent.Input, n.parent.Output = cmp.Or(n.parent.Input, n.Input), cmp.Or(n.parent.Output, n.Output)
+			n.Kind, n.Input, n.Output = trace.KindOther, "", ""
+		}
+		if n.parent == nil {
+			continue
+		}
+		n.parent.hasCall = n.parent.hasCall || n.hasCall
+		if calls.last != nil && n.Kind != trace.KindTool && n.Kind != trace.KindAgent {
+			if later, ok := below[n.parent]; ok {
+				calls = inner{last: later.last}
+			}
+			below[n.parent] = calls
+		}
+	}
+	for _, n := range r.byStart {
+		if n.Kind == trace.KindModel {
+			r.calls = append(r.calls, n)
+		}
+	}
+}
+
+// handDown gives what a wrapper knows of a model call to the span of the call itself.
+func (n *node) handDown(call *node, only bool) {
+	if len(call.Prompt) == 0 || (only && len(n.Prompt) > 0 && call.Unordered) {
+		call.Prompt, call.Unordered, call.Cut = n.Prompt, n.Unordered, n.Cut
+	}
+	if !hasContent(call.Reply) {
+		call.Reply = n.Reply
+	}
+	call.System, call.Model = cmp.Or(call.System, n.System), cmp.Or(call.Model, n.Model)
+	call.FinishReason = cmp.Or(call.FinishReason, n.FinishReason)
+	if only {
+		call.Usage.Fill(n.Usage)
+		call.CostUSD, call.FirstChunkMS = cmp.Or(call.CostUSD, n.CostUSD), cmp.Or(call.FirstChunkMS, n.FirstChunkMS)
+	}
+	n.Kind, n.Prompt, n.Reply = trace.KindOther, nil, nil
+}
+
+func hasContent(messages []dialect.Message) bool {
+	return slices.ContainsFunc(messages, func(m dialect.Message) bool { return !m.Blank() })
+}

@@ -1,0 +1,163 @@
+package normalize
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tracegrade/tracegrade/trace"
+	"github.com/tracegrade/tracegrade/trace/dialect"
+	"github.com/tracegrade/tracegrade/trace/price"
+	"github.com/tracegrade/tracegrade/trace/tokens"
+)
+
+// count sums the run's tokens and their cost. Parents repeat their children's counts, so a span
+// that is not a model call counts only for what nothing below it has given.
+func (r *run) count(prices price.Table) {
+	r.ModelCalls, r.Model = len(r.calls), r.mainModel()
+	if len(r.calls) > 0 {
+		r.FinishReason = r.calls[len(r.calls)-1].FinishReason
+	}
+	r.dropRollUps()
+	r.estimate()
+
+	var total dialect.Usage
+	unpriced := false
+	for _, n := range r.nodes {
+		if !n.billed {
+			continue
+		}
+		if n.Kind != trace.KindEmbedding {
+			n.Model = cmp.Or(n.Model, r.Model)
+			own := n.Usage.Counts()
+			for i, sum := range total.Counts() {
+				*sum = dialect.Sum(*sum, *own[i])
+			}
+		}
+		if n.Usage.Input != nil || n.Usage.Output != nil {
+			if cost, ok := prices.Cost(n.Model, billable(n.Usage)); ok {
+				n.CostUSD = &cost
+			}
+			unpriced = unpriced || (n.CostUSD == nil && n.Kind != trace.KindEmbedding)
+		}
+		r.CostUSD = dialect.Sum(r.CostUSD, n.CostUSD)
+	}
+	r.InputTokens, r.OutputTokens = total.Input, total.Output
+	r.CacheReadTokens, r.ReasoningTokens = total.CacheRead, total.Reasoning
+	if unpriced { // part of a cost would pass for the whole
+		r.CostUSD = nil
+		r.flag(FlagUnpricedModel)
+	}
+}
+
+// mainModel is the model that was called most often, and of several the one called last.
+func (r *run) mainModel() string {
+	var model string
+	calls := map[string]int{}
+	for _, n := range r.calls {
+		if calls[n.Model]++; n.Model != "" && (model == "" || calls[n.Model] >= calls[model]) {
+			model = n.Model
+		}
+	}
+	for _, n := range r.nodes {
+		if n.Kind != trace.KindEmbedding {
+			model = cmp.Or(model, n.Model)
+		}
+	}
+	return model
+}
+
+// dropRollUps clears each count of a parent that a span below it also gives.
+func (r *run) dropRollUps() {
+	below := map[*node]uint8{} // a bit for each count, and one for the cost
+	const costBit = 1 << 7
+	for _, n := range slices.Backward(r.nodes) {
+		given := below[n]
+		isCall := n.Kind == trace.KindModel || n.Kind == trace.KindEmbedding
+		for i, count := range n.Usage.Counts() {
+			if !isCall && given&(1<<i) != 0 {
+				*count = nil
+			}
+			if *count != nil {
+				given |= 1<<i | costBit
+			}
+		}
+		if !isCall && below[n]&costBit != 0 {
+			n.CostUSD = nil
+		}
+		if n.CostUSD != nil {
+			given |= costBit
+		}
+		n.billed = isCall || n.Usage != (dialect.Usage{}) || n.CostUSD != nil
+		if n.parent != nil && given != 0 && n.Kind != trace.KindEmbedding {
+			below[n.parent] |= given
+		}
+	}
+}
+
+// estimate counts the tokens of the calls that have content and no usage, unless a span above them
+// has given a total.
+func (r *run) estimate() {
+	covered := map[*node]bool{}
+	counter := counter{}
+	for _, n := range r.nodes {
+		hasUsage := n.Usage.Input != nil || n.Usage.Output != nil
+		if covered[n.parent] || (hasUsage && n.Kind != trace.KindModel) {
+			covered[n] = true
+			continue
+		}
+		if n.Kind != trace.KindModel || n.Failed {
+			continue
+		}
+		if n.Usage.Input == nil && hasContent(n.Prompt) {
+			count := counter.text(n.System)
+			for _, tool := range r.Tools {
+				count += counter.text(tool.Name) + counter.text(tool.Description) + counter.text(tool.Parameters)
+			}
+			for i := range n.Prompt {
+				count += perMessage + counter.message(&n.Prompt[i])
+			}
+			n.Usage.Input, r.TokensEstimated = &count, true
+		}
+		if n.Usage.Output == nil && slices.ContainsFunc(n.replies, func(t *turn) bool { return !t.Blank() }) {
+			var count int64
+			for _, t := range n.replies {
+				count += counter.message(&t.Message) + counter.text(t.Reasoning)
+			}
+			n.Usage.Output, r.TokensEstimated = &count, true
+		}
+		if n.Usage.Input == nil || n.Usage.Output == nil {
+			r.flag(FlagUsageMissing)
+		}
+	}
+}
+
+// perMessage is about what chat formats spend on marking a message and its role.
+const perMessage = 4
+
+// counter tokenizes each text once, however many prompts repeat it.
+type counter map[string]int64
+
+func (c counter) text(text string) int64 {
+	n, ok := c[text]
+	if !ok {
+		n = int64(tokens.Count(text))
+		c[text] = n
+	}
+	return n
+}
+
+func (c counter) message(m *dialect.Message) int64 {
+	n := c.text(m.Content)
+	for _, request := range m.ToolCalls {
+		n += c.text(request.Name) + c.text(request.Arguments)
+	}
+	return n
+}
+
+func billable(u dialect.Usage) price.Usage {
+	var zero int64
+	return price.Usage{
+		Input: *cmp.Or(u.Input, &zero), Output: *cmp.Or(u.Output, &zero),
+		CacheRead: *cmp.Or(u.CacheRead, &zero), CacheWrite: *cmp.Or(u.CacheWrite, &zero),
+	}
+}
