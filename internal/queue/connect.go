@@ -31,7 +31,7 @@ func (q *Queue) connect() (err error) {
 		if q.embedded, err = startEmbedded(q.opts.Dir); err != nil {
 			return err
 		}
-		q.conn, err = nats.Connect("", append(options, nats.InProcessServer(q.embedded.server))...)
+		q.conn, err = nats.Connect("", append(options, nats.InProcessServer(q.embedded))...)
 		return err
 	}
 
@@ -63,12 +63,8 @@ func unreachable(err error) bool {
 	return errors.Is(err, nats.ErrNoServers) || errors.Is(err, io.EOF)
 }
 
-// embedded is a NATS server inside this process. It has no listener, so no other program can reach it.
-type embedded struct {
-	server *server.Server
-}
-
-func startEmbedded(dir string) (*embedded, error) {
+// startEmbedded runs a NATS server in this process. It has no listener, so no other program can reach it.
+func startEmbedded(dir string) (*server.Server, error) {
 	if dir == "" {
 		return nil, errors.New("neither a URL nor a folder was named")
 	}
@@ -89,16 +85,10 @@ func startEmbedded(dir string) (*embedded, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &embedded{server: s}
 	s.Start()
 	if !s.JetStreamEnabled() || !s.ReadyForConnections(10*time.Second) {
-		e.stop()
+		s.Shutdown()
 		return nil, fmt.Errorf("the embedded server did not start in %s; that folder may be deleted", dir)
 	}
-	return e, nil
-}
-
-func (e *embedded) stop() {
-	e.server.Shutdown()
-	e.server.WaitForShutdown()
+	return s, nil
 }

@@ -3,6 +3,7 @@ package queue
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -12,6 +13,8 @@ import (
 
 	"github.com/tracegrade/tracegrade/judge"
 )
+
+const spendBucket = "spend"
 
 // Seed returns what ClickHouse knows a model to have used on the UTC day that starts at day.
 type Seed func(ctx context.Context, model string, day time.Time) (judge.Spend, error)
@@ -31,7 +34,7 @@ var _ judge.Budget = (*Ledger)(nil)
 
 // Ledger returns the spend ledger; make one for a Queue. It calls seed for an entry that NATS lacks.
 func (q *Queue) Ledger(seed Seed) *Ledger {
-	return &Ledger{q: q, bucket: q.newBucket("spend", 48*time.Hour, jetstream.FileStorage), seed: seed, accounts: map[string]*account{}}
+	return &Ledger{q: q, bucket: q.newBucket(spendBucket, 48*time.Hour, jetstream.FileStorage), seed: seed, accounts: map[string]*account{}}
 }
 
 // page is the entry of one model and day.
@@ -160,6 +163,11 @@ func (a *account) write() {
 		spent = p.Spent
 		return nil
 	})
+	if a.q.embedded != nil && errors.Is(err, context.DeadlineExceeded) {
+		// A stream that has once met a full disk answers no more until its server restarts.
+		// This process knows what the bucket held, so it can start another.
+		_ = a.q.js.DeleteKeyValue(ctx, a.q.bucketName(spendBucket))
+	}
 
 	a.mu.Lock()
 	defer a.mu.Unlock()

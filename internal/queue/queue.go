@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
@@ -50,7 +51,7 @@ const (
 type Queue struct {
 	opts     Options
 	log      *slog.Logger
-	embedded *embedded // nil with an outside NATS
+	embedded *server.Server // nil with an outside NATS
 	conn     *nats.Conn
 	js       jetstream.JetStream
 	leases   *bucket
@@ -104,7 +105,8 @@ func (q *Queue) Close() {
 		q.conn.Close()
 	}
 	if q.embedded != nil {
-		q.embedded.stop()
+		q.embedded.Shutdown()
+		q.embedded.WaitForShutdown()
 	}
 }
 

@@ -97,9 +97,9 @@ func TestEmbeddedServerIsClosedToOthers(t *testing.T) {
 	if err := os.Chmod(dir, 0o755); err != nil {
 		t.Fatal(err)
 	}
-	s := open(t, Options{Dir: dir}).embedded.server
+	s := open(t, Options{Dir: dir}).embedded
 	if s.Addr() != nil || s.MonitorAddr() != nil || s.ClusterAddr() != nil || s.ProfilerAddr() != nil {
-		t.Error("the embedded server has a listener")
+		t.Error("the embedded has a listener")
 	}
 	if info, err := os.Stat(dir); err != nil || info.Mode().Perm() != 0o700 {
 		t.Errorf("its folder is %v, %v", info.Mode(), err)

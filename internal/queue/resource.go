@@ -74,12 +74,14 @@ type bucket = resource[jetstream.KeyValue]
 // newBucket describes a key-value bucket whose entries go when they have not been written for ttl.
 func (q *Queue) newBucket(name string, ttl time.Duration, storage jetstream.StorageType) *bucket {
 	config := jetstream.KeyValueConfig{
-		Bucket: q.opts.Prefix + "_" + name, TTL: ttl, Storage: storage, Replicas: q.opts.Replicas, MaxBytes: 16 << 20,
+		Bucket: q.bucketName(name), TTL: ttl, Storage: storage, Replicas: q.opts.Replicas, MaxBytes: 16 << 20,
 	}
 	return &bucket{q: q, create: func(ctx context.Context) (jetstream.KeyValue, error) {
 		return q.js.CreateOrUpdateKeyValue(ctx, config)
 	}}
 }
+
+func (q *Queue) bucketName(name string) string { return q.opts.Prefix + "_" + name }
 
 // swap edits a JSON value by compare-and-swap, so edit may run more than once. It always writes:
 // a replica can answer a read with an old value, and only a write proves that it did not.
