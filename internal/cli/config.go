@@ -74,4 +74,3 @@ func schemaCommand() *cobra.Command {
 		},
 	}
 }
-
