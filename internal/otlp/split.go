@@ -113,7 +113,11 @@ func split(body []byte, logs bool, limit int) ([]trace.Fragment, Rejected, error
 	if err != nil {
 		return nil, Rejected{}, fmt.Errorf("not OTLP protobuf: %w", err)
 	}
+	return fragments(parts, logs, size), rejected, nil
+}
 
+// fragments writes all payloads into one buffer of the given size.
+func fragments(parts []*part, logs bool, size int) []trace.Fragment {
 	w := writer{buf: make([]byte, 0, size)}
 	frags := make([]trace.Fragment, len(parts))
 	for i, p := range parts {
@@ -127,7 +131,7 @@ func split(body []byte, logs bool, limit int) ([]trace.Fragment, Rejected, error
 			Payload: slices.Clip(w.buf[start:]),
 		}
 	}
-	return frags, rejected, nil
+	return frags
 }
 
 // add returns by how many bytes, at most, the item lengthens the payload.
@@ -156,4 +160,32 @@ func (p *part) write(w *writer) {
 		w.end(scopes)
 		w.end(resources)
 	}
+}
+
+// Cut divides a fragment into pieces of about size bytes, or of one item where that is larger.
+// Roots come last, so that a trace does not look complete before the other pieces have been sent.
+func Cut(frag trace.Fragment, size int) []trace.Fragment {
+	if len(frag.Payload) <= size {
+		return []trace.Fragment{frag}
+	}
+	inspect := inspectSpan
+	if frag.Logs {
+		inspect = inspectRecord
+	}
+	var (
+		parts  []*part
+		filled int
+	)
+	for _, roots := range []bool{false, true} {
+		_ = eachItem(frag.Payload, func(from *origin, _ int, item []byte) error { // Split has checked it
+			if id, root, _ := inspect(item); root == roots {
+				if len(parts) == 0 || filled+len(item) > size {
+					parts, filled = append(parts, &part{id: id}), 0
+				}
+				filled += parts[len(parts)-1].add(from, item, root)
+			}
+			return nil
+		})
+	}
+	return fragments(parts, frag.Logs, len(frag.Payload))
 }
