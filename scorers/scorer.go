@@ -75,7 +75,7 @@ func (set *Set) newScorer(c config.Scorer) (*Scorer, error) {
 		}
 	case c.Webhook != nil:
 		s.Lane = "webhook-" + c.Name
-		s.webhook, err = newWebhook(*c.Webhook)
+		s.webhook, err = newWebhook(*c.Webhook, *c.Pass)
 		err = config.Within("webhook", err)
 		decisive = append(decisive, c.Webhook.URL, c.Webhook.Version)
 	case c.Judge != nil && set.models[c.Judge.Model] != nil:

@@ -48,10 +48,9 @@ func Build(cfg *config.Config, deps Deps) (*Set, error) {
 		set.Redactor, _ = redact.New(config.Privacy{}) // so that the scorers can still be checked
 	}
 	for name, m := range cfg.Models {
-		if model, err := judge.NewModel(name, m, set.Prices, deps.Judge); err != nil {
+		if set.models[name], err = judge.NewModel(name, m, set.Prices, deps.Judge); err != nil {
 			errs = append(errs, config.Within("models."+name, err))
-		} else {
-			set.models[name] = model
+			set.models[name], _ = judge.NewModel(name, config.Model{Model: "unknown"}, set.Prices, judge.Deps{}) // likewise
 		}
 	}
 

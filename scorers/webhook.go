@@ -51,11 +51,12 @@ type reply struct {
 type webhook struct {
 	url, token string
 	off        string
+	pass       float64
 	client     *http.Client
 	slots      chan struct{}
 }
 
-func newWebhook(c config.Webhook) (*webhook, error) {
+func newWebhook(c config.Webhook, pass float64) (*webhook, error) {
 	if u, err := url.Parse(c.URL); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return nil, config.Fieldf("url", "needs an address that starts with http:// or https://")
 	}
@@ -66,6 +67,7 @@ func newWebhook(c config.Webhook) (*webhook, error) {
 	transport.MaxIdleConnsPerHost = c.Concurrency
 	w := &webhook{
 		url:   c.URL,
+		pass:  pass,
 		slots: make(chan struct{}, c.Concurrency),
 		client: &http.Client{
 			Transport: transport,
@@ -100,7 +102,7 @@ func (w *webhook) score(ctx context.Context, req request) (trace.Score, error) {
 		case ctx.Err() != nil:
 			return trace.Score{}, ctx.Err()
 		case err == nil:
-			return readReply(answer, req.Trace), nil
+			return w.read(answer, req.Trace), nil
 		case retry == 0 || attempt == webhookAttempts:
 			return errored("%v", err), nil
 		}
@@ -145,25 +147,27 @@ func (w *webhook) post(ctx context.Context, body []byte) (answer []byte, retry t
 	return answer, 0, nil
 }
 
-func readReply(answer []byte, t *trace.Trace) trace.Score {
+func (w *webhook) read(answer []byte, t *trace.Trace) trace.Score {
 	var r reply
 	if err := json.Unmarshal(answer, &r); err != nil {
 		if wrong, ok := errors.AsType[*json.SemanticError](err); ok && wrong.JSONPointer != "" {
-			return errored("%s in the webhook's answer must be a %s", wrong.JSONPointer.LastToken(), wrong.GoType)
+			return errored("%s in the webhook's answer has the wrong type", wrong.JSONPointer.LastToken())
 		}
 		return errored(`the webhook's answer is not a JSON object such as {"value": 0.8, "reason": "…"}`)
 	}
 	switch {
 	case r.Skipped:
 		return skipped("%s", cmp.Or(r.Reason, "the webhook skipped it"))
-	case (r.Value == nil) == (r.Passed == nil):
+	case r.Value == nil && r.Passed == nil:
 		return errored("the webhook's answer needs one of value, passed and skipped")
-	case r.Passed != nil:
+	case r.Value == nil:
 		if r.Value = new(0.0); *r.Passed {
 			r.Value = new(1.0)
 		}
 	case *r.Value < 0 || *r.Value > 1:
 		return errored("the webhook's value is %s, and a score is from 0 to 1", number(*r.Value))
+	case r.Passed != nil && *r.Passed != (*r.Value >= w.pass):
+		return errored("the webhook's value and passed disagree at `pass: %v`", w.pass)
 	}
 	if !slices.ContainsFunc(t.Spans, func(s trace.Span) bool { return s.SpanID == r.SpanID }) {
 		r.SpanID = ""
