@@ -57,15 +57,6 @@ func (t *Tally) Of(status trace.Status, passed bool) *Weights {
 	return &t.Failed
 }
 
-// Plus returns the sums over both tallies.
-func (t Tally) Plus(o Tally) Tally {
-	return Tally{
-		Unsampled: t.Unsampled.Plus(o.Unsampled), Pending: t.Pending.Plus(o.Pending), Skipped: t.Skipped.Plus(o.Skipped),
-		Errored: t.Errored.Plus(o.Errored), Passed: t.Passed.Plus(o.Passed), Failed: t.Failed.Plus(o.Failed),
-		Values: t.Values + o.Values, ValueSquares: t.ValueSquares + o.ValueSquares, WeightedValues: t.WeightedValues + o.WeightedValues,
-	}
-}
-
 func (t Tally) scored() Weights   { return t.Passed.Plus(t.Failed) }
 func (t Tally) unscored() Weights { return t.Pending.Plus(t.Skipped).Plus(t.Errored) }
 func (t Tally) eligible() Weights { return t.scored().Plus(t.unscored()).Plus(t.Unsampled) }

@@ -1,13 +1,11 @@
 package store
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
-
-	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 
 	"github.com/tracegrade/tracegrade/sampler"
 	"github.com/tracegrade/tracegrade/trace"
@@ -24,6 +22,11 @@ type RateQuery struct {
 	Implicit bool
 }
 
+func (q RateQuery) wants(scorer, version string) bool {
+	want, ok := q.Versions[scorer]
+	return q.Versions == nil || ok && (want == "" || want == version)
+}
+
 // Rate is the estimate for one version of a scorer in one group and step.
 type Rate struct {
 	Scorer, Version, Group string
@@ -32,8 +35,9 @@ type Rate struct {
 	Filtered int64     // traces that `when` left out
 	Latest   time.Time // the start of the latest trace
 	Strata   []Stratum
+	Spend    Spend
 
-	sums *rateSums
+	cells []rateCell
 }
 
 // Stratum is one stratum's part of a Rate.
@@ -43,157 +47,126 @@ type Stratum struct {
 	sampler.Estimate
 }
 
+// Spend is what a judge's current results took.
+type Spend struct {
+	Tokens  int64   `json:"tokens"`
+	CostUSD float64 `json:"cost_usd" doc:"Leaves out calls to a model with no price."`
+}
+
+// Rates returns weighted estimates in order of scorer, version, group and time.
+func (s *Store) Rates(ctx context.Context, q RateQuery) ([]Rate, error) {
+	cells, err := s.rateCells(ctx, q, `true`, params{})
+	if err != nil {
+		return nil, err
+	}
+	return foldCells(cells, q.Step), nil
+}
+
+// Totals sums what Rates returned over its groups and steps.
+func Totals(rates []Rate) []Rate {
+	var cells []rateCell
+	for _, r := range rates {
+		for _, c := range r.cells {
+			c.group = ""
+			cells = append(cells, c)
+		}
+	}
+	return foldCells(cells, 0)
+}
+
+// rateCell sums the scores that share a key, a stratum and an outcome.
+type rateCell struct {
+	rateKey
+	stratum string
+	status  trace.Status
+	passed  bool
+
+	weights                              sampler.Weights
+	probabilities                        float64
+	values, valueSquares, weightedValues float64
+	spend                                Spend
+	latest                               time.Time
+	firstArrival, lastArrival            time.Time
+}
+
 type rateKey struct {
 	scorer, version, group string
 	step                   uint32
 }
 
-type rateSums struct {
-	key      rateKey
-	filtered int64
-	latest   time.Time
-	strata   map[string]stratumSums
-}
-
-type stratumSums struct {
-	sampler.Tally
-	probabilities float64
-}
-
-// Rates returns weighted estimates in order of scorer, version, group and time.
-func (s *Store) Rates(ctx context.Context, q RateQuery) ([]Rate, error) {
-	values := params{}
-	group, join := q.By.inScores(q.Period, values)
-	query := `
-		SELECT scorer, version, ` + group + ` AS grp, ` + bucket(q.Step) + ` AS step, stratum, status, ifNull(passed, false) AS pass,
-			toInt64(count()), sum(1 / probability AS w), sum(w * w), sum(probability),
-			sum(ifNull(value, 0) AS v), sum(v * v), sum(v * w), max(start)
-		FROM scores FINAL` + join + `
-		WHERE target = '' AND ` + ofVersions(q.Versions, values) + ` AND ` + q.where(values) + onlyImplicit(q.Implicit, q.Period, values) + `
-		GROUP BY scorer, version, grp, step, stratum, status, pass
-		ORDER BY scorer, version, grp, step`
-
-	var all []*rateSums
-	err := s.each(ctx, query, values, func(rows driver.Rows) error {
-		var (
-			key             rateKey
-			stratum, status string
-			passed          bool
-			weights         sampler.Weights
-			part            stratumSums
-			latest          time.Time
-		)
-		err := rows.Scan(&key.scorer, &key.version, &key.group, &key.step, &stratum, &status, &passed, &weights.N, &weights.Sum, &weights.Squares,
-			&part.probabilities, &part.Values, &part.ValueSquares, &part.WeightedValues, &latest)
-		if err != nil {
-			return err
-		}
-		if len(all) == 0 || all[len(all)-1].key != key {
-			all = append(all, &rateSums{key: key, strata: map[string]stratumSums{}})
-		}
-		if trace.Status(status) == trace.Filtered {
-			all[len(all)-1].note(weights.N, latest)
-		} else {
-			*part.Of(trace.Status(status), passed) = weights
-			all[len(all)-1].note(0, latest)
-			all[len(all)-1].add(stratum, part)
-		}
-		return nil
-	})
-	return estimates(all, q.Step), err
-}
-
-// Totals sums what Rates returned over its groups and steps.
-func Totals(rates []Rate) []Rate {
-	var all []*rateSums
-	for _, r := range rates {
-		if key := (rateKey{scorer: r.Scorer, version: r.Version}); len(all) == 0 || all[len(all)-1].key != key {
-			all = append(all, &rateSums{key: key, strata: map[string]stratumSums{}})
-		}
-		total := all[len(all)-1]
-		total.note(r.Filtered, r.Latest)
-		for name, part := range r.sums.strata {
-			total.add(name, part)
-		}
+// rateCells reads from the table those of a query's cells that also meet a condition.
+func (s *Store) rateCells(ctx context.Context, q RateQuery, where string, values params) ([]rateCell, error) {
+	if q.Versions != nil {
+		where += ` AND scorer IN {scorers:Array(String)}`
+		values["scorers"] = slices.AppendSeq([]string{}, maps.Keys(q.Versions))
 	}
-	return estimates(all, 0)
+	group, join := q.By.inScores(q.Period, values)
+	cells, err := collect(ctx, s, `
+		SELECT scorer, version, `+group+` AS grp, `+bucket(q.Step)+` AS step, stratum, status, ifNull(passed, false) AS pass,
+			toInt64(count()), sum(1 / probability AS w), sum(w * w), sum(probability),
+			sum(ifNull(value, 0) AS v), sum(v * v), sum(v * w), sum(input_tokens + output_tokens), sum(ifNull(cost_usd, 0)),
+			max(start), min(arrived), max(arrived)
+		FROM scores FINAL`+join+`
+		WHERE target = '' AND `+where+` AND `+q.where(values)+onlyImplicit(q.Implicit, q.Period, values)+`
+		GROUP BY scorer, version, grp, step, stratum, status, pass`, values,
+		func(c *rateCell) []any {
+			return []any{
+				&c.scorer, &c.version, &c.group, &c.step, &c.stratum, (*string)(&c.status), &c.passed,
+				&c.weights.N, &c.weights.Sum, &c.weights.Squares, &c.probabilities,
+				&c.values, &c.valueSquares, &c.weightedValues, &c.spend.Tokens, &c.spend.CostUSD,
+				&c.latest, &c.firstArrival, &c.lastArrival,
+			}
+		})
+	return slices.DeleteFunc(cells, func(c rateCell) bool { return !q.wants(c.scorer, c.version) }), err
 }
 
-func estimates(all []*rateSums, step time.Duration) []Rate {
-	rates := make([]Rate, len(all))
-	for i, sums := range all {
-		rates[i] = sums.rate(step)
+// foldCells makes a Rate of each key's cells, whose own steps must divide step.
+func foldCells(cells []rateCell, step time.Duration) []Rate {
+	byKey := map[rateKey][]rateCell{}
+	for _, c := range cells {
+		key := c.rateKey
+		if key.step = 0; step >= time.Second {
+			key.step = c.step - c.step%uint32(step/time.Second)
+		}
+		byKey[key] = append(byKey[key], c)
+	}
+	var rates []Rate
+	for _, key := range slices.SortedFunc(maps.Keys(byKey), func(a, b rateKey) int {
+		return cmp.Or(cmp.Compare(a.scorer, b.scorer), cmp.Compare(a.version, b.version), cmp.Compare(a.group, b.group), cmp.Compare(a.step, b.step))
+	}) {
+		rate := Rate{Scorer: key.scorer, Version: key.version, Group: key.group, Time: bucketTime(key.step, step), cells: byKey[key]}
+		rate.estimate()
+		rates = append(rates, rate)
 	}
 	return rates
 }
 
-func (r *rateSums) note(filtered int64, latest time.Time) {
-	r.filtered += filtered
-	if latest.After(r.latest) {
-		r.latest = latest
-	}
-}
-
-func (r *rateSums) add(stratum string, part stratumSums) {
-	sums := r.strata[stratum]
-	r.strata[stratum] = stratumSums{Tally: sums.Plus(part.Tally), probabilities: sums.probabilities + part.probabilities}
-}
-
-func (r *rateSums) rate(step time.Duration) Rate {
-	rate := Rate{
-		Scorer: r.key.scorer, Version: r.key.version, Group: r.key.group, Time: bucketTime(r.key.step, step),
-		Filtered: r.filtered, Latest: r.latest, sums: r,
-	}
-	var tallies []sampler.Tally
-	for _, name := range slices.Sorted(maps.Keys(r.strata)) {
-		sums := r.strata[name]
-		tallies = append(tallies, sums.Tally)
-		e := sampler.Combine([]sampler.Tally{sums.Tally})
-		rate.Strata = append(rate.Strata, Stratum{Name: name, Probability: sums.probabilities / float64(e.Eligible), Estimate: e})
-	}
-	rate.Estimate = sampler.Combine(tallies)
-	return rate
-}
-
-// ofVersions returns the condition for RateQuery.Versions.
-func ofVersions(versions map[string]string, values params) string {
-	if versions == nil {
-		return `true`
-	}
-	where := `false`
-	for i, scorer := range slices.Sorted(maps.Keys(versions)) {
-		values[fmt.Sprint("scorer", i)] = scorer
-		where += fmt.Sprintf(` OR scorer = {scorer%d:String}`, i)
-		if version := versions[scorer]; version != "" {
-			values[fmt.Sprint("version", i)] = version
-			where += fmt.Sprintf(` AND version = {version%d:String}`, i)
+func (r *Rate) estimate() {
+	tallies, probabilities := map[string]sampler.Tally{}, map[string]float64{}
+	for _, c := range r.cells {
+		if c.latest.After(r.Latest) {
+			r.Latest = c.latest
 		}
+		if c.status == trace.Filtered {
+			r.Filtered += c.weights.N
+			continue
+		}
+		r.Spend.Tokens += c.spend.Tokens
+		r.Spend.CostUSD += c.spend.CostUSD
+		t := tallies[c.stratum]
+		into := t.Of(c.status, c.passed)
+		*into = into.Plus(c.weights)
+		t.Values += c.values
+		t.ValueSquares += c.valueSquares
+		t.WeightedValues += c.weightedValues
+		tallies[c.stratum] = t
+		probabilities[c.stratum] += c.probabilities
 	}
-	return `(` + where + `)`
-}
-
-// Spend is what the stored verdicts of one version of a judge took.
-type Spend struct {
-	Scorer       string   `json:"-"`
-	Version      string   `json:"-"`
-	Model        string   `json:"model"`
-	InputTokens  int64    `json:"input_tokens"`
-	OutputTokens int64    `json:"output_tokens"`
-	CostUSD      *float64 `json:"cost_usd" doc:"Null for a model with no price."`
-}
-
-// JudgeSpend returns a row for each version of the scorers that called a model for a period's traces.
-func (s *Store) JudgeSpend(ctx context.Context, p Period, scorers []string) ([]Spend, error) {
-	if len(scorers) == 0 {
-		return nil, nil
+	var all []sampler.Tally
+	for _, name := range slices.Sorted(maps.Keys(tallies)) {
+		all = append(all, tallies[name])
+		e := sampler.Combine([]sampler.Tally{tallies[name]})
+		r.Strata = append(r.Strata, Stratum{Name: name, Probability: probabilities[name] / float64(e.Eligible), Estimate: e})
 	}
-	values := params{"scorers": scorers}
-	return collect(ctx, s, `
-		SELECT scorer, version, max(judge_model), sum(input_tokens), sum(output_tokens), sum(cost_usd)
-		FROM scores FINAL
-		WHERE scorer IN {scorers:Array(String)} AND judge_model != '' AND `+p.where(values)+`
-		GROUP BY scorer, version`, values,
-		func(r *Spend) []any {
-			return []any{&r.Scorer, &r.Version, &r.Model, &r.InputTokens, &r.OutputTokens, &r.CostUSD}
-		})
+	r.Estimate = sampler.Combine(all)
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -74,6 +75,9 @@ func ParseDimension(name string) (Dimension, error) {
 	return Dimension{}, fmt.Errorf("cannot group by %q: use %s or attributes.KEY", name, strings.Join(names, ", "))
 }
 
+// copied reports whether `scores` alone can be grouped by d.
+func (d Dimension) copied() bool { return d == Dimension{} || copiedDimensions[d.field] != "" }
+
 // currentTraces is the FROM and WHERE of a period's traces.
 func currentTraces(p Period, values params) string {
 	return ` FROM traces FINAL WHERE revision > 0 AND NOT superseded AND ` + p.where(values)
@@ -83,10 +87,8 @@ func currentTraces(p Period, values params) string {
 func (d Dimension) inTraces(p Period, values params) string {
 	value := otherDimensions[d.field]
 	switch {
-	case d == Dimension{}:
-		return `''`
-	case copiedDimensions[d.field] != "":
-		return d.field
+	case d.copied():
+		return cmp.Or(d.field, `''`)
 	case d.attribute != "":
 		value, values["attribute"] = `JSONExtractString(body, 'attributes', {attribute:String})`, d.attribute
 	}
@@ -96,11 +98,8 @@ func (d Dimension) inTraces(p Period, values params) string {
 
 // inScores returns a score's group, and the join that it needs after `FROM scores FINAL`.
 func (d Dimension) inScores(p Period, values params) (group, join string) {
-	if d == (Dimension{}) {
-		return `''`, ``
-	}
-	if column := copiedDimensions[d.field]; column != "" {
-		return column, ``
+	if d.copied() {
+		return cmp.Or(copiedDimensions[d.field], `''`), ``
 	}
 	return `trace_group`, ` INNER JOIN (SELECT arrived, trace_id, ` + d.inTraces(p, values) + ` AS trace_group` +
 		currentTraces(p, values) + `) AS grouped USING (arrived, trace_id)`

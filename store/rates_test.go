@@ -109,10 +109,8 @@ func TestRates(t *testing.T) {
 		t.Errorf("got totals %q, want %q", got, want)
 	}
 
-	spend, err := s.JudgeSpend(t.Context(), store.Period{}, []string{"judge"})
-	want := []store.Spend{{Scorer: "judge", Version: "v1", Model: "default", InputTokens: 700, OutputTokens: 30, CostUSD: new(0.25)}}
-	if diff := cmp.Diff(want, spend); err != nil || diff != "" {
-		t.Errorf("spend: %v\n%s", err, diff)
+	if want := (store.Spend{Tokens: 730, CostUSD: 0.25}); total.Spend != want {
+		t.Errorf("got spend %+v, want %+v", total.Spend, want)
 	}
 }
 
@@ -249,7 +247,6 @@ func BenchmarkReportQueries(b *testing.B) {
 	run("rates by user", func() (any, error) { return s.Rates(ctx, store.RateQuery{Period: day, By: user}) })
 	run("runs", func() (any, error) { return s.RunMetrics(ctx, store.RunQuery{Period: day}) })
 	run("run series", func() (any, error) { return s.RunMetrics(ctx, store.RunQuery{Period: day, Step: time.Hour}) })
-	run("spend", func() (any, error) { return s.JudgeSpend(ctx, day, []string{"scorer0"}) })
 	run("pairs", func() (any, error) { return s.Pairs(ctx, verdicts) })
 	run("review sample", func() (any, error) { return s.ReviewSample(ctx, verdicts, 50) })
 	run("evidence", func() (any, error) { return s.Evidence(ctx, "scorer0", "v1") })
