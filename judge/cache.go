@@ -49,7 +49,7 @@ func (j *Judge) identify(ev evidence, t *trace.Trace) identity {
 	for i := range t.Spans {
 		positions[t.Spans[i].SpanID] = 0
 	}
-	data := fmt.Appendf(make([]byte, 0, ev.size()+256), "%s %s %d", j.fingerprint, "", j.model.cfg.MaxInputTokens)
+	data := fmt.Appendf(make([]byte, 0, ev.size()+256), "%s %s %d", j.fingerprint, j.redactor.Fingerprint(), j.model.cfg.MaxInputTokens)
 	add := func(text string) {
 		data = fmt.Appendf(data, "\xff%d ", len(text)) // no valid text holds \xff
 		done := 0

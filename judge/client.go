@@ -195,8 +195,8 @@ func (e exchange) Do(req *http.Request) (*http.Response, error) {
 	if len(body) > maxResponse {
 		return nil, &failure{billable: true, message: fmt.Sprintf("the provider's answer is over the limit of %d MiB", maxResponse>>20)}
 	}
-	// A placeholder such as "ollama" is no secret, and could be a word of the verdict.
-	if len(e.key) >= 12 || e.key != "" && resp.StatusCode != http.StatusOK {
+	// A stand-in key such as "none" is no secret, and could be a word of the verdict.
+	if len(e.key) >= 12 {
 		body = bytes.ReplaceAll(body, []byte(e.key), []byte("[key]"))
 	}
 
@@ -208,7 +208,11 @@ func (e exchange) Do(req *http.Request) (*http.Response, error) {
 		}
 	}
 	if status >= http.StatusMultipleChoices {
-		return nil, classify(status, resp.Header, string(body))
+		f := classify(status, resp.Header, string(body))
+		if len(e.key) >= 4 {
+			f.message = strings.ReplaceAll(f.message, e.key, "[key]")
+		}
+		return nil, f
 	}
 	answer := *resp
 	answer.Body = io.NopCloser(bytes.NewReader(body))

@@ -3,6 +3,7 @@ package judge
 import (
 	"encoding/json"
 	"errors"
+	"math"
 	"slices"
 
 	"github.com/sashabaranov/go-openai"
@@ -60,7 +61,11 @@ func firstDialect(cfg config.Model) dialect {
 
 // checkParameters finds at load what the client library would refuse at every call.
 func checkParameters(cfg config.Model) error {
-	err := openai.NewReasoningValidator().Validate(firstDialect(cfg).build(cfg, request{}))
+	chat := firstDialect(cfg).build(cfg, request{})
+	if cfg.Temperature != nil && chat.Temperature == 0 {
+		chat.Temperature = math.SmallestNonzeroFloat32 // the library takes 0 for none
+	}
+	err := openai.NewReasoningValidator().Validate(chat)
 	switch {
 	case err == nil:
 		return nil
@@ -118,12 +123,14 @@ func (d dialect) around(f *failure, cfg config.Model) (dialect, bool) {
 	case f.kind != rejected:
 		return d, false
 	case f.mentions("max_completion_tokens") && d.completionTokens == first.completionTokens && !fixedSampling(cfg.Model):
-		d.completionTokens = !d.completionTokens
+		d.completionTokens, d.proven = !d.completionTokens, false
 		return d, true
 	case f.mentions("temperature"):
-		ours := d.temperature != nil && cfg.Temperature == nil
-		d.temperature = cfg.Temperature
-		return d, ours
+		if d.temperature == nil || cfg.Temperature != nil {
+			return d, false
+		}
+		d.temperature, d.proven = nil, false
+		return d, true
 	case d.proven && !f.aboutOutput():
 		return d, false
 	}

@@ -119,16 +119,30 @@ func (in input) read(v expr.Vars) ([]step, error) {
 	return []step{{text: text}}, nil
 }
 
-// unescaped spells out the letters that a JSON encoder escaped, as Python's does by default.
-func unescaped(text string) string {
-	if !strings.Contains(text, `\u`) {
+// unescaped spells out the letters that a JSON encoder escaped, as Python's does by default. Text that
+// is not JSON stays as it is.
+func unescaped(text string) string { return unescapedTo(text, 3) }
+
+// unescapedTo also follows JSON that is held in JSON strings, as a tool call's arguments are.
+func unescapedTo(text string, depth int) string {
+	lenient := jsontext.AllowDuplicateNames(true)
+	if depth == 0 || !strings.Contains(text, `\u`) || !jsontext.Value(text).IsValid(lenient) {
 		return text
 	}
-	value := jsontext.Value(text)
-	if value.Format(jsontext.AllowDuplicateNames(true)) != nil {
-		return text
+	var out strings.Builder
+	decoder, encoder := jsontext.NewDecoder(strings.NewReader(text), lenient), jsontext.NewEncoder(&out, lenient)
+	for {
+		token, err := decoder.ReadToken()
+		if err != nil { // the end, since the text is valid
+			return strings.TrimSuffix(out.String(), "\n")
+		}
+		if token.Kind() == '"' {
+			token = jsontext.String(unescapedTo(token.String(), depth-1))
+		}
+		if encoder.WriteToken(token) != nil {
+			return text
+		}
 	}
-	return string(value)
 }
 
 func (ev evidence) steps() iter.Seq[step] {

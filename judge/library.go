@@ -9,6 +9,7 @@ import (
 	"github.com/goccy/go-yaml"
 
 	"github.com/tracegrade/tracegrade/internal/config"
+	"github.com/tracegrade/tracegrade/internal/suggest"
 )
 
 //go:embed library/*.yaml
@@ -32,7 +33,7 @@ func withLibrary(cfg config.Judge) (config.Judge, error) {
 	}
 	data, err := library.ReadFile("library/" + cfg.Use + ".yaml")
 	if err != nil {
-		return cfg, config.Fieldf("use", "the library has no rubric %q; it has %s", cfg.Use, strings.Join(Library(), ", "))
+		return cfg, config.Fieldf("use", "the library has no rubric %q%s", cfg.Use, suggest.Hint(cfg.Use, Library()))
 	}
 	if cfg.Choices != nil || cfg.Scale != nil || cfg.Criteria != nil {
 		return cfg, config.Fieldf("use", "a library rubric brings its own choices; leave out choices, scale and criteria, or write a rubric of your own")

@@ -46,7 +46,7 @@ const (
 	defaultConcurrency     = 16
 	defaultAttempts        = 3
 	defaultTimeout         = 60 * time.Second
-	defaultInputTokens     = 32_000
+	defaultInputTokens     = 100_000
 	defaultOutputTokens    = 2048
 	defaultReasoningTokens = 4096 // a reasoning model's limit covers its thinking too
 

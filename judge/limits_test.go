@@ -1,0 +1,196 @@
+package judge
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/tracegrade/tracegrade/internal/config"
+	"github.com/tracegrade/tracegrade/judge/judgetest"
+	"github.com/tracegrade/tracegrade/trace"
+)
+
+// inWaves answers only when n calls are in flight.
+func inWaves(n int) func(judgetest.Request) judgetest.Reply {
+	var mu sync.Mutex
+	full := make(chan struct{})
+	waiting := 0
+	return func(req judgetest.Request) judgetest.Reply {
+		mu.Lock()
+		wave := full
+		if waiting++; waiting == n {
+			close(full)
+			full, waiting = make(chan struct{}), 0
+		}
+		mu.Unlock()
+		select {
+		case <-wave:
+		case <-req.HTTP.Context().Done():
+		}
+		return compliant
+	}
+}
+
+func TestConcurrencyIsReachedAndHeldOnReusedConnections(t *testing.T) {
+	const limit = 256
+	r := newRig(t, policy, inWaves(limit), func(m *config.Model) { m.Concurrency = limit })
+	r.runMany(t, 0, limit)
+	for _, s := range r.runMany(t, limit, 2*limit) {
+		wantValue(t, s, 1)
+	}
+	// A request can come a moment before the connection that it could have had is free again.
+	if r.Peak() != limit || r.Connections() > limit*3/2 {
+		t.Errorf("%d calls at once on %d connections", r.Peak(), r.Connections())
+	}
+}
+
+func TestLimitsFollowTheShare(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		share := 0.25
+		g := newGate(config.Model{Concurrency: 10, RequestsPerMinute: 240}, func() float64 { return share })
+		admitted := func() int {
+			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+			defer cancel()
+			for n := 0; ; n++ {
+				leave, err := g.enter(ctx)
+				if err != nil {
+					return n
+				}
+				defer leave()
+			}
+		}
+		perMinute := func() int {
+			for n, end := 0, time.Now().Add(time.Minute); ; n++ {
+				if err := g.wait(t.Context()); err != nil || !time.Now().Before(end) {
+					return n
+				}
+			}
+		}
+		if slots, calls := admitted(), perMinute(); slots != 2 || calls != 60 {
+			t.Errorf("a quarter gives %d slots and %d calls a minute", slots, calls)
+		}
+		share = 1
+		if slots, calls := admitted(), perMinute(); slots != 10 || calls != 240 {
+			t.Errorf("the whole gives %d slots and %d calls a minute", slots, calls)
+		}
+		share = 0.001
+		if slots := admitted(); slots != 1 {
+			t.Errorf("a sliver gives %d slots", slots)
+		}
+	})
+}
+
+func TestABurstOf429sDropsNoWork(t *testing.T) {
+	r := newRig(t, policy, func(req judgetest.Request) judgetest.Reply {
+		switch {
+		case req.N <= 100:
+			return throttle("Retry-After-Ms", "5")
+		case req.N <= 104:
+			return throttle("X-Other", "1")
+		}
+		return compliant
+	}, oneAttempt)
+	for _, s := range r.runMany(t, 0, 30) {
+		wantValue(t, s, 1)
+	}
+	wantCalls(t, r, 134)
+}
+
+func TestRetryAfterHoldsTheWholeModel(t *testing.T) {
+	var refused atomic.Pointer[time.Time]
+	r := newRig(t, policy, func(req judgetest.Request) judgetest.Reply {
+		if req.N == 1 {
+			refused.Store(new(time.Now()))
+			return throttle("Retry-After", "0.3")
+		}
+		if since := time.Since(*refused.Load()); since < 300*time.Millisecond {
+			t.Errorf("call %d came after %v", req.N, since)
+		}
+		return compliant
+	})
+	var wg sync.WaitGroup
+	wg.Go(func() { r.run(t, numbered(1)) })
+	for r.gate().held() <= 0 && r.Calls() < 2 {
+		time.Sleep(time.Millisecond)
+	}
+	wantValue(t, r.run(t, numbered(2)), 1)
+	wg.Wait()
+}
+
+func TestSpendNeverPassesTheCap(t *testing.T) {
+	reply := judgetest.Reply{Content: compliant.Content, InputTokens: 1000, OutputTokens: 1000} // $0.00075
+	for name, edit := range map[string]func(*config.Model){
+		"$0.03 a day":        func(m *config.Model) { m.USDPerDay = 0.03 },
+		"80000 tokens a day": func(m *config.Model) { m.TokensPerDay = 80_000 },
+	} {
+		r := newRig(t, policy, judgetest.Always(reply), edit, func(m *config.Model) { m.Concurrency = 64 })
+		judged := 0
+		for _, s := range r.runMany(t, 0, 100) {
+			if s.Status == trace.OK {
+				judged++
+			} else {
+				wantNoValue(t, s, trace.Skipped, "past its cap of "+name)
+			}
+		}
+		// The cap is 40 calls, less the room for one worst case. Calls that only had to wait were made.
+		if judged < 37 || judged > 40 || judged != r.Calls() {
+			t.Errorf("%s: %d judged in %d calls", name, judged, r.Calls())
+		}
+	}
+}
+
+func TestAServerThatIgnoresTheOutputLimitRaisesTheReservation(t *testing.T) {
+	reply := judgetest.Reply{Content: compliant.Content, InputTokens: 1000, OutputTokens: 29_000}
+	r := newRig(t, policy, judgetest.Always(reply), func(m *config.Model) { m.TokensPerDay = 100_000 })
+	r.run(t, numbered(0))
+	r.runMany(t, 1, 20)
+	wantCalls(t, r, 3)
+}
+
+func TestOnlyCallsThatMayBeBilledUseTheBudget(t *testing.T) {
+	r := newRig(t, policy, judgetest.InTurn(judgetest.Failure(500, "", "down"), judgetest.Reply{Body: "garbled"}, compliant),
+		oneAttempt, func(m *config.Model) { m.TokensPerDay = 7000 })
+	wantNoValue(t, r.run(t, numbered(1)), trace.Errored, "down")
+	wantNoValue(t, r.run(t, numbered(2)), trace.Errored, "not a chat completion")
+	wantNoValue(t, r.run(t, numbered(3)), trace.Skipped, "over the daily budget")
+}
+
+func TestTheBudgetStartsAgainEachDay(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var b memoryBudget
+		all := Spend{USD: 1}
+		settle, err := b.Reserve(t.Context(), "m", all, all)
+		if err != nil {
+			t.Fatal(err)
+		}
+		settle(all)
+		time.Sleep(23 * time.Hour) // the bubble's clock starts at midnight UTC
+		if _, err := b.Reserve(t.Context(), "m", all, all); !errors.Is(err, ErrOverBudget) {
+			t.Errorf("on the same day: %v", err)
+		}
+		time.Sleep(time.Hour)
+		if _, err := b.Reserve(t.Context(), "m", all, all); err != nil {
+			t.Errorf("on the next: %v", err)
+		}
+	})
+}
+
+type brokenBudget struct{}
+
+func (brokenBudget) Reserve(context.Context, string, Spend, Spend) (func(Spend), error) {
+	return nil, errors.New("no responders")
+}
+
+func TestNothingIsSpentWhileTheBudgetCannotBeRead(t *testing.T) {
+	r := newRig(t, policy, judgetest.Always(compliant), func(m *config.Model) { m.USDPerDay = 1 })
+	r.model.deps.Budget = brokenBudget{}
+	if p := r.postponement(t, 1); !strings.Contains(p.Reason, "no responders") {
+		t.Errorf("postponed because %s", p.Reason)
+	}
+	wantCalls(t, r, 0)
+}
