@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/tracegrade/tracegrade/datasets"
 	"github.com/tracegrade/tracegrade/internal/config"
 	"github.com/tracegrade/tracegrade/judge"
 	"github.com/tracegrade/tracegrade/sampler"
@@ -51,7 +52,8 @@ func (l *loader) check(cfg *config.Config) (err error) {
 	cfg.Privacy.Key = l.opts.RedactionKey
 	l.set, err = scorers.Build(cfg, scorers.Deps{Judge: l.opts.Judge})
 	_, samplersErr := Samplers(cfg)
-	return errors.Join(err, samplersErr)
+	_, datasetsErr := datasets.Build(cfg)
+	return errors.Join(err, samplersErr, datasetsErr)
 }
 
 // Samplers returns a new sampler for each scorer that has a `sample`, by the scorer's name.

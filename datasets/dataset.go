@@ -1,0 +1,179 @@
+package datasets
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/robfig/cron/v3"
+
+	"github.com/tracegrade/tracegrade/internal/config"
+	"github.com/tracegrade/tracegrade/internal/expr"
+	"github.com/tracegrade/tracegrade/internal/suggest"
+	"github.com/tracegrade/tracegrade/trace"
+)
+
+// Defaults of a dataset's settings.
+const (
+	DefaultMaxCases = 5000
+	DefaultSchedule = "@every 1m"
+)
+
+// Dataset is a configured dataset, ready to choose traces.
+type Dataset struct {
+	Name     string
+	Schedule cron.Schedule
+	Policy   Policy
+	// Config has the defaults applied.
+	Config config.Dataset
+
+	when  *expr.Program
+	reads []string // the scorers whose values `when` reads
+}
+
+// Version is one state of a dataset. Every change makes a new one, numbered from 1.
+type Version struct {
+	Number  int       `json:"version"`
+	Created time.Time `json:"created"`
+	Note    string    `json:"note"`
+	Cases   int       `json:"cases"`
+	Pending int       `json:"pending"`
+}
+
+var validName = regexp.MustCompile(`^[\pL\pN][\pL\pN_.-]{0,63}$`)
+
+// CheckName refuses a name that would not do in a URL or as a file's name.
+func CheckName(name string) error {
+	if !validName.MatchString(name) {
+		return fmt.Errorf("%q is not a dataset name: use up to 64 letters, digits, _, . and -", name)
+	}
+	return nil
+}
+
+// Build checks and compiles a config's datasets. Its errors are config.FieldErrors.
+func Build(cfg *config.Config) ([]*Dataset, error) {
+	var scorers []string
+	for _, s := range cfg.Scorers {
+		scorers = append(scorers, s.Name)
+	}
+	var all []*Dataset
+	var errs []error
+	for i, c := range cfg.Datasets {
+		fail := func(field string, err error) {
+			if err != nil {
+				errs = append(errs, &config.FieldError{Path: fmt.Sprintf("datasets[%d].%s", i, field), Err: err})
+			}
+		}
+		if slices.ContainsFunc(all, func(d *Dataset) bool { return d.Name == c.Name }) {
+			fail("name", fmt.Errorf("there is already a dataset named %q", c.Name))
+		}
+		all = append(all, build(c, scorers, fail))
+	}
+	return all, errors.Join(errs...)
+}
+
+func build(c config.Dataset, scorers []string, fail func(field string, err error)) *Dataset {
+	c.Schedule, c.MaxCases = cmp.Or(c.Schedule, DefaultSchedule), cmp.Or(c.MaxCases, DefaultMaxCases)
+	d := &Dataset{Name: c.Name, Config: c, Policy: Policy{MaxCases: c.MaxCases, Review: c.Review}}
+	fail("name", CheckName(c.Name))
+	if len(c.Scorers) == 0 && len(c.Feedback) == 0 && c.When == "" {
+		fail("name", errors.New("say what to promote, with scorers, feedback or when"))
+	}
+	if c.MaxCases < 0 {
+		fail("max_cases", errors.New("must be above zero"))
+	}
+	for i, name := range c.Scorers {
+		if !slices.Contains(scorers, name) {
+			fail(fmt.Sprintf("scorers[%d]", i), fmt.Errorf("no scorer is named %q%s", name, suggest.Hint(name, scorers)))
+		}
+	}
+	var err error
+	d.Schedule, err = parseSchedule(c.Schedule)
+	fail("schedule", err)
+	if c.When != "" {
+		if d.when, err = expr.CompileBool(c.When, expr.Scope{Scores: scorers}); err == nil && d.when.ReadsScores() {
+			d.reads = slices.DeleteFunc(slices.Clone(scorers), func(name string) bool { return !strings.Contains(c.When, name) })
+			if len(d.reads) == 0 { // it reads them all, as in scores.exists(…)
+				d.reads = scorers
+			}
+		}
+		fail("when", err)
+	}
+	return d
+}
+
+// parseSchedule reads a cron line in UTC, unless it names its own zone.
+func parseSchedule(spec string) (cron.Schedule, error) {
+	zoned := spec
+	if !strings.HasPrefix(spec, "TZ=") && !strings.HasPrefix(spec, "CRON_TZ=") {
+		zoned = "CRON_TZ=UTC " + spec
+	}
+	schedule, err := cron.ParseStandard(zoned + " ") // the library panics on a zone with no space after it
+	if err != nil {
+		return nil, fmt.Errorf(`%q is not a schedule such as "@every 5m" or "0 * * * *": %w`, spec, err)
+	}
+	if schedule.Next(time.Now()).IsZero() {
+		return nil, fmt.Errorf("%q never comes", spec)
+	}
+	return schedule, nil
+}
+
+// Triggers are the writes after which a trace may have to be promoted.
+type Triggers struct {
+	Failed   []string // a failure of one of these scorers
+	Scored   []string // any verdict of one of these
+	Feedback []string // a revision with feedback under one of these names
+	Any      bool     // every revision
+}
+
+// Triggers returns what promotion has to watch.
+func (d *Dataset) Triggers() Triggers {
+	c := d.Config
+	return Triggers{Failed: c.Scorers, Scored: d.reads, Feedback: c.Feedback, Any: len(c.Scorers)+len(c.Feedback) == 0}
+}
+
+// Selection changes when the dataset may want traces that it passed over before.
+func (d *Dataset) Selection() string {
+	c := d.Config
+	return digest(fmt.Sprintf("%q %q %q %d", c.Scorers, c.Feedback, c.When, c.MaxCases))
+}
+
+// Selects reports whether a trace belongs in the dataset, and for failing which scorers.
+// A `when` that reads a fact which the trace lacks does not match.
+func (d *Dataset) Selects(s trace.Scored) (scorers []string, ok bool) {
+	if s.Trace.JudgeCall {
+		return nil, false
+	}
+	failed := FailedScorers(s.Scores)
+	scorers = slices.DeleteFunc(slices.Clone(failed), func(name string) bool { return !slices.Contains(d.Config.Scorers, name) })
+	if len(scorers) == 0 {
+		if !d.Triggers().Any && !d.hasBadFeedback(s.Trace) {
+			return nil, false
+		}
+		scorers = failed
+	}
+	if d.when == nil {
+		return scorers, true
+	}
+	values := map[string]float64{}
+	for _, score := range verdicts(s.Scores) {
+		values[score.Scorer] = score.Value
+	}
+	ok, err := d.when.Bool(expr.Vars{Trace: s.Trace, Scores: values})
+	return scorers, ok && err == nil
+}
+
+func (d *Dataset) hasBadFeedback(t *trace.Trace) bool {
+	values := t.FeedbackValues()
+	return slices.ContainsFunc(d.Config.Feedback, func(name string) bool {
+		value, given := values[name]
+		if name == trace.FeedbackAbort {
+			return value > 0
+		}
+		return given && value < 0.5
+	})
+}

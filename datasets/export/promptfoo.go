@@ -1,0 +1,94 @@
+package export
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tracegrade/tracegrade/datasets"
+)
+
+type promptfooTest struct {
+	Description string `json:"description"`
+	Vars        struct {
+		Input    string `json:"input"`
+		Messages string `json:"messages"` // JSON, which a chat provider takes as its prompt
+		Context  string `json:"context"`
+		Expected string `json:"expected,omitempty"`
+	} `json:"vars"`
+	Assert   []Assertion `json:"assert"`
+	Metadata struct {
+		metadata
+		NotTranslated []string `json:"not_translated,omitempty"`
+	} `json:"metadata"`
+}
+
+// promptfoo writes JSON, which is also YAML, so the file may be given either name.
+func promptfoo(d Dataset) ([]byte, []string) {
+	untranslated := map[string]bool{}
+	body := list(d, func(c *datasets.Case) promptfooTest {
+		t := promptfooTest{Description: c.ID, Assert: assertions(c, d.Checks)}
+		t.Vars.Input, t.Vars.Expected = inert(c.Input), inert(c.Expected)
+		t.Vars.Messages, t.Vars.Context = inert(string(datasets.Encode(chat(c)))), inert(strings.Join(c.Contexts(), "\n\n"))
+		m := metadataOf(c)
+		m.FailedOutput, m.Reasons, m.Tags = inert(m.FailedOutput), inertAll(m.Reasons), inertAll(m.Tags)
+		t.Metadata.metadata = m
+		for _, name := range c.Scorers {
+			if name != datasets.ExpectedScorer && len(d.Checks[name].Assertions) == 0 {
+				untranslated[name] = true
+				t.Metadata.NotTranslated = append(t.Metadata.NotTranslated, name)
+			}
+		}
+		return t
+	})
+	var notes []string
+	for _, name := range slices.Sorted(maps.Keys(untranslated)) {
+		notes = append(notes, fmt.Sprintf("scorer %s has no promptfoo assertion: %s", name, d.Checks[name].Why))
+	}
+	notes = append(notes, noteIf(d, func(c *datasets.Case) bool { return len(assertions(c, d.Checks)) == 0 },
+		"have no assertion, and promptfoo passes them whatever the answer")...)
+	return yamlSafe(body), notes
+}
+
+func assertions(c *datasets.Case, checks Checks) []Assertion {
+	var all []Assertion
+	for _, name := range c.Scorers {
+		all = append(all, checks[name].Assertions...)
+	}
+	if c.ChecksExpected() {
+		all = append(all, Assertion{Type: "icontains", Value: inert(c.Expected), Metric: datasets.ExpectedScorer})
+	}
+	return all
+}
+
+var active = regexp.MustCompile(`\{[{%#]|#\}|^(file://|package:)`)
+
+// inert returns a template that promptfoo renders as exactly s. promptfoo takes every value for a
+// Nunjucks template that can read the environment, and opens or runs one that starts like a path.
+func inert(s string) string {
+	if !active.MatchString(s) {
+		return s
+	}
+	// The empty expressions at the ends hide a path, and keep a last line end from being cut.
+	return "{{ '' }}" + literalBraces.Replace(s) + "{{ '' }}"
+}
+
+var literalBraces = strings.NewReplacer("{", "{{ '{' }}", "#}", "#{{ '}' }}")
+
+func inertAll(texts []string) []string {
+	var out []string
+	for _, s := range texts {
+		out = append(out, inert(s))
+	}
+	return out
+}
+
+var notYAML = regexp.MustCompile(`[\x{7F}-\x{9F}\x{2028}\x{2029}\x{FEFF}\x{FFFE}\x{FFFF}]`)
+
+// yamlSafe escapes the characters that JSON takes as they are and YAML does not.
+func yamlSafe(json []byte) []byte {
+	return notYAML.ReplaceAllFunc(json, func(char []byte) []byte { return fmt.Appendf(nil, `\u%04x`, bytes.Runes(char)[0]) })
+}

@@ -1,0 +1,182 @@
+package datasets
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/tracegrade/tracegrade/internal/redact"
+	"github.com/tracegrade/tracegrade/trace"
+)
+
+// ErrNoRequest is returned for a trace that was recorded without the user's text.
+var ErrNoRequest = errors.New("the trace holds no request that could be asked again")
+
+// Failure is a trace on its way to becoming a case. Most failures fold into a case that exists,
+// so the costly part, redacting the whole trace, waits until Case is called.
+type Failure struct {
+	// CaseID is the same for all rewordings of one request to one agent.
+	CaseID  string
+	TraceID string
+	// Scorers are the failed scorers that it is promoted for.
+	Scorers []string
+
+	group    Group
+	scored   trace.Scored
+	blamed   string
+	redactor *redact.Redactor
+}
+
+// NewFailure prepares a trace for promotion on account of the named scorers.
+func NewFailure(s trace.Scored, scorers []string, r *redact.Redactor) (*Failure, error) {
+	t := s.Trace
+	turns := requestTurns(t)
+	if len(turns) == 0 {
+		return nil, ErrNoRequest
+	}
+	for i, turn := range turns {
+		turns[i] = canonical(r.Text(t.TraceID, turn))
+	}
+	f := &Failure{TraceID: t.TraceID, Scorers: slices.Sorted(slices.Values(scorers)), scored: s, redactor: r}
+	kind := []string{t.Agent}
+	for _, score := range verdicts(s.Scores) {
+		if slices.Contains(scorers, score.Scorer) {
+			f.blamed = cmp.Or(f.blamed, score.SpanID)
+			kind = append(kind, score.Scorer, score.Label)
+		}
+	}
+	if span := findSpan(t, f.blamed); span != nil {
+		kind = append(kind, span.Tool)
+	}
+	f.CaseID = digest(append([]string{t.Agent}, turns...)...)
+	f.group = Group{Kind: digest(kind...), Topic: digest(opening(turns[0]))}
+	return f, nil
+}
+
+// requestTurns returns all that the user said. Where the application wraps the last request in a
+// prompt of its own, the user's text stands in for that prompt.
+func requestTurns(t *trace.Trace) []string {
+	var turns []string
+	for _, m := range t.Messages {
+		if isRequest(m) {
+			turns = append(turns, m.Content)
+		}
+	}
+	if strings.TrimSpace(t.Input) == "" || slices.Contains(turns, t.Input) {
+		return turns
+	}
+	return append(turns[:max(len(turns)-1, 0)], t.Input)
+}
+
+func isRequest(m trace.Message) bool {
+	return m.Role == trace.RoleUser && strings.TrimSpace(m.Content) != ""
+}
+
+// Case returns the redacted content of the case: everything but what an Entry holds.
+func (f *Failure) Case() Case {
+	t := f.redactor.Trace(f.scored.Trace)
+	c := Case{ID: f.CaseID, Tools: t.Tools, Documents: t.Documents, Source: Source{
+		TraceID: t.TraceID, Start: t.Start.UTC(), Service: t.Service, Agent: t.Agent,
+		Environment: t.Environment, Version: t.Version, Model: t.Model,
+		Scores: verdicts(f.scored.Scores), Feedback: t.Feedback, ToolCalls: t.ToolCalls,
+	}}
+	for i := range c.Source.Scores {
+		c.Source.Scores[i].Reason = f.redactor.Text(t.TraceID, c.Source.Scores[i].Reason)
+	}
+	if span := findSpan(t, f.blamed); span != nil {
+		span.Attributes = nil
+		c.Source.BlamedSpan = span
+	}
+	c.Messages, c.Input, c.Source.Output = failingTurn(t, f.blamed)
+	if t.System != "" && c.Messages[0].Role != trace.RoleSystem {
+		c.Messages = slices.Insert(c.Messages, 0, trace.Message{Role: trace.RoleSystem, Content: t.System})
+	}
+	return c
+}
+
+// failingTurn cuts the conversation after the user's turn that led to the blamed span, or after
+// the last one, and returns that turn's request and answer with it.
+func failingTurn(t *trace.Trace, blamed string) (messages []trace.Message, input, output string) {
+	last := lastRequest(t.Messages)
+	if last < 0 {
+		return []trace.Message{{Role: trace.RoleUser, Content: t.Input}}, t.Input, t.Output
+	}
+	turn := lastRequest(t.Messages[:producedBy(t, blamed)])
+	if turn < 0 {
+		turn = last
+	}
+	messages, input, output = slices.Clone(t.Messages[:turn+1]), t.Messages[turn].Content, t.Output
+	if turn == last {
+		turns := requestTurns(t)
+		return messages, turns[len(turns)-1], output
+	}
+	output = ""
+	for _, m := range t.Messages[turn+1:] {
+		if isRequest(m) {
+			break
+		}
+		if m.Role == trace.RoleAssistant {
+			output = cmp.Or(m.Content, output)
+		}
+	}
+	return messages, input, output
+}
+
+func lastRequest(messages []trace.Message) int {
+	for i, m := range slices.Backward(messages) {
+		if isRequest(m) {
+			return i
+		}
+	}
+	return -1
+}
+
+// producedBy returns the index of the first message that came from the span, or else the number of messages.
+func producedBy(t *trace.Trace, spanID string) int {
+	if spanID == "" {
+		return len(t.Messages)
+	}
+	var callID string
+	if i := slices.IndexFunc(t.ToolCalls, func(c trace.ToolCall) bool { return c.SpanID == spanID }); i >= 0 {
+		callID = t.ToolCalls[i].ID
+	}
+	for i, m := range t.Messages {
+		if m.SpanID == spanID || callID != "" && m.ToolCallID == callID {
+			return i
+		}
+	}
+	return len(t.Messages)
+}
+
+// findSpan returns a copy of the span, or nil.
+func findSpan(t *trace.Trace, id string) *trace.Span {
+	i := slices.IndexFunc(t.Spans, func(s trace.Span) bool { return s.SpanID == id })
+	if i < 0 {
+		return nil
+	}
+	return new(t.Spans[i])
+}
+
+// verdicts returns each scorer's last verdict on the whole trace, by scorer.
+func verdicts(scores []trace.Score) []Score {
+	out := []Score{}
+	for _, s := range slices.Backward(scores) {
+		if s.Status == trace.OK && s.Target == "" && s.Value != nil {
+			out = append(out, Score{s.Scorer, s.Version, *s.Value, !s.Failed(), s.Label, s.Reason, s.SpanID})
+		}
+	}
+	slices.SortStableFunc(out, func(a, b Score) int { return cmp.Compare(a.Scorer, b.Scorer) })
+	return slices.CompactFunc(out, func(a, b Score) bool { return a.Scorer == b.Scorer })
+}
+
+// FailedScorers returns the names of the scorers that the trace failed.
+func FailedScorers(scores []trace.Score) []string {
+	var names []string
+	for _, s := range verdicts(scores) {
+		if !s.Passed {
+			names = append(names, s.Scorer)
+		}
+	}
+	return names
+}

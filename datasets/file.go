@@ -1,0 +1,131 @@
+package datasets
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tidwall/gjson"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/tracegrade/tracegrade/internal/suggest"
+)
+
+// MaxFileSize bounds a file of cases, outputs or baseline results.
+const MaxFileSize = 1 << 30
+
+var encoding = json.JoinOptions(json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+
+// Encode returns a case, or a record made from one, as a line of JSON without its line end.
+// The same value always gives the same bytes.
+func Encode(v any) []byte {
+	data, err := json.Marshal(v, encoding)
+	if err != nil {
+		panic(err) // cases come from JSON and from traces that were stored as JSON
+	}
+	return data
+}
+
+// Decode reads what Encode wrote for a case.
+func Decode(data []byte) (Case, error) {
+	var c Case
+	err := json.Unmarshal(data, &c)
+	return c, err
+}
+
+var caseKeys = []string{"id", "input", "expected", "scorers", "tags", "count", "messages", "tools", "documents", "source", "metadata"}
+
+// ReadFile reads cases in the native format. Each needs an id of its own, and an input or messages.
+func ReadFile(path string) ([]Case, error) {
+	var cases []Case
+	seen := map[string]bool{}
+	err := ReadRecords(path, func(record []byte, c Case) error {
+		for key := range gjson.ParseBytes(record).Keys() {
+			if !slices.Contains(caseKeys, key.Str) {
+				return fmt.Errorf("a case has no key %q%s", key.Str, suggest.Hint(key.Str, caseKeys))
+			}
+		}
+		if turn := lastRequest(c.Messages); c.Input == "" && turn >= 0 {
+			c.Input = c.Messages[turn].Content
+		}
+		switch c.ID = strings.TrimSpace(c.ID); {
+		case c.ID == "":
+			return errors.New(`the case has no "id"`)
+		case seen[c.ID]:
+			return fmt.Errorf("an earlier case also has the id %q", c.ID)
+		case strings.TrimSpace(c.Input) == "":
+			return fmt.Errorf(`case %s has no "input"`, c.ID)
+		}
+		seen[c.ID] = true
+		c.Scorers, c.Messages = names(c.Scorers, nil), c.Conversation()
+		cases = append(cases, c)
+		return nil
+	})
+	return cases, err
+}
+
+// ReadRecords calls each for every object of a JSON Lines file, with its text and its decoded value.
+// Errors name the file and the line.
+func ReadRecords[T any](path string, each func(record []byte, value T) error) error {
+	text, err := readText(path)
+	if err != nil {
+		return err
+	}
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(text))
+	for {
+		rest := bytes.TrimLeft(text[decoder.InputOffset():], " \t\r\n")
+		if len(rest) == 0 {
+			return nil
+		}
+		start := len(text) - len(rest)
+		var value T
+		if rest[0] != '{' {
+			err = errors.New("each line must be one JSON object (JSON Lines)")
+		} else if err = explain(json.UnmarshalDecode(decoder, &value)); err == nil {
+			err = each(text[start:decoder.InputOffset()], value)
+		}
+		if err != nil {
+			return fmt.Errorf("%s:%d: %w", path, 1+bytes.Count(text[:start], []byte("\n")), err)
+		}
+	}
+}
+
+func readText(path string) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	tooLarge := fmt.Errorf("%s is over the limit of %d MiB", path, MaxFileSize>>20)
+	if info, err := f.Stat(); err == nil && info.Size() > MaxFileSize {
+		return nil, tooLarge
+	}
+	data, err := io.ReadAll(io.LimitReader(f, MaxFileSize+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(data) > MaxFileSize {
+		return nil, tooLarge
+	}
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	return text, err
+}
+
+// explain words a decoding error in terms of the JSON, where the library would name Go types.
+func explain(err error) error {
+	if e, ok := errors.AsType[*json.SemanticError](err); ok {
+		kinds := map[jsontext.Kind]string{'"': "this string", '0': "a number", 't': "true", 'f': "false", '{': "an object", '[': "a list"}
+		return fmt.Errorf("%s cannot be %s", strings.TrimPrefix(string(e.JSONPointer), "/"), kinds[e.JSONKind])
+	}
+	if e, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		return fmt.Errorf("not valid JSON: %w", e.Err)
+	}
+	return err
+}

@@ -1,0 +1,162 @@
+package gate
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/hex"
+	"fmt"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/tracegrade/tracegrade/internal/ingest"
+	"github.com/tracegrade/tracegrade/internal/otlp"
+	"github.com/tracegrade/tracegrade/trace"
+)
+
+const (
+	// maxSpanBytes bounds what is kept of one attempt. Past it, the attempt has no trace.
+	maxSpanBytes = 256 << 20
+	// spanQuiet is how long after a server's root span its stragglers may come.
+	spanQuiet = 250 * time.Millisecond
+)
+
+// endpoint is the temporary OTLP receiver. Each attempt has a path of its own, so that its spans are
+// found even if the candidate ignores the traceparent. At the root, they are found by trace id.
+type endpoint struct {
+	url    string
+	server *http.Server
+
+	mu      sync.Mutex
+	inboxes map[string]*inbox // by trace id
+}
+
+func listen(address string) (*endpoint, error) {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("listen for the candidate's spans: %w", err)
+	}
+	e := &endpoint{url: "http://" + listener.Addr().String(), inboxes: map[string]*inbox{}}
+	shared := ingest.New(ingest.Options{Write: func(_ context.Context, frags []trace.Fragment) error {
+		for _, f := range frags {
+			if in := e.inbox(f.TraceID); in != nil {
+				in.add(f)
+			}
+		}
+		return nil
+	}})
+	grpc, root := shared.GRPCServer(), shared.Handler()
+	e.server = &http.Server{ReadHeaderTimeout: time.Minute, Protocols: new(http.Protocols)}
+	e.server.Protocols.SetHTTP1(true)
+	e.server.Protocols.SetUnencryptedHTTP2(true)
+	e.server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		id, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
+		switch in := e.inbox(id); {
+		case in != nil:
+			http.StripPrefix("/"+id, in.receiver.Handler()).ServeHTTP(w, r)
+		case strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc"):
+			grpc.ServeHTTP(w, r)
+		default:
+			root.ServeHTTP(w, r)
+		}
+	})
+	go e.server.Serve(listener) //nolint:errcheck // it returns when the gate is closed
+	return e, nil
+}
+
+func (e *endpoint) inbox(traceID string) *inbox {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.inboxes[traceID]
+}
+
+// open starts to collect the spans of one attempt, until done is called.
+func (e *endpoint) open() (in *inbox, done func()) {
+	in = &inbox{traceID: randomID(16), parentID: randomID(8), arrived: make(chan struct{}, 1)}
+	in.receiver = ingest.New(ingest.Options{Write: func(_ context.Context, frags []trace.Fragment) error {
+		for _, f := range frags {
+			in.add(f)
+		}
+		return nil
+	}})
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.inboxes[in.traceID] = in
+	return in, func() {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		delete(e.inboxes, in.traceID)
+	}
+}
+
+func randomID(bytes int) string {
+	id := make([]byte, bytes)
+	rand.Read(id)
+	return hex.EncodeToString(id)
+}
+
+// inbox holds one attempt's spans as one trace, whatever trace ids they came with.
+type inbox struct {
+	traceID, parentID string
+	receiver          *ingest.Receiver
+	arrived           chan struct{}
+
+	mu     sync.Mutex
+	raw    trace.Raw
+	size   int
+	rooted bool
+	lost   bool
+}
+
+func (in *inbox) traceparent() string { return "00-" + in.traceID + "-" + in.parentID + "-01" }
+
+func (in *inbox) add(f trace.Fragment) {
+	raw, err := otlp.Decode([]trace.Fragment{f})
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.size += len(f.Payload)
+	if in.lost = in.lost || err != nil || in.size > maxSpanBytes; in.lost {
+		return
+	}
+	for _, span := range raw.Spans {
+		if span.ParentID == in.parentID { // the gate's own span is never sent
+			span.ParentID = ""
+		}
+		in.rooted = in.rooted || span.ParentID == ""
+		in.raw.Spans = append(in.raw.Spans, span)
+	}
+	in.raw.Records = append(in.raw.Records, raw.Records...)
+	select {
+	case in.arrived <- struct{}{}:
+	default:
+	}
+}
+
+// whole returns the spans if they make a whole run. Half a run could pass where the whole would fail.
+func (in *inbox) whole() (trace.Raw, bool) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return trace.Raw{TraceID: in.traceID, Spans: slices.Clone(in.raw.Spans), Records: slices.Clone(in.raw.Records)}, in.rooted && !in.lost
+}
+
+// wait returns once the root has come and nothing has followed it for a moment, or after limit.
+func (in *inbox) wait(ctx context.Context, limit time.Duration) {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	var quiet <-chan time.Time
+	for {
+		select {
+		case <-in.arrived:
+			if _, ok := in.whole(); ok {
+				quiet = time.After(spanQuiet)
+			}
+		case <-quiet:
+			return
+		case <-ctx.Done():
+			return
+		}
+	}
+}

@@ -1,0 +1,123 @@
+// Package gatetest runs a dataset as Go subtests, with the verdicts of `tracegrade gate`.
+//
+//	func TestRegressions(t *testing.T) {
+//		gatetest.Run(t, gatetest.Options{Cases: "regressions.jsonl", Config: "tracegrade.yaml"},
+//			func(ctx context.Context, c datasets.Case, tp trace.TracerProvider) (string, error) {
+//				return agent.New(tp).Answer(ctx, c.Input)
+//			})
+//	}
+package gatetest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
+	"go.opentelemetry.io/otel/propagation"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/tracegrade/tracegrade/datasets"
+	"github.com/tracegrade/tracegrade/datasets/gate"
+	"github.com/tracegrade/tracegrade/internal/setup"
+)
+
+// Options are the gate's flags of the same names. Only Cases is needed.
+type Options struct {
+	Cases    string
+	Config   string // without one, the built-in rules apply
+	Baseline string
+
+	// Parallel runs the subtests in parallel, and lets the agent have so many cases at once.
+	Parallel    int
+	Timeout     time.Duration
+	Repeat      int
+	MinPassRate float64
+	AllowNotRun bool
+}
+
+// Agent answers a case. The spans that it makes with tp are its run, which scorers of tool use read.
+type Agent func(ctx context.Context, c datasets.Case, tp trace.TracerProvider) (string, error)
+
+// Run runs a subtest for each case, named by its id. A case that would break the gate fails, and
+// one that the baseline tolerates is skipped.
+func Run(t *testing.T, opts Options, agent Agent) {
+	t.Helper()
+	cases, err := datasets.ReadFile(opts.Cases)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if len(cases) == 0 {
+		t.Fatalf("%s has no cases", opts.Cases)
+	}
+	g, err := open(opts, agent)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var ran, scored atomic.Bool
+	t.Cleanup(func() {
+		_ = g.Close()
+		if ran.Load() && !scored.Load() {
+			t.Error("nothing was scored")
+		}
+	})
+	for _, c := range cases {
+		t.Run(c.ID, func(t *testing.T) {
+			if opts.Parallel > 1 {
+				t.Parallel()
+			}
+			r := g.Check(t.Context(), c)
+			ran.Store(true)
+			scored.CompareAndSwap(false, r.Scored())
+			switch why := fmt.Sprintf("%s: %q\n%s", r.Label(), r.Input, quoteLines(r.Reasons())); {
+			case r.Blocking:
+				t.Error(why)
+			case r.Status != gate.Passed:
+				t.Skip(why)
+			case r.Change == gate.Fixed:
+				t.Log(why)
+			}
+		})
+	}
+}
+
+func quoteLines(lines []string) string {
+	var out strings.Builder
+	for _, line := range lines {
+		fmt.Fprintf(&out, "%q\n", line)
+	}
+	return out.String()
+}
+
+func open(opts Options, agent Agent) (*gate.Gate, error) {
+	set, err := setup.Load(opts.Config, setup.Options{})
+	if err != nil {
+		return nil, err
+	}
+	var baseline *gate.Baseline
+	if opts.Baseline != "" {
+		if baseline, err = gate.ReadBaseline(opts.Baseline); err != nil {
+			return nil, err
+		}
+	}
+	return gate.New(gate.Options{
+		Scorers: set, Baseline: baseline, Candidate: gate.Candidate{Answer: agent.answer, Spans: gate.SpansBeforeAnswer},
+		Parallel: max(opts.Parallel, 1), Timeout: opts.Timeout, Repeat: opts.Repeat, MinPassRate: opts.MinPassRate, AllowNotRun: opts.AllowNotRun,
+	})
+}
+
+func (agent Agent) answer(ctx context.Context, r gate.Request) (string, error) {
+	exporter, err := otlptracehttp.New(ctx, otlptracehttp.WithEndpointURL(r.OTLPEndpoint+"/v1/traces"))
+	if err != nil {
+		return "", errors.Join(gate.ErrUnavailable, err)
+	}
+	tp := sdktrace.NewTracerProvider(sdktrace.WithBatcher(exporter, sdktrace.WithBlocking()), sdktrace.WithSampler(sdktrace.AlwaysSample()))
+	ctx = propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier{"traceparent": r.Traceparent})
+	answer, err := agent(ctx, r.Case, tp)
+	return answer, errors.Join(err, tp.Shutdown(context.WithoutCancel(ctx)))
+}

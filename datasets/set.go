@@ -1,0 +1,247 @@
+package datasets
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+)
+
+// Status says whether a case is part of its dataset.
+type Status string
+
+// Only Active cases are exported. Active and Pending ones count against the size cap.
+const (
+	Active    Status = "active"
+	Pending   Status = "pending"   // waits for review
+	Removed   Status = "removed"   // by a person: promotion never brings it back
+	Displaced Status = "displaced" // made room for a rarer kind of failure, and may come back
+	Forgotten Status = "forgotten" // its trace was deleted, and its text with it
+)
+
+func (s Status) takesRoom() bool { return s == Active || s == Pending }
+
+// maxFolded bounds Entry.Folded. The store has the whole list.
+const maxFolded = 10
+
+// Entry is the small part of a case that changes from version to version.
+type Entry struct {
+	ID       string
+	Status   Status
+	Count    int
+	Scorers  []string
+	Tags     []string
+	Expected string
+	TraceID  string
+	Folded   []string
+	// Content is the digest under which the rest of the case is stored.
+	Content string
+	Group   Group
+	// Pinned cases were added, edited or approved by a person, and are never displaced.
+	Pinned bool
+	// ScorersEdited stops promotion from adding to Scorers.
+	ScorersEdited bool
+}
+
+// Apply joins the entry with the content that it names.
+func (e Entry) Apply(c Case) Case {
+	c.ID, c.Expected, c.Tags, c.Count, c.Source.Folded = e.ID, e.Expected, e.Tags, e.Count, e.Folded
+	c.Scorers = append([]string{}, e.Scorers...)
+	return c
+}
+
+// Equal reports whether two entries say the same.
+func (e Entry) Equal(o Entry) bool {
+	return len(e.changes(o)) == 0 && e.Group == o.Group && e.Pinned == o.Pinned && e.ScorersEdited == o.ScorersEdited
+}
+
+// Content is the part of a case that comes from its trace, as it is stored.
+type Content struct {
+	Digest  string
+	TraceID string
+	Input   string
+	JSON    []byte
+}
+
+// Set is one version of a dataset, and the changes that will make the next.
+type Set struct {
+	before   map[string]Entry
+	entries  map[string]*Entry
+	contents map[string]Content // by case
+	crowd    crowd
+}
+
+// NewSet starts from the entries of the latest version.
+func NewSet(entries []Entry) *Set {
+	s := &Set{before: map[string]Entry{}, entries: map[string]*Entry{}, contents: map[string]Content{}, crowd: newCrowd()}
+	for _, e := range entries {
+		s.before[e.ID], s.entries[e.ID] = e, &e
+		if e.Status.takesRoom() {
+			s.crowd.add(&e)
+		}
+	}
+	return s
+}
+
+// Policy is how a dataset takes new cases.
+type Policy struct {
+	MaxCases int
+	Review   bool
+}
+
+// Promote folds the failure into its case, or makes one. It reports false when the dataset is full
+// of cases that are at least as varied. Promoting a failure again changes nothing.
+func (s *Set) Promote(f *Failure, p Policy) bool {
+	e := s.entries[f.CaseID]
+	switch {
+	case e != nil && e.Status == Removed:
+	case e != nil && e.Status.takesRoom():
+		s.fold(e, f)
+	case !s.makeRoom(f.group, p.MaxCases):
+		return false
+	case p.Review:
+		s.create(f, Pending)
+	default:
+		s.create(f, Active)
+	}
+	return true
+}
+
+// Add is promotion by a person. It needs no room and no review, and brings back a removed case.
+func (s *Set) Add(f *Failure) {
+	e := s.entries[f.CaseID]
+	if e != nil && e.Status.takesRoom() {
+		s.fold(e, f)
+	} else {
+		e = s.create(f, Active)
+	}
+	s.pin(e, Active)
+}
+
+func (s *Set) create(f *Failure, status Status) *Entry {
+	e := &Entry{ID: f.CaseID, Status: status, Count: 1, Scorers: f.Scorers, TraceID: f.TraceID, Group: f.group}
+	s.entries[e.ID] = e
+	s.crowd.add(e)
+	s.record(e, f)
+	return e
+}
+
+func (s *Set) fold(e *Entry, f *Failure) {
+	if !e.ScorersEdited {
+		e.Scorers = union(e.Scorers, f.Scorers)
+	}
+	switch {
+	case f.TraceID == e.TraceID: // a new revision, or a slower scorer's verdict
+		s.record(e, f)
+	case len(e.Folded) < maxFolded:
+		e.Folded = union(e.Folded, []string{f.TraceID})
+	}
+}
+
+func (s *Set) record(e *Entry, f *Failure) {
+	c := f.Case()
+	data := Encode(c)
+	e.Content = digest(string(data))
+	s.contents[e.ID] = Content{Digest: e.Content, TraceID: f.TraceID, Input: c.Input, JSON: data}
+}
+
+func (s *Set) makeRoom(g Group, maxCases int) bool {
+	if s.crowd.size() < maxCases {
+		return true
+	}
+	e := s.crowd.rivalOf(g)
+	if e != nil {
+		s.setStatus(e, Displaced)
+	}
+	return e != nil
+}
+
+// Trim displaces the most crowded cases until the set is within a cap, as after the cap was lowered.
+func (s *Set) Trim(maxCases int) {
+	for s.crowd.size() > maxCases {
+		e := s.crowd.mostCrowded()
+		if e == nil {
+			return
+		}
+		s.setStatus(e, Displaced)
+	}
+}
+
+func (s *Set) setStatus(e *Entry, status Status) {
+	if e.Status.takesRoom() {
+		s.crowd.remove(e)
+	}
+	if e.Status = status; status.takesRoom() {
+		s.crowd.add(e)
+	}
+}
+
+func (s *Set) pin(e *Entry, status Status) {
+	e.Pinned = true
+	s.setStatus(e, status)
+}
+
+// SetCounts records how many distinct traces each of the given cases stands for.
+func (s *Set) SetCounts(counts map[string]int64) {
+	for id, n := range counts {
+		if e := s.entries[id]; e != nil && e.Status.takesRoom() {
+			e.Count = int(n)
+		}
+	}
+}
+
+// Changes returns the entries that differ from the version that the set started from, by id,
+// and the content that they newly name.
+func (s *Set) Changes() (entries []Entry, contents []Content) {
+	for _, id := range slices.Sorted(maps.Keys(s.entries)) {
+		e := s.entries[id]
+		old, existed := s.before[id]
+		if existed && e.Equal(old) || !existed && e.Status == Displaced {
+			continue
+		}
+		entries = append(entries, *e)
+		if c, ok := s.contents[id]; ok && e.Content != old.Content {
+			contents = append(contents, c)
+		}
+	}
+	return entries, contents
+}
+
+// Entries returns the set as it now stands, by id.
+func (s *Set) Entries() []Entry {
+	entries := make([]Entry, 0, len(s.entries))
+	for _, e := range s.entries {
+		entries = append(entries, *e)
+	}
+	slices.SortFunc(entries, func(a, b Entry) int { return cmp.Compare(a.ID, b.ID) })
+	return entries
+}
+
+// Scorers returns the names that active cases use.
+func (s *Set) Scorers() []string {
+	var all []string
+	for _, e := range s.entries {
+		if e.Status == Active {
+			all = append(all, e.Scorers...)
+		}
+	}
+	return union(all, nil)
+}
+
+// Count returns how many of the entries are active and how many wait for review.
+func Count(entries []Entry) (active, pending int) {
+	for _, e := range entries {
+		if e.Status == Active {
+			active++
+		} else if e.Status == Pending {
+			pending++
+		}
+	}
+	return active, pending
+}
+
+// union returns a new sorted list without repeats.
+func union(a, b []string) []string {
+	all := slices.Concat(a, b)
+	slices.Sort(all)
+	return slices.Compact(all)
+}

@@ -1,0 +1,91 @@
+package store
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/tracegrade/tracegrade/datasets"
+	"github.com/tracegrade/tracegrade/trace"
+)
+
+// Trigger is a revision that something was written about, and when.
+type Trigger struct {
+	trace.Ref
+	Written time.Time
+}
+
+// triggerRows returns the query for the triggers that were written after one time and until another.
+func triggerRows(t datasets.Triggers, after, until time.Time) (string, params) {
+	from := func(table, written string) string {
+		return `SELECT trace_id, arrived, CAST(` + written + `, 'DateTime64(6)') AS at FROM ` + table + ` FINAL
+			WHERE ` + written + ` > {after:DateTime64(6)} AND ` + written + ` <= {until:DateTime64(6)}`
+	}
+	query := from("scores", "written") + ` AND scorer IN {watched:Array(String)} AND target = '' AND status = 'ok'
+		AND (NOT passed OR scorer IN {scored:Array(String)})`
+	if revisions := ` UNION ALL ` + from("traces", "assembled") + ` AND revision > 0 AND NOT superseded`; t.Any {
+		query += revisions
+	} else if len(t.Feedback) > 0 {
+		query += revisions + ` AND hasAny(mapKeys(feedback), {feedback:Array(String)})`
+	}
+	return query, params{"after": after, "until": until, "watched": slices.Concat(t.Failed, t.Scored), "scored": t.Scored, "feedback": t.Feedback}
+}
+
+// Triggers returns triggers in the order they were written. It passes limit only to finish the rows
+// of one instant. More may yet appear among those of the last Lateness.
+func (s *Store) Triggers(ctx context.Context, t datasets.Triggers, after, until time.Time, limit int) ([]Trigger, error) {
+	rows, p := triggerRows(t, after, until)
+	p["limit"] = limit
+	return collect(ctx, s, `SELECT trace_id, arrived, at FROM (`+rows+`) ORDER BY at LIMIT {limit:UInt32} WITH TIES`, p,
+		func(t *Trigger) []any { return []any{&t.TraceID, &t.Arrived, &t.Written} })
+}
+
+// TriggerDigest changes when the triggers of a period do. It is 0 for none.
+func (s *Store) TriggerDigest(ctx context.Context, t datasets.Triggers, after, until time.Time) (uint64, error) {
+	rows, p := triggerRows(t, after, until)
+	var digest uint64
+	err := s.row(ctx, `SELECT sum(cityHash64(trace_id, arrived, at)) FROM (`+rows+`)`, p, &digest)
+	return digest, err
+}
+
+// CaseTrace says that a case stands for a trace.
+type CaseTrace struct {
+	Dataset string `json:"dataset"`
+	CaseID  string `json:"case_id"`
+	TraceID string `json:"trace_id"`
+}
+
+// WriteCaseTraces records which cases traces belong to. Writing one again changes nothing.
+func (s *Store) WriteCaseTraces(ctx context.Context, links []CaseTrace) error {
+	return insert(ctx, s, "dataset_traces (dataset, case_id, trace_id)", links, func(l CaseTrace) []any {
+		return []any{l.Dataset, l.CaseID, l.TraceID}
+	})
+}
+
+// CaseIDs returns the case that each trace belongs to in a dataset, by trace.
+func (s *Store) CaseIDs(ctx context.Context, dataset string, traceIDs []string) (map[string]string, error) {
+	return lookUp[string](ctx, s, `SELECT trace_id, min(case_id) FROM dataset_traces
+		WHERE dataset = {dataset:String} AND trace_id IN {ids:Array(String)} GROUP BY trace_id`, params{"dataset": dataset}, traceIDs)
+}
+
+// CaseCounts returns how many distinct traces each case stands for, by case.
+func (s *Store) CaseCounts(ctx context.Context, dataset string, caseIDs []string) (map[string]int64, error) {
+	return lookUp[int64](ctx, s, `SELECT case_id, toInt64(count()) FROM dataset_traces FINAL
+		WHERE dataset = {dataset:String} AND case_id IN {ids:Array(String)} GROUP BY case_id`, params{"dataset": dataset}, caseIDs)
+}
+
+// TracesOfCase returns up to limit of a case's traces whose ids come after one, by id.
+func (s *Store) TracesOfCase(ctx context.Context, dataset, caseID, after string, limit int) ([]CaseTrace, error) {
+	return s.caseTraces(ctx, `dataset = {dataset:String} AND case_id = {id:String} AND trace_id > {after:String} ORDER BY trace_id LIMIT {limit:UInt32}`,
+		params{"dataset": dataset, "id": caseID, "after": after, "limit": limit})
+}
+
+// CasesOfTrace returns a trace's case in each dataset that took it, whatever became of the case.
+func (s *Store) CasesOfTrace(ctx context.Context, traceID string) ([]CaseTrace, error) {
+	return s.caseTraces(ctx, `trace_id = {id:String} ORDER BY dataset`, params{"id": traceID})
+}
+
+func (s *Store) caseTraces(ctx context.Context, where string, p params) ([]CaseTrace, error) {
+	return collect(ctx, s, `SELECT DISTINCT dataset, case_id, trace_id FROM dataset_traces WHERE `+where, p,
+		func(l *CaseTrace) []any { return []any{&l.Dataset, &l.CaseID, &l.TraceID} })
+}
