@@ -79,12 +79,32 @@ func (s *Store) Errors(ctx context.Context, q ErrorQuery, offset, limit int) ([]
 		ORDER BY arrived DESC, trace_id, scorer, version LIMIT {limit:UInt32} OFFSET {offset:UInt64}`, p)
 }
 
-// RetryErrors makes the matching scores pending again, and returns how many there were.
-func (s *Store) RetryErrors(ctx context.Context, q ErrorQuery) (count uint64, err error) {
-	if err := s.row(ctx, `SELECT count() FROM scores FINAL `+matchingErrors, q.params(), &count); err != nil || count == 0 {
-		return 0, err
+// RetryErrors makes the matching scores pending again, and returns the revisions that they are for.
+func (s *Store) RetryErrors(ctx context.Context, q ErrorQuery) ([]trace.Ref, error) {
+	refs, err := collect(ctx, s, `SELECT DISTINCT trace_id, arrived FROM scores FINAL `+matchingErrors, q.params(), refFields)
+	if err != nil || len(refs) == 0 {
+		return nil, err
 	}
-	return count, s.exec(ctx, `
+	return refs, s.exec(ctx, `
 		INSERT INTO scores SELECT * REPLACE (now64(6) AS written, rank + 1 AS rank, 'pending' AS status, '' AS reason, '' AS judge)
 		FROM (SELECT * FROM scores FINAL `+matchingErrors+`)`, q.params())
+}
+
+// Pause is why a lane's workers last stopped, and when they were to try again.
+type Pause struct {
+	Until  time.Time `json:"until"`
+	Reason string    `json:"reason"`
+}
+
+const pausePrefix = "pause/"
+
+// SetPause lets other processes see why a lane is not moving.
+func (s *Store) SetPause(ctx context.Context, lane string, pause Pause) error {
+	return s.SetState(ctx, pausePrefix+lane, pause)
+}
+
+// Pause returns a lane's latest pause, which may be over.
+func (s *Store) Pause(ctx context.Context, lane string) (pause Pause, err error) {
+	err = s.State(ctx, pausePrefix+lane, &pause)
+	return pause, err
 }

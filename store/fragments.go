@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"database/sql"
 	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
@@ -40,14 +41,15 @@ func (s *Store) Arrivals(ctx context.Context, shards []int, from time.Time, limi
 		func(a *Arrival) []any { return []any{&a.At, &a.Count} })
 }
 
-// LastArrival returns when the newest fragment arrived, or the zero time if there is none.
-func (s *Store) LastArrival(ctx context.Context) (time.Time, error) {
-	var last time.Time
-	err := s.row(ctx, `SELECT max(arrived) FROM fragments`, nil, &last)
-	if last.Unix() == 0 {
-		last = time.Time{}
-	}
-	return last, err
+// ArrivalsAfter returns the first arrival after a time, and the last of all. Where there is none, it
+// returns the zero time.
+func (s *Store) ArrivalsAfter(ctx context.Context, after time.Time) (first, last time.Time, err error) {
+	var firstOrNull, lastOrNull sql.NullTime
+	err = s.row(ctx, `SELECT
+		(SELECT arrived FROM fragments WHERE arrived > {after:DateTime64(6)} ORDER BY arrived LIMIT 1),
+		(SELECT nullIf(max(arrived), toDateTime64(0, 6)) FROM fragments)`,
+		params{"after": after}, &firstOrNull, &lastOrNull)
+	return firstOrNull.Time, lastOrNull.Time, err
 }
 
 // Header is what the assembler needs to know of a fragment to tell when its trace is complete.

@@ -19,7 +19,15 @@ var migrations embed.FS
 
 var tableEngine = regexp.MustCompile(`ENGINE = (\w*MergeTree)`)
 
-// Migrate brings the database to the current schema. Processes that start together take turns.
+// Migrated reports whether the database is known to have the current schema.
+func (s *Store) Migrated(ctx context.Context) bool {
+	files, _ := fs.ReadDir(migrations, "migrations")
+	var applied uint64
+	err := s.row(ctx, `SELECT uniqExact(version_id) FROM goose_db_version WHERE version_id > 0`, nil, &applied)
+	return err == nil && int(applied) == len(files)
+}
+
+// Migrate brings the database to the current schema. Processes that start together must take turns.
 func (s *Store) Migrate(ctx context.Context) error {
 	if err := s.migrate(ctx); err != nil {
 		return fmt.Errorf("migrate the database: %w", err)

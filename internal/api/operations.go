@@ -1,3 +1,14 @@
 package api
 
-func operationRoutes() []route { return nil }
+import (
+	"github.com/tracegrade/tracegrade/internal/access"
+	"github.com/tracegrade/tracegrade/internal/app"
+)
+
+func operationRoutes() []route {
+	return []route{
+		endpoint("GET /status", access.Read, "Get the lag and counts of each stage", (*app.App).Status),
+		endpoint("GET /errors", access.Read, "List what could not be scored", (*app.App).Errors),
+		endpoint("POST /errors/retry", access.Admin, "Queue again what could not be scored", (*app.App).RetryErrors),
+	}
+}

@@ -1,0 +1,140 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tracegrade/tracegrade/internal/queue"
+	"github.com/tracegrade/tracegrade/judge"
+	"github.com/tracegrade/tracegrade/scorers"
+	"github.com/tracegrade/tracegrade/store"
+)
+
+const (
+	// fetchGap lets free slots gather, so that one read of the store serves many jobs.
+	fetchGap   = 50 * time.Millisecond
+	retryAfter = time.Second
+)
+
+// lane works through one queue with one config.
+type lane struct {
+	*Worker
+	name  string
+	set   *scorers.Set
+	limit func() int // this process's share of the calls allowed at once
+
+	held        atomic.Int64 // jobs fetched and not yet handed to the writer
+	freed       chan struct{}
+	slots       chan struct{}
+	results     chan result
+	pausedUntil atomic.Int64 // Unix nanoseconds
+}
+
+// run fetches until ctx ends. Jobs in hand go on until working does.
+func (l *lane) run(ctx, working context.Context) {
+	defer l.Metrics.Forget(l.name)
+	l.freed, l.slots, l.results = make(chan struct{}, 1), make(chan struct{}, l.Slots), make(chan result, l.room())
+	var writer, jobs sync.WaitGroup
+	writer.Go(func() { l.write(working) })
+
+	source := l.Queue.Lane(l.name)
+	for sleep(ctx, time.Until(time.Unix(0, l.pausedUntil.Load()))) {
+		free := l.room() - int(l.held.Load())
+		if free <= 0 {
+			select {
+			case <-l.freed:
+			case <-ctx.Done():
+			}
+			continue
+		}
+		deliveries, err := source.Fetch(ctx, free)
+		if err != nil {
+			break
+		}
+		l.held.Add(int64(len(deliveries)))
+		jobs.Go(func() { l.work(working, deliveries) })
+		sleep(ctx, fetchGap)
+	}
+	jobs.Wait()
+	close(l.results)
+	writer.Wait()
+}
+
+// room is how many jobs the lane holds: those it may run, and half as many again, read and ready to
+// start, so that a model is not left idle while the store is.
+func (l *lane) room() int {
+	running := min(l.limit(), l.Slots)
+	return running + (running+1)/2
+}
+
+// work reads what the deliveries need in one go, and then scores each on its own.
+func (l *lane) work(ctx context.Context, deliveries []queue.Delivery) {
+	done := l.Metrics.Begin(l.name)
+	b, err := l.load(ctx, deliveries)
+	done(err)
+	if err != nil && ctx.Err() == nil {
+		l.Log.Warn("will try again", "lane", l.name, "error", err)
+		l.pause(retryAfter)
+	}
+	var jobs sync.WaitGroup
+	for _, d := range deliveries {
+		jobs.Go(func() {
+			defer l.release()
+			if err != nil {
+				d.Retry(retryAfter)
+				return
+			}
+			l.results <- l.finish(ctx, b, d)
+		})
+	}
+	jobs.Wait()
+}
+
+func (l *lane) finish(ctx context.Context, b *batch, d queue.Delivery) result {
+	defer l.Metrics.Begin(l.name)(nil)
+	l.slots <- struct{}{}
+	defer func() { <-l.slots }()
+
+	began := time.Now()
+	r := result{delivery: d}
+	err := r.score(ctx, l.set, b)
+	l.Metrics.Worked(l.name, time.Since(began))
+	r.unfinished = err != nil
+	if postponed, ok := errors.AsType[*judge.Postponed](err); ok {
+		if l.pause(postponed.For) {
+			l.Log.Warn("paused; the work is kept", "lane", l.name, "for", postponed.For.Round(time.Second), "reason", postponed.Reason)
+			pause := store.Pause{Until: time.Now().Add(postponed.For), Reason: postponed.Reason}
+			if err := l.Store.SetPause(ctx, l.name, pause); err != nil {
+				l.Log.Warn("the pause will not show in the status", "lane", l.name, "error", err)
+			}
+		}
+		l.Metrics.Failed(l.name)
+	}
+	return r
+}
+
+// pause stops fetching for a while, and reports whether the lane was running.
+func (l *lane) pause(d time.Duration) bool {
+	now := time.Now()
+	return l.pausedUntil.Swap(now.Add(d).UnixNano()) < now.UnixNano()
+}
+
+func (l *lane) release() {
+	l.held.Add(-1)
+	select {
+	case l.freed <- struct{}{}:
+	default:
+	}
+}
+
+// sleep reports whether ctx is still live afterwards.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+	return ctx.Err() == nil
+}
