@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/santhosh-tekuri/jsonschema/v6"
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/tracegrade/tracegrade/internal/config"
 	"github.com/tracegrade/tracegrade/internal/expr"
@@ -73,8 +74,9 @@ func newPhrases(list []string, ignoreCase bool) phrases {
 	return p
 }
 
+// fold makes the two ways to write é equal, whatever else it does.
 func (p phrases) fold(s string) string {
-	if p.ignoreCase {
+	if s = norm.NFC.String(s); p.ignoreCase {
 		return strings.ToLower(s)
 	}
 	return s
@@ -124,9 +126,9 @@ func notContains(c config.Rule, r *redact.Redactor) (textRule, error) {
 }
 
 func equals(c config.Rule, _ *redact.Redactor) (textRule, error) {
-	want := strings.TrimSpace(c.Equals)
+	want := norm.NFC.String(strings.TrimSpace(c.Equals))
 	return func(text string, _ *trace.Trace) (bool, string) {
-		if text = strings.TrimSpace(text); text == want || c.IgnoreCase && strings.EqualFold(text, want) {
+		if text = norm.NFC.String(strings.TrimSpace(text)); text == want || c.IgnoreCase && strings.EqualFold(text, want) {
 			return true, "is " + quoted(want)
 		}
 		return false, "is not " + quoted(want)
@@ -135,7 +137,7 @@ func equals(c config.Rule, _ *redact.Redactor) (textRule, error) {
 
 // matches is regex and not_regex. It does not quote what it found, which is often what must not be shown.
 func matches(c config.Rule, _ *redact.Redactor) (textRule, error) {
-	pattern, want := c.Regex+c.NotRegex, c.Regex != ""
+	pattern, want := norm.NFC.String(c.Regex+c.NotRegex), c.Regex != ""
 	re, err := regexp.Compile(pattern)
 	if err != nil {
 		return nil, fmt.Errorf("%w (the syntax is RE2, with no lookaround or backreferences)", err)
@@ -144,6 +146,7 @@ func matches(c config.Rule, _ *redact.Redactor) (textRule, error) {
 		re = regexp.MustCompile("(?i)" + pattern)
 	}
 	return func(text string, _ *trace.Trace) (bool, string) {
+		text = norm.NFC.String(text)
 		if at := re.FindStringIndex(text); at != nil {
 			return want, fmt.Sprintf("matches %s at character %d", pattern, utf8.RuneCountInString(text[:at[0]])+1)
 		}

@@ -37,23 +37,26 @@ func onCalls(test func(calls []trace.ToolCall, t *trace.Trace) trace.Score) rule
 }
 
 func noToolErrors(c config.Rule) rule {
-	return onCalls(func(calls []trace.ToolCall, _ *trace.Trace) trace.Score {
+	return onCalls(func(calls []trace.ToolCall, t *trace.Trace) trace.Score {
 		var first *trace.ToolCall
 		errs, worked := 0, map[string]bool{}
 		for i := len(calls) - 1; i >= 0; i-- {
 			if call := &calls[i]; call.Error && !worked[call.Name] {
 				first, errs = call, errs+1
-			} else if c.AllowRecovered {
+			} else if c.AllowRecovered && !call.Unknown {
 				worked[call.Name] = true
 			}
 		}
-		if first == nil && c.AllowRecovered {
+		switch {
+		case first != nil:
+			return failed(first.SpanID, "%d of %d tool calls failed, first %s: %s", errs, len(calls), first.Name,
+				cmp.Or(first.ErrorMessage, first.Result, "no message"))
+		case t.LacksToolOutcomes():
+			return skipped("the outcome of every tool call is absent")
+		case c.AllowRecovered:
 			return passed("no tool's last call failed")
-		} else if first == nil {
-			return passed("no tool call failed")
 		}
-		return failed(first.SpanID, "%d of %d tool calls failed, first %s: %s", errs, len(calls), first.Name,
-			cmp.Or(first.ErrorMessage, first.Result, "no message"))
+		return passed("no tool call failed")
 	})
 }
 
@@ -82,7 +85,7 @@ func validToolArguments(config.Rule) rule {
 func noRetryLoop(c config.Rule) rule {
 	attempts := cmp.Or(c.MaxAttempts, 2)
 	type attempt struct{ name, arguments, result string }
-	return onCalls(func(calls []trace.ToolCall, _ *trace.Trace) trace.Score {
+	return onCalls(func(calls []trace.ToolCall, t *trace.Trace) trace.Score {
 		repeats := 0
 		for i := range calls {
 			if calls[i].Repeated {
@@ -105,6 +108,9 @@ func noRetryLoop(c config.Rule) rule {
 			if same[key]++; same[key] > attempts {
 				return failed(call.SpanID, "%s was called %d times with the same arguments and result", call.Name, attempts+1)
 			}
+		}
+		if t.LacksToolArguments() {
+			return skipped("the arguments of every tool call are absent")
 		}
 		return passed("no tool call was retried in a loop")
 	})

@@ -6,12 +6,14 @@ import (
 	"maps"
 	"math"
 	"reflect"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/token"
 
 	"github.com/tracegrade/tracegrade/internal/suggest"
 )
@@ -110,10 +112,16 @@ func (d *decoder) merge(n ast.Node, path string) (merged []entry) {
 	return merged
 }
 
+var lineBreak = regexp.MustCompile(`\s*\n\s*`)
+
 // scalar returns a single value as it was written, so that 007 and 1.10 keep their zeros.
 func scalar(n ast.Node) (string, bool) {
 	switch n := n.(type) {
 	case *ast.StringNode:
+		// The library drops a tab from the middle of an unquoted text.
+		if written := strings.TrimSpace(n.Token.Origin); n.Token.Type == token.StringType && strings.Contains(written, "\t") {
+			return lineBreak.ReplaceAllString(written, " "), true
+		}
 		return n.Value, true
 	case *ast.LiteralNode:
 		return n.Value.Value, true

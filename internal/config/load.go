@@ -43,22 +43,28 @@ func Parse(name string, data []byte, checks ...Check) (*Config, error) {
 	for _, check := range checks {
 		errs = append(errs, check(c))
 	}
-	faults := unread
-	for _, f := range c.locate(Within("", errors.Join(errs...))) {
-		if !slices.ContainsFunc(unread, f.followsFrom) {
-			faults = append(faults, f)
-		}
-	}
-	if err := faults.sorted(); err != nil {
+	found := withoutEchoes(c.locate(Within("", errors.Join(errs...))), unread)
+	if err := append(unread, found...).sorted(); err != nil {
 		return nil, err
 	}
 	return c, nil
 }
 
-// followsFrom reports whether f may only be the echo of a setting that could not be read: it is at or
-// under that setting, or is about the mapping that holds it.
-func (f Fault) followsFrom(unread Fault) bool {
-	return unread.Path != "" && (f.Path == unread.Path || f.Path == parent(unread.Path) || strings.HasPrefix(f.Path, unread.Path+"."))
+// withoutEchoes drops the faults that may only follow from a setting that could not be read: those at
+// or under it, and those about the mapping that holds it.
+func withoutEchoes(faults, unread Faults) Faults {
+	settings, holders := map[string]bool{}, map[string]bool{}
+	for _, f := range unread {
+		settings[f.Path], holders[parent(f.Path)] = true, true
+	}
+	return slices.DeleteFunc(faults, func(f Fault) bool {
+		for path := f.Path; path != ""; path = parent(path) {
+			if settings[path] || holders[f.Path] {
+				return true
+			}
+		}
+		return false
+	})
 }
 
 // Files lists the files that the config is made of. It matches the include patterns anew, so a

@@ -30,7 +30,7 @@ models:
   default: {model: m}
   capped: {model: m, usd_per_day: 5}
 scorers:
-  - {name: rule, rule: {contains: 007}}
+  - {name: rule, rule: {contains: [007, a	b]}}
   - {name: bare, judge: {rubric: r}}
   - {name: by, judge: {rubric: r}, sample: {by: trace.agent}}
   - {name: capped, judge: {rubric: r, model: capped}, sample: {by: trace.agent}}
@@ -38,7 +38,7 @@ scorers:
 	if c.Traces.Quiet != Duration(10*time.Second) || c.Traces.Retention != Duration(36*time.Hour) || !*c.Privacy.Redact {
 		t.Errorf("got %+v and %+v", c.Traces, c.Privacy)
 	}
-	if s := c.Scorers[0]; s.Sample != nil || *s.Pass != 0.5 || s.Level != "trace" || s.Rule.Contains[0] != "007" {
+	if s := c.Scorers[0]; s.Sample != nil || *s.Pass != 0.5 || s.Level != "trace" || fmt.Sprint(s.Rule.Contains) != "[007 a\tb]" {
 		t.Errorf("the rule is %+v", s)
 	}
 	for i, want := range []float64{DefaultPerHour, DefaultPerHour, 0} {

@@ -61,8 +61,11 @@ func (d *decoder) parse(data []byte) ast.Node {
 	}
 	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey()) // the decoder reports those, and goes on
 	if syntax, ok := errors.AsType[yaml.Error](err); ok && syntax.GetToken() != nil {
-		return fail(syntax.GetToken().Position.Line, "not valid YAML: "+syntax.GetMessage()+
-			"; indent with spaces, and quote a text that holds \": \" or starts with punctuation")
+		hint := `indent with spaces, and quote a text that holds ": " or starts with punctuation`
+		if strings.Contains(text, ":\u00a0") || strings.Contains(text, "\n\u00a0") {
+			hint = "the file has no-break spaces (U+00A0) where it needs plain ones"
+		}
+		return fail(syntax.GetToken().Position.Line, "not valid YAML: "+syntax.GetMessage()+"; "+hint)
 	} else if err != nil {
 		return fail(0, err.Error())
 	}

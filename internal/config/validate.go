@@ -73,7 +73,7 @@ func (c *Config) has(path string) bool {
 // Names go into queue subjects, metric labels and addresses.
 var validName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_-]{0,63}$`)
 
-const nameRule = "a name is up to 64 letters, digits, _ and -, and starts with a letter"
+const nameRule = "a name is up to 64 ASCII letters, digits, _ and -, and starts with a letter"
 
 func (c *Config) validate() error {
 	var errs []error

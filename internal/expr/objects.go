@@ -11,11 +11,20 @@ import (
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
+
+	"github.com/tracegrade/tracegrade/trace"
 )
 
 // orEmpty is the suffix of a hidden twin of input and output. The twin reads as "" where the other
 // of the two has text, which shows that content was recorded.
 const orEmpty = "@empty"
+
+// uncounted has the counts that are zero when the trace does not show what they count.
+var uncounted = map[string]func(*trace.Trace) bool{
+	"trace.tool_errors":       (*trace.Trace).LacksToolOutcomes,
+	"trace.repeated_calls":    (*trace.Trace).LacksToolArguments,
+	"trace.invalid_arguments": (*trace.Trace).LacksToolArguments,
+}
 
 // objects shows the domain's structs to CEL. It differs from CEL's native types in that reading an
 // absent fact is an AbsentError, never a zero.
@@ -91,6 +100,15 @@ func (o *objects) declareStruct(t reflect.Type) *objectType {
 			},
 		}
 		object.fields[name] = field
+		if lacks := uncounted[absent.Field]; lacks != nil {
+			field.IsSet = func(obj any) bool { return !read(obj).IsZero() || !lacks(obj.(*trace.Trace)) }
+			field.GetFrom = func(obj any) (any, error) {
+				if !field.IsSet(obj) {
+					return nil, absent
+				}
+				return o.value(read(obj)), nil
+			}
+		}
 		if content {
 			twin := *field
 			twin.GetFrom = func(obj any) (any, error) {

@@ -46,7 +46,7 @@ func (r *Redactor) Trace(t *trace.Trace) *trace.Trace {
 	each(&c.Tags, func(tag *string) { text(tag) })
 	each(&c.Flags, func(flag *string) { text(flag) })
 	each(&c.Messages, func(m *trace.Message) {
-		text(&m.Role, &m.Content, &m.Reasoning, &m.Name, &m.ToolCallID)
+		text(&m.Role, &m.Content, &m.Reasoning, &m.Name, &m.Agent, &m.ToolCallID)
 		each(&m.ToolCalls, func(call *trace.ToolRequest) { text(&call.ID, &call.Name, &call.Arguments) })
 	})
 	each(&c.Tools, func(tool *trace.Tool) { text(&tool.Name, &tool.Description, &tool.Parameters) })
