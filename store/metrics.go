@@ -113,13 +113,13 @@ func callRate(sums []float64) *sampler.Interval {
 	return sampler.Clusters{Hits: sums[0], Trials: sums[1], HitSquares: sums[2], Products: sums[3], TrialSquares: sums[4]}.Proportion()
 }
 
-// LatestStart returns the start of the latest trace before a time, or the zero time if there is none.
-func (s *Store) LatestStart(ctx context.Context, before time.Time) (time.Time, error) {
+// Starts returns when the first and the last trace of a period started, or zero times if it has none.
+func (s *Store) Starts(ctx context.Context, p Period) (first, last time.Time, err error) {
 	values := params{}
-	var latest *time.Time
-	err := s.row(ctx, `SELECT maxOrNull(start) FROM traces WHERE revision > 0 AND `+Period{Until: before}.where(values), values, &latest)
-	if err != nil || latest == nil {
-		return time.Time{}, err
+	var found bool
+	err = s.row(ctx, `SELECT toBool(count() > 0), min(start), max(start) FROM traces WHERE revision > 0 AND `+p.where(values), values, &found, &first, &last)
+	if !found {
+		return time.Time{}, time.Time{}, err
 	}
-	return *latest, nil
+	return first, last, err
 }

@@ -48,7 +48,7 @@ func TestRunMetrics(t *testing.T) {
 	if diff := cmp.Diff(want, got, cmpopts.EquateApprox(0, 1e-9)); err != nil || diff != "" {
 		t.Errorf("%v\n%s", err, diff)
 	}
-	if latest, err := s.LatestStart(t.Context(), ratesStart.Add(time.Minute)); !latest.Equal(ratesStart) || err != nil {
+	if _, latest, err := s.Starts(t.Context(), store.Period{Until: ratesStart.Add(time.Minute)}); !latest.Equal(ratesStart) || err != nil {
 		t.Errorf("got latest start %v, %v", latest, err)
 	}
 }
