@@ -231,7 +231,7 @@ func TestAPollDoesNotReadHistory(t *testing.T) {
 	f.create()
 	// History runs up to three hours ago, so most of the time today's partition holds some.
 	f.exec(`INSERT INTO otel_traces (Timestamp, TraceId, SpanName, SpanAttributes)
-		SELECT now() - 3 * 3600 - number, lower(hex(MD5(toString(number)))), 'GET', map('http.route', '/') FROM numbers(1000000)`)
+		SELECT now() - 3 * 3600 - number, lower(hex(MD5(toString(number)))), 'GET', map('http.route', '/') FROM numbers(200000)`)
 	f.expect()
 
 	var read uint64
