@@ -70,9 +70,9 @@ func (o *object) set(key string, v value) {
 	case "additional_kwargs":
 		extra := readObject(v)
 		o.calls, o.reasoning = o.calls.or(extra.calls), o.reasoning.or(extra.reasoning)
-	case "arguments", "args", "input", "action":
+	case "arguments", "args", "input", "action", "server_tool_call":
 		o.arguments = v
-	case "response", "result", "output", "json":
+	case "response", "result", "output", "json", "server_tool_call_response":
 		o.result = v
 	case "function", "function_call", "functionCall", "toolRequest", "toolUse", "custom":
 		o.call = v

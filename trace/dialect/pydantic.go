@@ -13,7 +13,8 @@ func pydantic() dialect {
 		keys: map[field][]string{
 			fPrompt:    {"pydantic_ai.all_messages", "all_messages_events", "events"},
 			fInput:     {"request_data", "prompt"},
-			fOutput:    {"final_result", "response_data"},
+			fOutput:    {"response_data"},
+			fReplyText: {"final_result"},
 			fArguments: {"tool_arguments"},
 			fResult:    {"tool_response"},
 			fCopy:      {"model_request_parameters", "logfire.json_schema"},

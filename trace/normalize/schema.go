@@ -2,6 +2,7 @@ package normalize
 
 import (
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -18,7 +19,7 @@ const (
 	maxJSONDepth   = 64       // of a schema and of arguments
 	// schemaSteps is how many subschemas one trace may evaluate. References can make a short
 	// schema take exponential time.
-	schemaSteps = 500_000
+	schemaSteps = 100_000
 )
 
 // schemas keeps tools' schemas compiled, since an application sends the same few in every trace.
@@ -70,7 +71,14 @@ func (c *schemas) get(text string) *schema {
 	return s
 }
 
+// upperCaseType is how Gemini's declarations spell a type.
+var upperCaseType = regexp.MustCompile(`"type":\s*"[A-Z]+"`)
+
 func (s *schema) compile(text string) *jsonschema.Schema {
+	if strings.Contains(text, `"nullable"`) { // OpenAPI's way to allow null, which JSON Schema would refuse
+		return nil
+	}
+	text = upperCaseType.ReplaceAllStringFunc(text, strings.ToLower)
 	var doc any
 	if err := json.Unmarshal([]byte(text), &doc); err != nil || tooDeep(doc, maxJSONDepth) {
 		return nil
