@@ -1,0 +1,177 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tracegrade/tracegrade/trace"
+)
+
+// A search walks back through windows of arrival time that hold about this many rows each, and then
+// through all the rest, so that a common match costs the same however much is stored.
+var searchWindows = []int{10_000, 100_000, 1_000_000}
+
+// A costly search stops after this many windows, and its caller continues it.
+const costlyWindows = 2
+
+// TraceRow is a trace as a list shows it. Input and Output are cut to 300 characters.
+type TraceRow struct {
+	trace.Ref
+	Start        time.Time          `json:"start"`
+	Name         string             `json:"name"`
+	SessionID    string             `json:"session_id"`
+	UserID       string             `json:"user_id"`
+	Service      string             `json:"service"`
+	Agent        string             `json:"agent"`
+	Environment  string             `json:"environment"`
+	Version      string             `json:"version"`
+	Model        string             `json:"model"`
+	Input        string             `json:"input" doc:"The first 300 characters."`
+	Output       string             `json:"output" doc:"The first 300 characters."`
+	InputTokens  *int64             `json:"input_tokens"`
+	OutputTokens *int64             `json:"output_tokens"`
+	CostUSD      *float64           `json:"cost_usd"`
+	DurationMS   float64            `json:"duration_ms"`
+	ToolErrors   uint32             `json:"tool_errors"`
+	Error        bool               `json:"error"`
+	Partial      bool               `json:"partial"`
+	Feedback     map[string]float64 `json:"feedback"`
+	Scores       []trace.Score      `json:"scores" doc:"Each scorer's latest verdict, or else its latest decision."`
+}
+
+// Search returns up to limit matching traces that arrived before a place, latest first. The zero Ref is
+// the start of the list, and as next it is the end. A search by text, or by both a score and a fact that
+// scores do not carry, reads a bounded stretch in one call: it may return few traces or none, and a next.
+func (s *Store) Search(ctx context.Context, f TraceFilter, before trace.Ref, limit int) (rows []TraceRow, next trace.Ref, err error) {
+	if before.Arrived.IsZero() {
+		before.Arrived = time.Date(2200, 1, 1, 0, 0, 0, 0, time.UTC)
+	}
+	plan := f.plan()
+	for window := 0; ; window++ {
+		var floor time.Time
+		if window < len(searchWindows) && !plan.selective {
+			if floor, err = s.arrivalBehind(ctx, before.Arrived, searchWindows[window]); err != nil {
+				return nil, trace.Ref{}, err
+			}
+		}
+		found, err := s.searchWindow(ctx, f, plan, floor, before, limit+1-len(rows))
+		if err != nil {
+			return nil, trace.Ref{}, err
+		}
+		rows, before = append(rows, found...), trace.Ref{Arrived: floor}
+		switch {
+		case len(rows) > limit:
+			return rows[:limit], rows[limit-1].Ref, nil
+		case floor.IsZero():
+			return rows, trace.Ref{}, nil
+		case plan.costly && window+1 == costlyWindows:
+			return rows, before, nil
+		}
+	}
+}
+
+// arrivalBehind returns the arrival that lies some rows before a time, or zero if there are fewer.
+func (s *Store) arrivalBehind(ctx context.Context, t time.Time, rows int) (floor time.Time, err error) {
+	err = s.row(ctx, `SELECT arrived FROM traces WHERE arrived < {t:DateTime64(6)} ORDER BY arrived DESC LIMIT 1 OFFSET {rows:UInt32}`,
+		params{"t": t, "rows": rows}, &floor)
+	if errors.Is(err, sql.ErrNoRows) {
+		return time.Time{}, nil
+	}
+	return floor, err
+}
+
+// searchWindow returns at least want matches, or all that the window has. Candidates are found without
+// FINAL, so some are rows that a later one replaced; reading them in full weeds those out.
+func (s *Store) searchWindow(ctx context.Context, f TraceFilter, plan searchPlan, floor time.Time, before trace.Ref, want int) ([]TraceRow, error) {
+	var rows []TraceRow
+	for batch := want + want/4; len(rows) < want; batch = min(2*batch, 2000) {
+		p := plan.params
+		p["floor"], p["before"], p["before_id"], p["batch"] = floor, before.Arrived, before.TraceID, batch
+		refs, err := collect(ctx, s, plan.query+` ORDER BY arrived DESC, trace_id DESC LIMIT {batch:UInt32}`, p, refFields)
+		if err != nil {
+			return nil, fmt.Errorf("search traces: %w", err)
+		}
+		if len(refs) == 0 {
+			break
+		}
+		last := len(refs) < batch
+		before = refs[len(refs)-1]
+		found, err := s.traceRows(ctx, slices.Compact(refs), f.Score)
+		if err != nil {
+			return nil, fmt.Errorf("list traces: %w", err)
+		}
+		if rows = append(rows, found...); last {
+			break
+		}
+	}
+	return rows, nil
+}
+
+// traceRows returns those of refs that are current and pass the filter, in the order of refs.
+func (s *Store) traceRows(ctx context.Context, refs []trace.Ref, filter ScoreFilter) ([]TraceRow, error) {
+	stored, err := collect(ctx, s, `
+		SELECT trace_id, arrived, start, name, session_id, user_id, service, agent, environment, version, model,
+			leftUTF8(input, 300), leftUTF8(output, 300), input_tokens, output_tokens, cost_usd, duration_ms,
+			tool_errors, error, partial, feedback
+		FROM traces PREWHERE `+atRefs+` AND revision > 0
+		WHERE (arrived, trace_id) NOT IN (SELECT arrived, trace_id FROM traces PREWHERE superseded WHERE `+atRefs+`)`+byKeyOnly,
+		newRefSet(refs).params(),
+		func(r *TraceRow) []any {
+			return []any{
+				&r.TraceID, &r.Arrived, &r.Start, &r.Name, &r.SessionID, &r.UserID, &r.Service, &r.Agent, &r.Environment, &r.Version, &r.Model,
+				&r.Input, &r.Output, &r.InputTokens, &r.OutputTokens, &r.CostUSD, &r.DurationMS,
+				&r.ToolErrors, &r.Error, &r.Partial, &r.Feedback,
+			}
+		})
+	if err != nil {
+		return nil, err
+	}
+	scores, err := s.Scores(ctx, refs)
+	if err != nil {
+		return nil, err
+	}
+	byRef := make(map[trace.Ref]TraceRow, len(stored))
+	for _, row := range stored {
+		byRef[row.Key()] = row
+	}
+	var rows []TraceRow
+	for _, ref := range refs {
+		if row, ok := byRef[ref.Key()]; ok && filter.matches(scores[ref.Key()]) {
+			row.Scores = Standing(scores[ref.Key()])
+			rows = append(rows, row)
+		}
+	}
+	return rows, nil
+}
+
+// Standing picks from a revision's scores, in the order that Scores gives, the one that stands for each
+// scorer: its latest verdict on the trace, as in scored_traces, or with none its latest decision.
+func Standing(scores []trace.Score) []trace.Score {
+	var standing []trace.Score
+	for _, score := range scores {
+		switch last := len(standing) - 1; {
+		case score.Target != "":
+		case last < 0 || standing[last].Scorer != score.Scorer:
+			standing = append(standing, score)
+		case score.Status == trace.OK || standing[last].Status != trace.OK:
+			standing[last] = score
+		}
+	}
+	return standing
+}
+
+// IDsStarting returns up to two ids that start with a prefix: enough to tell whether it names one trace.
+func (s *Store) IDsStarting(ctx context.Context, prefix string) ([]string, error) {
+	return collect(ctx, s, `SELECT DISTINCT trace_id FROM revisions WHERE startsWith(trace_id, {prefix:String}) AND revision > 0 LIMIT 2`,
+		params{"prefix": prefix}, func(id *string) []any { return []any{id} })
+}
+
+// HasScores reports whether a scorer has decided on any stored trace.
+func (s *Store) HasScores(ctx context.Context, scorer string) (has bool, err error) {
+	err = s.row(ctx, `SELECT toBool(count()) FROM (SELECT 1 FROM scores WHERE scorer = {scorer:String} LIMIT 1)`, params{"scorer": scorer}, &has)
+	return has, err
+}
