@@ -13,7 +13,7 @@ type body struct {
 	messages      []Message
 	system        string
 	model, finish string
-	usage         value
+	usage         Usage
 	endsInChoice  bool  // the last message is the reply
 	plain         bool  // it had no known shape, and its text is the one message
 	cut           value // the raw text, if it was not whole
@@ -25,7 +25,7 @@ func (r *Reader) bodyOrText(v value, role string) body {
 		return body{}
 	}
 	b := r.body(v, role)
-	if len(b.messages) == 0 && b.usage == "" && b.system == "" {
+	if len(b.messages) == 0 && b.usage.Input == nil && b.system == "" {
 		m := newMessage(role)
 		if m.Content = v.text(); role == trace.RoleUser {
 			m.Content = r.plain(v, role)
@@ -59,7 +59,7 @@ func (r *Reader) fill(b *body, v value, role string, depth int) {
 		case "model", "modelVersion", "model_version", "modelId":
 			b.model = cmp.Or(b.model, member.text())
 		case "usage", "usage_metadata", "usageMetadata":
-			b.usage = member.or(b.usage)
+			b.usage.Fill(readUsage(member))
 		case "finish_reason", "finishReason", "stop_reason", "stopReason":
 			b.finish = member.text()
 		case "incomplete_details":
@@ -147,10 +147,10 @@ func (r *Reader) plain(v value, role string) string {
 	return string(v)
 }
 
-// lastWords returns the user's last text, or the assistant's if it came after that.
+// lastWords returns the user's last text, or the assistant's if it ends the list.
 func lastWords(messages []Message, role string) string {
-	if last := len(messages) - 1; role == trace.RoleAssistant {
-		messages = messages[last:]
+	if role == trace.RoleAssistant {
+		messages = messages[len(messages)-1:]
 	}
 	return LastText(messages, role)
 }

@@ -82,6 +82,9 @@ func (r *Reader) list(b *body, list value, role string) {
 		}
 	}
 	h.messages = t.messages
+	for _, definition := range t.definitions {
+		r.toolbox.add(definition)
+	}
 	if tail := value(strings.Trim(string(list[offset:]), ", \r\n\t")); tail != "]" && (len(t.messages) > 0 || tail.isObject()) {
 		if t.messages = append(slices.Clip(t.messages), cutMessage(tail, role)...); len(t.messages) > 0 {
 			b.cut = list

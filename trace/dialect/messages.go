@@ -11,9 +11,10 @@ import (
 // transcript collects messages. One message of a library may become several, since each tool
 // result is a message here whatever role it came under.
 type transcript struct {
-	messages []Message
-	finish   string
-	choice   bool // the last message was marked as a model's reply
+	messages    []Message
+	definitions []value // of tools
+	finish      string
+	choice      bool // the last message was marked as a model's reply
 }
 
 // element adds one element of a list of messages, and reports whether it was a message, or a part
@@ -38,6 +39,14 @@ func (t *transcript) element(v value, role string, depth int) bool {
 	}
 	o := readObject(v)
 	switch kind := kindOfType(o.typ); {
+	case o.role == trace.RoleTool && o.content.isObject() && o.content.get("function.parameters") != "":
+		t.definitions = append(t.definitions, o.content) // how Langfuse's LangChain handler lists tools
+	case o.speaker != "" && o.content != "":
+		// That handler also gives a result under the name of its tool.
+		if n := len(t.messages); n > 0 && (len(t.messages[n-1].ToolCalls) > 0 || t.messages[n-1].Role == trace.RoleTool) {
+			role, o.name = trace.RoleTool, o.speaker
+		}
+		t.message(&o, role, depth)
 	case o.role != "", roleOf(o.typ) != "" && kind == partUnknown, o.typ == "message":
 		t.message(&o, role, depth)
 	case o.inner.isObject() && kind == partUnknown:

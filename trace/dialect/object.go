@@ -10,6 +10,7 @@ import (
 // different names for the same few things, and rarely the same name for different things.
 type object struct {
 	role, typ, name, id, callID, finish string
+	speaker                             string // a role that is none of the usual ones
 	failed, thought, choice             bool
 
 	content   value // text, or a list of parts
@@ -35,7 +36,9 @@ func readObject(v value) (o object) {
 func (o *object) set(key string, v value) {
 	switch key {
 	case "role":
-		o.role = roleOf(v.text())
+		if o.role = roleOf(v.text()); o.role == "" {
+			o.speaker = v.text()
+		}
 	case "event.name":
 		o.choice = v.text() == "gen_ai.choice"
 		if o.role == "" {

@@ -20,7 +20,7 @@ func openInference() dialect {
 				"tool.description", "tool.parameters", "tool.json_schema",
 			},
 
-			fModel:            {"llm.model_name", "embedding.model_name"},
+			fModel:            {"llm.response.model_name", "llm.model_name", "llm.request.model_name", "embedding.model_name"},
 			fFinishReason:     {"llm.finish_reason"},
 			fInputTokens:      {"llm.token_count.prompt"},
 			fOutputTokens:     {"llm.token_count.completion"},

@@ -24,7 +24,6 @@ func openLLMetry() dialect {
 			fFinishReason:    {"llm.response.finish_reason", "llm.response.stop_reason"},
 			fReasoningTokens: {"llm.usage.reasoning_tokens"},
 			fEntity:          {"traceloop.entity.name"},
-			fName:            {"traceloop.workflow.name"},
 			fSession: {
 				property + "session_id", property + "sessionId", property + "conversation_id", property + "conversationId",
 				property + "thread_id", property + "threadId",
@@ -42,6 +41,9 @@ func openLLMetry() dialect {
 			"workflow": trace.KindAgent, "task": trace.KindOther, "rerank": trace.KindOther,
 		},
 		refine: func(s *span) {
+			if s.kind == trace.KindTool && s.attr("traceloop.entity.input") != "" {
+				s.fields[fInput] = arguments(s.fields[fInput])
+			}
 			// For the Responses API, the whole input list is written as the text of one user message.
 			const opening = `[{"role":"user","parts":[{"type":"text","content":"[{\"`
 			if prompt := s.fields[fPrompt]; strings.HasPrefix(string(prompt), opening) &&
@@ -50,4 +52,19 @@ func openLLMetry() dialect {
 			}
 		},
 	}
+}
+
+// arguments takes a tool's arguments out of the record of a function call.
+func arguments(call value) value {
+	if text := call.get("input_str"); text != "" { // from LangChain
+		return call.get("inputs").or(text)
+	}
+	positional, named := call.get("args"), call.get("kwargs")
+	switch {
+	case positional == "[]" && named != "":
+		return named
+	case positional.isArray() && named.empty() && positional.get("1") == "":
+		return positional.get("0")
+	}
+	return call
 }

@@ -2,7 +2,6 @@ package dialect
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 
 	"github.com/tracegrade/tracegrade/trace"
@@ -53,7 +52,7 @@ func (r *Reader) Read(raw *trace.RawSpan, records []trace.Record) Step {
 	if raw.DroppedAttrs > 0 {
 		s.flag(FlagAttributesDropped)
 	}
-	if errorType := s.fields[fErrorType]; errorType != "" {
+	if s.fields[fErrorType] != "" {
 		s.fail("")
 	}
 
@@ -124,59 +123,53 @@ func (s *span) readCounts(step *Step) {
 	}
 }
 
-// readCall reads a model call. Its content may be in any of four places: attributes that hold
-// messages, attributes spelled out as a list, events, and the provider's request and response.
+// readCall reads a model call. The provider's own request and response come before the messages
+// and counts that a library drew from them, which often lose ids, errors and parallel results.
 func (r *Reader) readCall(s *span, ev events, step *Step) {
 	s.readCounts(step)
 	request, response := r.readMessages(s, ev, step)
-
-	if raw := s.fields[fInput]; s.mayLack(step.Prompt) && raw != "" {
-		step.Prompt = r.completed(step.Prompt, &request, raw, trace.RoleUser)
-		step.System = cmp.Or(step.System, request.system)
+	if s.fields[fPrompt] == "" || request.cut != "" || request.plain {
+		request = better(request, r.bodyOrText(s.fields[fInput], trace.RoleUser))
+		step.Prompt, step.System = request.messages, cmp.Or(step.System, request.system)
 	}
-	if raw := s.fields[fOutput]; (s.mayLack(step.Reply) || step.Usage.Input == nil) && raw != "" {
-		step.Reply = r.completed(step.Reply, &response, raw, trace.RoleAssistant)
-	}
+	response = better(response, r.bodyOrText(s.fields[fOutput], trace.RoleAssistant))
+	step.Reply = response.messages
 	if request.cut != "" || response.cut != "" {
 		step.Cut = string(request.cut)
 		s.flag(FlagTruncatedJSON)
 	}
 
-	step.Usage.Fill(readUsage(response.usage))
+	response.usage.Fill(step.Usage)
+	step.Usage = response.usage
 	step.Model = cmp.Or(step.Model, response.model, request.model)
 	finish := s.fields[fFinishReason]
 	if finish.isArray() {
 		finish = finish.get("0")
 	}
 	step.FinishReason = finishReason(cmp.Or(finish.text(), response.finish, ev.finish))
-	if step.FinishReason == "" && s.fields[fOutput].isObject() {
-		step.FinishReason = finishReason(r.body(s.fields[fOutput], trace.RoleAssistant).finish)
-	}
 	if n := len(step.Reply); n > 0 && len(step.Reply[n-1].ToolCalls) > 0 && step.FinishReason == "stop" {
 		step.FinishReason = "tool_calls"
 	}
 }
 
-// mayLack reports whether the provider's own request or response could say more than messages do.
-func (s *span) mayLack(messages []Message) bool {
-	return len(messages) == 0 || s.DroppedAttrs > 0 || slices.ContainsFunc(messages, func(m Message) bool {
-		return len(m.ToolCalls) > 0 && m.ToolCalls[0].ID == ""
-	})
-}
-
-// completed returns the messages in raw if they are at least as good as known, and puts the rest
-// of what raw says in b.
-func (r *Reader) completed(known []Message, b *body, raw value, role string) []Message {
-	parsed := r.bodyOrText(raw, role)
-	if len(known) > 0 && (parsed.cut != "" || parsed.plain) {
-		return known
+// better returns the provider's body, with the library's messages unless its own say as much.
+func better(library, provider body) body {
+	turns := func(b body) (n int) {
+		for i := range b.messages {
+			if m := &b.messages[i]; m.Role != trace.RoleSystem && !m.Blank() {
+				n++
+			}
+		}
+		return n
 	}
-	parsed.finish = cmp.Or(b.finish, parsed.finish)
-	*b = parsed
-	if len(parsed.messages)+min(len(parsed.system), 1) < len(known) {
-		return known
+	provider.finish, provider.model = cmp.Or(library.finish, provider.finish), cmp.Or(library.model, provider.model)
+	provider.usage.Fill(library.usage)
+	if known := turns(library); len(provider.messages) == 0 || turns(provider) < known || (known > 0 && (provider.plain || provider.cut != "")) {
+		provider.messages, provider.cut = library.messages, library.cut
+	} else if len(library.messages) > 0 && library.messages[0].Role == trace.RoleSystem {
+		provider.system = library.messages[0].Content
 	}
-	return parsed.messages
+	return provider
 }
 
 // readMessages reads the content that a span gives as messages.
@@ -205,7 +198,8 @@ func (r *Reader) readMessages(s *span, ev events, step *Step) (request, response
 	step.Reply = response.messages
 	// Logfire's list of events ends with the reply.
 	if n := len(step.Prompt); len(step.Reply) == 0 && request.endsInChoice && n > 0 {
-		step.Prompt, step.Reply = step.Prompt[:n-1], step.Prompt[n-1:]
+		request.messages, response.messages = step.Prompt[:n-1], step.Prompt[n-1:]
+		step.Prompt, step.Reply = request.messages, response.messages
 	}
 	return request, response
 }
@@ -253,14 +247,13 @@ func (r *Reader) readAgent(s *span, ev events, step *Step) {
 
 // operand returns what a span name such as "execute_tool search" says was operated on.
 func operand(name string) string {
-	for _, operation := range []string{"execute_tool ", "invoke_agent ", "invoke_workflow ", "tool_call ", "tool_response "} {
+	for _, operation := range []string{"execute_tool ", "invoke_agent ", "invoke_workflow ", "workflow "} {
 		name = strings.TrimPrefix(name, operation)
 	}
-	switch {
-	case name == "invoke_agent", strings.HasPrefix(name, "ai."):
+	if name == "invoke_agent" || strings.HasPrefix(name, "ai.") {
 		return ""
 	}
-	return strings.Trim(name, "[]")
+	return name
 }
 
 // finishReason maps providers' words to stop, length, tool_calls, content_filter and error.

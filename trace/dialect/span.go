@@ -84,7 +84,7 @@ func (s *span) guessKind(hasMessageEvents bool) string {
 	switch {
 	case f[fModel] != "" && (hasUsage || hasMessages), len(s.lists[fPrompt]) > 0:
 		return trace.KindModel
-	case f[fTool] != "", f[fArguments] != "":
+	case f[fTool] != "", f[fArguments] != "", strings.HasPrefix(s.Name, "execute_tool "):
 		return trace.KindTool
 	case f[fDocuments] != "", len(s.lists[fDocuments]) > 0:
 		return trace.KindRetrieval

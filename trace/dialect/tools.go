@@ -12,7 +12,7 @@ func (r *Reader) readTool(s *span, ev events, step *Step) {
 	f := &s.fields
 	step.Tool = cmp.Or(f[fTool].text(), f[fEntity].text(), operand(s.Name))
 	step.ToolCallID = f[fToolCallID].text()
-	step.Input = cmp.Or(f[fArguments].text(), arguments(f[fInput].decoded()), LastText(ev.prompt, trace.RoleTool))
+	step.Input = cmp.Or(f[fArguments].text(), f[fInput].text(), LastText(ev.prompt, trace.RoleTool))
 	if step.Input == "N/A" { // Google's ADK, with content capture off
 		step.Input = ""
 	}
@@ -20,7 +20,7 @@ func (r *Reader) readTool(s *span, ev events, step *Step) {
 	result := cmp.Or(f[fResult], f[fOutput])
 	if m, ok := wrappedResult(result); ok {
 		step.Output, step.ToolCallID = m.Content, cmp.Or(step.ToolCallID, m.ToolCallID)
-		s.failed = s.failed || m.Failed
+		step.Tool, s.failed = cmp.Or(m.Name, step.Tool), s.failed || m.Failed
 	} else {
 		step.Output = cmp.Or(resultText(result), LastText(ev.reply, trace.RoleAssistant))
 		s.failed = s.failed || marksError(result)
@@ -29,26 +29,6 @@ func (r *Reader) readTool(s *span, ev events, step *Step) {
 		s.definition.Name = step.Tool
 		r.toolbox.ran = append(r.toolbox.ran, s.definition)
 	}
-}
-
-// arguments takes a tool's arguments out of the record of a function call that OpenLLMetry makes.
-func arguments(v value) string {
-	if !v.isObject() {
-		return string(v)
-	}
-	if v.get("input_str") != "" {
-		return v.get("inputs").or(v.get("input_str")).text()
-	}
-	positional, named := v.get("args"), v.get("kwargs")
-	switch {
-	case !positional.isArray() || !named.isObject():
-		return string(v)
-	case positional.empty():
-		return string(named)
-	case named.empty() && positional.get("1") == "":
-		return positional.get("0").text()
-	}
-	return string(v)
 }
 
 // wrappedResult reads the ToolMessage that LangChain gives as a tool's output.

@@ -9,12 +9,12 @@ import (
 	"github.com/tracegrade/tracegrade/trace"
 )
 
-// publicRuns returns the tau2 runs, which are not part of the repository.
-func publicRuns(t testing.TB) []trace.Raw {
+// publicRuns returns the runs of tau-bench or tau2-bench, which are not part of the repository.
+func publicRuns(t testing.TB, name string) []trace.Raw {
 	t.Helper()
-	const path = "../../../shared/data/runs/tau2.otlp.jsonl.gz"
+	path := "../../../shared/data/runs/" + name + ".otlp.jsonl.gz"
 	if _, err := os.Stat(path); err != nil {
-		t.Skip("the tau2 runs are not beside the repository")
+		t.Skip("the public runs are not beside the repository")
 	}
 	return readTraces(t, path)
 }
@@ -51,7 +51,7 @@ func BenchmarkCaptures(b *testing.B) {
 }
 
 func BenchmarkPublicRuns(b *testing.B) {
-	raws := publicRuns(b)
+	raws := publicRuns(b, "tau2")
 	bench(b, "average", raws...)
 	bench(b, "largest", slices.MaxFunc(raws, func(a, b trace.Raw) int { return size(a) - size(b) }))
 }

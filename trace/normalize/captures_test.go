@@ -182,3 +182,37 @@ func TestCaptures(t *testing.T) {
 		})
 	}
 }
+
+// TestFrameworks reads the same run as recorded by the JavaScript frameworks that testdata/README.md lists.
+func TestFrameworks(t *testing.T) {
+	want := expected(t)["vercel-ai-7.1.21"]
+	paths, _ := filepath.Glob("testdata/*.json.gz")
+	if len(paths) == 0 {
+		t.Fatal("no captures in testdata")
+	}
+	for _, path := range paths {
+		t.Run(filepath.Base(path), func(t *testing.T) {
+			got := normalizer(t).Trace(readTraces(t, path)[0])
+			equal(t, "input and output", []string{got.Input, got.Output}, []string{want.UserInput, want.FinalOutput})
+			equal(t, "counts", []int64{int64(got.ModelCalls), *got.InputTokens, *got.OutputTokens}, []int64{3, 630, 125})
+			if !strings.HasSuffix(got.System, want.SystemPrompt) || got.CostUSD == nil || got.InvalidArguments > 0 || len(got.Flags) > 0 {
+				t.Errorf("system %q, cost %v, %d invalid calls, flags %v", got.System, got.CostUSD, got.InvalidArguments, got.Flags)
+			}
+			var roles []string
+			for _, m := range got.Messages {
+				roles = append(roles, fmt.Sprint(m.Role, len(m.ToolCalls)))
+			}
+			equal(t, "conversation", strings.Join(roles, " "), "system0 user0 assistant2 tool0 tool0 assistant1 tool0 assistant0")
+
+			calls := factsOf(got).ToolCalls
+			if len(calls) != 3 {
+				t.Fatalf("tool calls are %+v", calls)
+			}
+			for _, i := range []int{0, 2} {
+				equal(t, "a call", []any{calls[i].Name, calls[i].Args, calls[i].Result}, []any{want.ToolCalls[i].Name, want.ToolCalls[i].Args, want.ToolCalls[i].Result})
+			}
+			// Traceloop drops Anthropic's is_error, which leaves no sign of the failure.
+			equal(t, "the failed call", strings.Contains(calls[1].ErrorMessage, "rail API timeout"), !strings.Contains(path, "traceloop-anthropic"))
+		})
+	}
+}

@@ -29,8 +29,9 @@ type turn struct {
 	reply *turn // what a model last said straight after it
 	asker *turn // for a tool's result, the assistant's turn before it
 	// aside is a turn that was put into the middle of a history, such as a summary.
-	aside bool
-	fold  int // the last fold that matched it
+	aside    bool
+	inferred bool // its tool requests were taken from the tools' spans
+	fold     int  // the last fold that matched it
 	// calls are the uses of tools that it asked for, and call is the one that it answers.
 	calls []*toolCall
 	call  *toolCall

@@ -240,11 +240,8 @@ func TestLimits(t *testing.T) {
 
 // TestPublicRuns holds each folded run against its last model call, whose prompt is the whole conversation.
 func TestPublicRuns(t *testing.T) {
-	if testing.Short() {
-		t.Skip("reads 280 MB")
-	}
 	n := normalizer(t)
-	for _, raw := range publicRuns(t) {
+	for _, raw := range publicRuns(t, "taubench") {
 		var last trace.RawSpan
 		var tools, toolErrors int
 		for _, s := range raw.Spans {

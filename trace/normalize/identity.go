@@ -47,12 +47,23 @@ func (r *run) identify(reader *dialect.Reader, table *dialect.Table) dialect.Run
 	return all
 }
 
+// findRequestAndAnswer asks the true roots first, and orphans only for what those do not say.
+func (r *run) findRequestAndAnswer(declared dialect.Run) {
+	roots := slices.DeleteFunc(slices.Clone(r.roots), func(n *node) bool { return n.raw.ParentID != "" })
+	r.Input, r.Output = cmp.Or(declared.Request, input(roots)), cmp.Or(declared.Answer, output(roots))
+	if !slices.ContainsFunc(roots, func(n *node) bool { return n.hasCall }) {
+		r.Input, r.Output = cmp.Or(r.Input, input(r.roots)), cmp.Or(r.Output, output(r.roots))
+	}
+}
+
 // answers reports whether a span's input and output may be those of the run: it is not a tool or
 // a side step, but leads to a model or stands for the whole.
 func (n *node) answers() bool {
 	switch n.Kind {
-	case trace.KindModel, trace.KindAgent:
+	case trace.KindModel:
 		return true
+	case trace.KindAgent:
+		return n.hasCall || n.parent == nil || !n.parent.hasCall
 	case trace.KindOther:
 		return n.hasCall || n.parent == nil
 	}

@@ -80,7 +80,7 @@ func (n *Normalizer) Trace(raw trace.Raw) *trace.Trace {
 	r.settleKinds()
 
 	declared := r.identify(reader, n.table)
-	r.Input, r.Output = cmp.Or(declared.Request, input(r.roots)), cmp.Or(declared.Answer, output(r.roots))
+	r.findRequestAndAnswer(declared)
 	talk := r.converse()
 	r.checkToolCalls(r.findToolCalls(talk), &n.schemas)
 	r.writeMessages(talk)

@@ -18,18 +18,19 @@ func (n *node) interval() interval {
 }
 
 func (i interval) milliseconds() float64 {
-	return float64(i.end.Sub(i.start)) / float64(time.Millisecond)
+	return milliseconds(i.end.Sub(i.start))
 }
 
-// union returns how many milliseconds at least one of the intervals covers. They come by start.
-func union(intervals []interval) float64 {
-	var total float64
+func milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
+
+// union returns how long at least one of the intervals covers. They come by start.
+func union(intervals []interval) (total time.Duration) {
 	for len(intervals) > 0 {
 		merged := intervals[0]
 		for intervals = intervals[1:]; len(intervals) > 0 && !intervals[0].start.After(merged.end); intervals = intervals[1:] {
 			merged.end = later(merged.end, intervals[0].end)
 		}
-		total += merged.milliseconds()
+		total += merged.end.Sub(merged.start)
 	}
 	return total
 }
@@ -68,8 +69,8 @@ func (r *run) measure() {
 		}
 	}
 	r.Start, r.DurationMS = whole.start.UTC(), whole.milliseconds()
-	r.ModelMS, r.ToolMS = union(models), union(tools)
-	r.WaitMS = max(r.DurationMS-union(busy), 0)
+	r.ModelMS, r.ToolMS = milliseconds(union(models)), milliseconds(union(tools))
+	r.WaitMS = milliseconds(max(whole.end.Sub(whole.start)-union(busy), 0))
 	for _, n := range r.nodes {
 		r.FirstChunkMS = cmp.Or(r.FirstChunkMS, n.FirstChunkMS)
 	}

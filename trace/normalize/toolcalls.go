@@ -27,6 +27,7 @@ var repeatedResult = new(toolCall)
 // findToolCalls lists this run's uses of tools. Those in the history that the run started from
 // belong to earlier runs, and are left out.
 func (r *run) findToolCalls(c *conversation) []*toolCall {
+	r.inferRequests()
 	calls := pairResults(c.turns)
 	var spans []*node
 	for _, n := range r.byStart {
@@ -55,6 +56,24 @@ func (r *run) findToolCalls(c *conversation) []*toolCall {
 		}
 	}
 	return calls
+}
+
+// inferRequests completes the replies that are known to have asked for tools, but not for which,
+// with the tools that ran next.
+func (r *run) inferRequests() {
+	var asker *turn
+	for _, n := range r.byStart {
+		switch {
+		case n.Kind == trace.KindModel:
+			asker = nil
+			if n.FinishReason == "tool_calls" && len(n.replies) == 1 && len(n.replies[0].ToolCalls) == 0 {
+				asker = n.replies[0]
+			}
+		case n.Kind == trace.KindTool && asker != nil:
+			asker.ToolCalls = append(asker.ToolCalls, trace.ToolRequest{ID: n.ToolCallID, Name: n.Tool, Arguments: n.Input})
+			asker.inferred = true
+		}
+	}
 }
 
 // time is when the call was asked for or, if no model call here asked, when it ran.
@@ -245,7 +264,7 @@ func (r *run) checkToolCalls(calls []*toolCall, schemas *schemas) {
 			seen[key] = true
 		}
 		// Only the model's own request is checked: a span may hold the arguments cut or reworded.
-		if schema := parameters[call.Name]; schema != "" && calls[i].Arguments != "" {
+		if schema := parameters[call.Name]; schema != "" && calls[i].Arguments != "" && !calls[i].asker.inferred {
 			fault, checked := schemas.check(schema, call.Arguments, &budget)
 			if call.Invalid = fault; fault != "" {
 				r.InvalidArguments++

@@ -2,6 +2,7 @@ package normalize
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/tracegrade/tracegrade/trace"
@@ -35,7 +36,7 @@ func (r *run) count(prices price.Table) {
 		}
 		if n.Usage.Input != nil || n.Usage.Output != nil {
 			if cost, ok := prices.Cost(n.Model, billable(n.Usage)); ok {
-				n.CostUSD = &cost
+				n.CostUSD = rounded(cost)
 			}
 			unpriced = unpriced || (n.CostUSD == nil && n.Kind != trace.KindEmbedding)
 		}
@@ -46,8 +47,13 @@ func (r *run) count(prices price.Table) {
 	if unpriced { // part of a cost would pass for the whole
 		r.CostUSD = nil
 		r.flag(FlagUnpricedModel)
+	} else if r.CostUSD != nil {
+		r.CostUSD = rounded(*r.CostUSD)
 	}
 }
+
+// rounded drops the noise of floating point, far below the price of a token.
+func rounded(usd float64) *float64 { return new(math.Round(usd*1e12) / 1e12) }
 
 // mainModel is the model that was called most often, and of several the one called last.
 func (r *run) mainModel() string {
