@@ -17,8 +17,9 @@ import (
 const (
 	firstBackoff   = 500 * time.Millisecond
 	longestBackoff = 8 * time.Second
-	// patience is how long a call waits on a provider that throttles it before it is handed back.
-	patience = 30 * time.Second
+	// patience is how long calls wait on a provider that takes none of them before they are handed back.
+	// It outlasts a limit that is counted by the minute.
+	patience = 70 * time.Second
 
 	// reminder follows the record when the model is asked again, since the same prompt gets the same reply.
 	reminder = "\nYour last reply could not be used. Reply with the one JSON object that the instructions describe, and spell each choice as it is listed."
@@ -41,9 +42,9 @@ type asking struct {
 	dialect  dialect
 	out      outcome
 	attempts int
-	// The times that the provider said to slow down, and since when.
-	throttles      int
+	// throttledSince is when the provider first said to slow down, and backoffs how often it did not say for how long.
 	throttledSince time.Time
+	backoffs       int
 	// probing is set while a tool call is tried because the schema was ignored, not refused.
 	probing bool
 }
@@ -122,10 +123,8 @@ func (a *asking) failed(ctx context.Context, f *failure) error {
 		a.dialect = next
 		return nil
 	}
-	if f.kind == throttled {
-		if a.throttles++; a.throttles == 1 {
-			a.throttledSince = time.Now()
-		}
+	if f.kind == throttled && a.throttledSince.IsZero() {
+		a.throttledSince = time.Now()
 	}
 	switch {
 	case f.kind == locked:
@@ -134,13 +133,14 @@ func (a *asking) failed(ctx context.Context, f *failure) error {
 	case f.kind == permanent || f.kind == rejected:
 		a.fail(f.message)
 		return nil
-	case f.retryAfter > patience, f.kind == throttled && time.Since(a.throttledSince) > patience:
+	case f.retryAfter > patience, f.kind == throttled && min(time.Since(a.throttledSince), a.gate.sinceAccepted()) > patience:
 		return a.pause(f)
 	case f.kind == throttled && f.retryAfter > 0:
 		a.gate.hold(f.retryAfter)
 		return nil
 	case f.kind == throttled:
-		return sleep(ctx, backoff(a.throttles))
+		a.backoffs++
+		return sleep(ctx, backoff(a.backoffs))
 	case a.mayRetry(f.message):
 		return sleep(ctx, max(backoff(a.attempts), f.retryAfter))
 	}

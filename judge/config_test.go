@@ -62,8 +62,8 @@ func TestBadModelsAreRefusedByField(t *testing.T) {
 		want  string
 	}{
 		{config.Model{}, "model: "},
-		{config.Model{Model: "m", BaseURL: "localhost:11434"}, "base_url: give an http"},
-		{config.Model{Model: "m", AzureAPIVersion: "2024-10-21"}, "base_url: give an http"},
+		{config.Model{Model: "m", BaseURL: "localhost:11434"}, "base_url: needs an address"},
+		{config.Model{Model: "m", AzureAPIVersion: "2024-10-21"}, "base_url: needs an address"},
 		{config.Model{Model: "m", BaseURL: "https://me:sesame@example.com/v1"}, "base_url: the address takes no credentials"},
 		{config.Model{Model: "m", BaseURL: "https://example.com/v1/chat/completions"}, "base_url: leave /chat/completions off"},
 		{config.Model{Model: "m", APIKeyEnv: "sk-sesame"}, "api_key_env: give the name"},

@@ -33,6 +33,7 @@ type gate struct {
 	pauseUntil time.Time // calls are handed back
 	pauseStep  time.Duration
 	reason     string
+	acceptedAt time.Time
 }
 
 func newGate(cfg config.Model, share func() float64) *gate {
@@ -117,9 +118,16 @@ func (g *gate) pause(d time.Duration, reason string) *Postponed {
 func (g *gate) accepted() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if time.Until(g.pauseUntil) <= 0 {
+	g.acceptedAt = time.Now()
+	if !g.acceptedAt.Before(g.pauseUntil) {
 		g.pauseStep, g.reason = 0, ""
 	}
+}
+
+func (g *gate) sinceAccepted() time.Duration {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return time.Since(g.acceptedAt)
 }
 
 func (g *gate) paused() (left time.Duration, reason string) {

@@ -100,6 +100,9 @@ func (j *Judge) Programs() []*expr.Program {
 	return programs
 }
 
+// Rubric returns what the judge is asked in plain words, with the value of each choice, for other tools.
+func (j *Judge) Rubric() string { return j.rubric.describe() }
+
 // Choices lists the labels that a score can have. A judge with criteria has none.
 func (j *Judge) Choices() []string {
 	if j.rubric.hasCriteria() {

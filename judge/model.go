@@ -5,14 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/tracegrade/tracegrade/internal/config"
+	"github.com/tracegrade/tracegrade/internal/post"
 	"github.com/tracegrade/tracegrade/trace/price"
 )
 
@@ -147,8 +146,6 @@ func withDefaults(cfg config.Model) config.Model {
 	return cfg
 }
 
-var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
-
 func checkModel(cfg config.Model, prices price.Table) error {
 	var errs []error
 	refuse := func(bad bool, path, format string, args ...any) {
@@ -158,17 +155,15 @@ func checkModel(cfg config.Model, prices price.Table) error {
 	}
 	refuse(cfg.Model == "", "model", "give the provider's name for the model, such as gpt-5-mini")
 
-	// Neither the address nor the variable's name is echoed: a key may have been pasted there.
-	u, err := url.Parse(cfg.BaseURL)
-	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-		refuse(true, "base_url", "give an http or https address, such as %s", openAIURL)
+	// The address is not repeated, since a key may have been pasted into it.
+	if u, err := post.Parse(cfg.BaseURL); err != nil {
+		errs = append(errs, config.Within("base_url", err))
 	} else {
 		refuse(u.User != nil || u.RawQuery != "" || u.Fragment != "", "base_url",
 			"the address takes no credentials or query; use api_key_env, and azure_api_version for Azure")
 		refuse(strings.HasSuffix(u.Path, "/chat/completions"), "base_url", "leave /chat/completions off the address")
 	}
-	refuse(cfg.APIKeyEnv != "" && !variableName.MatchString(cfg.APIKeyEnv), "api_key_env",
-		"give the name of an environment variable, such as OPENAI_API_KEY, not the key or a $ expression")
+	errs = append(errs, config.CheckVariable("api_key_env", cfg.APIKeyEnv))
 	refuse(cfg.APIKeyEnv != "" && cfg.APIKeyFile != "", "api_key_file", "give api_key_env or api_key_file, not both")
 
 	refuse(cfg.Output != outputAuto && !slices.Contains(outputModes, cfg.Output), "output",

@@ -65,6 +65,24 @@ func (q question) find(answer string) (choice, bool) {
 	return choice{}, false
 }
 
+func (r rubric) describe() string {
+	parts := []string{r.text}
+	for _, q := range r.questions {
+		part := "Score it as one of:"
+		if r.hasCriteria() {
+			part = fmt.Sprintf("Criterion %s, with weight %v: %s\n%s", q.name, q.weight, q.text, part)
+		}
+		for _, c := range q.choices {
+			part += strings.TrimSuffix(fmt.Sprintf("\n- %s (score %.3g): %s", c.label, c.value, c.meaning), ": ")
+		}
+		parts = append(parts, part)
+	}
+	if r.hasCriteria() {
+		parts = append(parts, "The score is the weighted mean of the criteria.")
+	}
+	return strings.TrimSpace(strings.Join(parts, "\n\n"))
+}
+
 var validName = regexp.MustCompile(`^[\pL\pN_-]{1,64}$`)
 
 const nameRule = "a name takes up to 64 letters, digits, _ and -"

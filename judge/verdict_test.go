@@ -119,6 +119,11 @@ func TestCriteriaAreWeighedInOneCall(t *testing.T) {
 		t.Errorf("the schema has %s", got)
 	}
 	wantNoValue(t, r.run(t, numbered(2)), trace.Errored, "no choice for tone")
+	for _, part := range []string{"Criterion accurate, with weight 3: Is it right?", "\n- yes (score 1)\n", "- 1 (score 0.5): flat"} {
+		if !strings.Contains(r.Rubric(), part) {
+			t.Errorf("the rubric lacks %q:\n%s", part, r.Rubric())
+		}
+	}
 }
 
 func TestOnlyASpanOfTheTraceIsBlamed(t *testing.T) {

@@ -1,14 +1,110 @@
 package config
 
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/tracegrade/tracegrade/internal/post"
+	"github.com/tracegrade/tracegrade/internal/suggest"
+)
+
 // Alert notifies a webhook when a metric passes a threshold, and again when it is back.
 type Alert struct {
 	Name      string   `yaml:"name"`
-	Metric    string   `yaml:"metric"` // fail_rate, cost_per_run or tool_failure_rate
+	Metric    string   `yaml:"metric"`
 	Scorer    string   `yaml:"scorer"`
 	Above     float64  `yaml:"above"`
 	Window    Duration `yaml:"window"`
 	MinTraces int      `yaml:"min_traces"`
 	URL       string   `yaml:"url"`
 	URLEnv    string   `yaml:"url_env"`
-	Format    string   `yaml:"format"` // slack or json
+	Format    string   `yaml:"format"` // empty chooses by the address
+}
+
+// Values of Alert.Metric.
+const (
+	MetricFailRate        = "fail_rate"
+	MetricToolFailureRate = "tool_failure_rate"
+	MetricCostPerRun      = "cost_per_run"
+	MetricCostPerRunP95   = "cost_per_run_p95"
+)
+
+// Values of Alert.Format.
+const (
+	FormatSlack = "slack"
+	FormatJSON  = "json"
+)
+
+// IsRate reports whether the alert watches a share from 0 to 1, as opposed to dollars.
+func (a Alert) IsRate() bool { return a.Metric == MetricFailRate || a.Metric == MetricToolFailureRate }
+
+var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+
+// CheckVariable refuses a setting at path that should name an environment variable, and may be empty.
+// It does not repeat the value, which may be the secret itself.
+func CheckVariable(path, name string) error {
+	if name == "" || variableName.MatchString(name) {
+		return nil
+	}
+	return Fieldf(path, "give the name of an environment variable, not its value or a $ expression")
+}
+
+// CheckAlerts applies the defaults of alerts, and checks them and the export of scores. The paths of its
+// FieldErrors start at the root. Variables need not be set, so that a config can be checked without its secrets.
+func (c *Config) CheckAlerts() error {
+	var errs []error
+	require := func(ok bool, path, format string, args ...any) {
+		if !ok {
+			errs = append(errs, Fieldf(path, format, args...))
+		}
+	}
+	var scorers []string
+	for _, s := range c.Scorers {
+		scorers = append(scorers, s.Name)
+	}
+	for i := range c.Alerts {
+		a, at := &c.Alerts[i], fmt.Sprintf("alerts[%d]", i)
+		if a.Metric == "" && a.Scorer != "" {
+			a.Metric = MetricFailRate
+		}
+		a.Window, a.MinTraces = cmp.Or(a.Window, Duration(time.Hour)), cmp.Or(a.MinTraces, 10)
+
+		require(validName.MatchString(a.Name), at+".name", nameRule)
+		require(!slices.ContainsFunc(c.Alerts[:i], func(o Alert) bool { return o.Name == a.Name }), at+".name", "%q is already the name of an alert", a.Name)
+		errs = append(errs, oneOf(at+".metric", a.Metric, MetricFailRate, MetricToolFailureRate, MetricCostPerRun, MetricCostPerRunP95))
+		if a.Metric == MetricFailRate {
+			require(slices.Contains(scorers, a.Scorer), at+".scorer", "there is no scorer %q%s", a.Scorer, suggest.Hint(a.Scorer, scorers))
+		} else {
+			require(a.Scorer == "", at+".scorer", "only fail_rate takes a scorer")
+		}
+		require(a.Above != 0 || c.has(at+".above"), at, "an alert needs `above`, its threshold")
+		if a.IsRate() {
+			require(a.Above >= 0 && a.Above < 1, at+".above", "must be a share from 0 to below 1, such as 0.05 for 5%%")
+		} else {
+			require(a.Above >= 0 && !math.IsInf(a.Above, 0), at+".above", "must be an amount in dollars")
+		}
+		require(a.Window > 0, at+".window", "must be above zero")
+		require(a.MinTraces > 0, at+".min_traces", "must be above zero")
+		require(a.URL == "" || a.URLEnv == "", at+".url_env", "give url or url_env, not both")
+		errs = append(errs, checkAddress(at+".url", a.URL), CheckVariable(at+".url_env", a.URLEnv))
+		if a.Format != "" {
+			errs = append(errs, oneOf(at+".format", a.Format, FormatSlack, FormatJSON))
+		}
+	}
+	require(c.Export.OTLPEndpoint != "" || c.Export.HeadersEnv == "", "export.headers_env", "needs otlp_endpoint")
+	errs = append(errs, checkAddress("export.otlp_endpoint", c.Export.OTLPEndpoint), CheckVariable("export.headers_env", c.Export.HeadersEnv))
+	return errors.Join(errs...)
+}
+
+func checkAddress(path, address string) error {
+	if address == "" {
+		return nil
+	}
+	_, err := post.Parse(address)
+	return Within(path, err)
 }

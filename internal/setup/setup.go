@@ -53,7 +53,7 @@ func (l *loader) check(cfg *config.Config) (err error) {
 	l.set, err = scorers.Build(cfg, scorers.Deps{Judge: l.opts.Judge})
 	_, samplersErr := Samplers(cfg)
 	_, datasetsErr := datasets.Build(cfg)
-	return errors.Join(err, samplersErr, datasetsErr)
+	return errors.Join(err, samplersErr, cfg.CheckAlerts(), datasetsErr)
 }
 
 // Samplers returns a new sampler for each scorer that has a `sample`, by the scorer's name.

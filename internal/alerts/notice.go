@@ -1,0 +1,101 @@
+package alerts
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tracegrade/tracegrade/internal/config"
+	"github.com/tracegrade/tracegrade/internal/post"
+)
+
+// notice is the body of a JSON webhook. Its text is made of numbers and of names that the config has
+// checked. None of it comes from a trace, so there is nothing to redact or to escape.
+type notice struct {
+	ID      string    `json:"id"`
+	Status  string    `json:"status"`
+	Alert   string    `json:"alert"`
+	Metric  string    `json:"metric"`
+	Scorer  string    `json:"scorer,omitempty"`
+	Above   float64   `json:"above"`
+	Window  string    `json:"window"`
+	FiredAt time.Time `json:"fired_at"`
+	Time    time.Time `json:"time"`
+	Text    string    `json:"text"`
+	Reading
+}
+
+func newNotice(a config.Alert, firing bool, r Reading, firedAt, now time.Time) notice {
+	status := "resolved"
+	if firing {
+		status = "firing"
+	}
+	return notice{
+		ID: fmt.Sprintf("%s-%d-%s", a.Name, firedAt.UnixMilli(), status), Status: status,
+		Alert: a.Name, Metric: a.Metric, Scorer: a.Scorer, Above: a.Above, Window: a.Window.String(),
+		FiredAt: firedAt, Time: now, Reading: r,
+		Text: fmt.Sprintf("[%s] %s: %s", strings.ToUpper(status), a.Name, summary(a, &r)),
+	}
+}
+
+func summary(a config.Alert, r *Reading) string {
+	if r == nil {
+		return fmt.Sprintf("Fewer than %d traces to go by in the last %s.", a.MinTraces, a.Window)
+	}
+	subject := map[string]string{
+		config.MetricFailRate:        "The failure rate of " + a.Scorer,
+		config.MetricToolFailureRate: "The failure rate of tool calls",
+		config.MetricCostPerRun:      "The mean cost of a run",
+		config.MetricCostPerRunP95:   "The P95 cost of a run",
+	}[a.Metric]
+	value, threshold := "$"+rounded(r.Value), "$"+rounded(a.Above)
+	if a.IsRate() {
+		value = fmt.Sprintf("%s%% (95%% interval %s%% to %s%%)", rounded(100*r.Value), rounded(100*r.Low), rounded(100*r.High))
+		threshold = rounded(100*a.Above) + "%"
+	}
+	return fmt.Sprintf("%s is %s over %d traces in the last %s. The threshold is %s.", subject, value, r.Traces, a.Window, threshold)
+}
+
+// rounded gives three significant digits, with no exponent.
+func rounded(x float64) string {
+	x, _ = strconv.ParseFloat(strconv.FormatFloat(x, 'g', 3, 64), 64) // what was just formatted parses
+	return strconv.FormatFloat(x, 'f', -1, 64)
+}
+
+// slackMessage turns markup off, or the underscores in names would set them in italics.
+type slackMessage struct {
+	Text   string `json:"text"`
+	Markup bool   `json:"mrkdwn"`
+}
+
+// send delivers a notice. An alert with no address is only shown in the console.
+func send(ctx context.Context, a config.Alert, n notice) error {
+	address := a.URL
+	if a.URLEnv != "" {
+		if address = strings.TrimSpace(os.Getenv(a.URLEnv)); address == "" {
+			return fmt.Errorf("%s is not set", a.URLEnv)
+		}
+	}
+	if address == "" {
+		return nil
+	}
+	to, err := post.Parse(address)
+	if err != nil {
+		return fmt.Errorf("%s %w", a.URLEnv, err)
+	}
+	var message any = n
+	if a.Format == config.FormatSlack || a.Format == "" && to.Hostname() == "hooks.slack.com" {
+		message = slackMessage{Text: n.Text}
+	}
+	body, err := json.Marshal(message)
+	if err != nil {
+		return err
+	}
+	_, err = post.Send(ctx, to, http.Header{"Content-Type": {"application/json"}, "Idempotency-Key": {n.ID}}, body)
+	return err
+}
