@@ -52,6 +52,11 @@ func ReadFile(path string) ([]Case, error) {
 				return fmt.Errorf("a case has no key %q%s", key.Str, suggest.Hint(key.Str, caseKeys))
 			}
 		}
+		for _, m := range c.Messages {
+			if m.Role != strings.ToLower(m.Role) || m.Role == "" {
+				return fmt.Errorf("a message has the role %q, where system, user, assistant or tool is meant", m.Role)
+			}
+		}
 		if turn := lastRequest(c.Messages); c.Input == "" && turn >= 0 {
 			c.Input = c.Messages[turn].Content
 		}

@@ -22,8 +22,6 @@ import (
 	"github.com/tracegrade/tracegrade/trace"
 )
 
-func TestMain(m *testing.M) { storetest.Main(m) }
-
 const twoRules = `
 scorers:
   - {name: polite, rule: {contains: please}}

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"context"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -80,13 +81,28 @@ func matchExpected(expected, answer string) Score {
 	switch want := plain(expected); {
 	case want == "":
 		score.Status, score.Reason = NotRun, "the case has no expected answer"
-	case strings.Contains(plain(answer), want):
+	case containsWords(plain(answer), want):
 		score.Status, score.Value = Passed, new(1.0)
 	default:
 		score.Status, score.Value, score.Reason = Failed, new(0.0), "the answer does not contain the expected one: "+expected
 	}
 	return score
 }
+
+// containsWords does not find "4" in "14" or "4.5", nor "no" in "know".
+func containsWords(text, words string) bool {
+	pattern := regexp.QuoteMeta(words)
+	if startsWord.MatchString(words) {
+		pattern = `(^|[^\w.]|(^|\D)\.)` + pattern
+	}
+	if startsWord.MatchString(words[len(words)-1:]) {
+		pattern += `($|[^\w.]|\.($|\D))`
+	}
+	found, _ := regexp.MatchString(pattern, text) // one too long to compile is not found
+	return found
+}
+
+var startsWord = regexp.MustCompile(`^\w`)
 
 func readsOnlyAnswer(s *scorers.Scorer) bool {
 	rule := s.Config.Rule
