@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/tracegrade/tracegrade/datasets"
 )
@@ -64,12 +64,11 @@ func assertions(c *datasets.Case, checks Checks) []Assertion {
 	return all
 }
 
-var active = regexp.MustCompile(`\{[{%#]|#\}|^(file://|package:)`)
-
 // inert returns a template that promptfoo renders as exactly s. promptfoo takes every value for a
 // Nunjucks template that can read the environment, and opens or runs one that starts like a path.
 func inert(s string) string {
-	if !active.MatchString(s) {
+	isTemplate := slices.ContainsFunc([]string{"{{", "{%", "{#", "#}"}, func(tag string) bool { return strings.Contains(s, tag) })
+	if !isTemplate && !strings.HasPrefix(s, "file://") && !strings.HasPrefix(s, "package:") {
 		return s
 	}
 	// The empty expressions at the ends hide a path, and keep a last line end from being cut.
@@ -86,9 +85,16 @@ func inertAll(texts []string) []string {
 	return out
 }
 
-var notYAML = regexp.MustCompile(`[\x{7F}-\x{9F}\x{2028}\x{2029}\x{FEFF}\x{FFFE}\x{FFFF}]`)
-
 // yamlSafe escapes the characters that JSON takes as they are and YAML does not.
 func yamlSafe(json []byte) []byte {
-	return notYAML.ReplaceAllFunc(json, func(char []byte) []byte { return fmt.Appendf(nil, `\u%04x`, bytes.Runes(char)[0]) })
+	notYAML := func(r rune) bool { return r >= 0x7F && (r <= 0x9F || strings.ContainsRune("\u2028\u2029\ufeff\ufffe\uffff", r)) }
+	out := make([]byte, 0, len(json))
+	for {
+		i := bytes.IndexFunc(json, notYAML)
+		if i < 0 {
+			return append(out, json...)
+		}
+		r, size := utf8.DecodeRune(json[i:])
+		out, json = fmt.Appendf(append(out, json[:i]...), `\u%04x`, r), json[i+size:]
+	}
 }
