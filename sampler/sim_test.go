@@ -39,10 +39,10 @@ func newSim(tb testing.TB, seed uint64, cfg config.Sample, opts sampler.Options)
 	return &sim{Sampler: s, rng: rand.New(rand.NewPCG(seed, 1)), now: noon, learnEvery: 50, strata: map[string]*sampler.Tally{}}
 }
 
-// send gives t a new id and decides on it.
+// send gives t a new id and decides on it, beside the rule that nearly every config has.
 func (s *sim) send(t *trace.Trace, fails bool) sampler.Decision {
 	t.TraceID = fmt.Sprintf("%032x", s.rng.Uint64())
-	d := s.Decide(s.now, expr.Vars{Trace: t})
+	d := s.Decide(s.now, expr.Vars{Trace: t, Scores: map[string]float64{"tools_ok": 1 - float64(min(t.ToolErrors, 1))}})
 	s.traces++
 	if fails {
 		s.failures++

@@ -9,7 +9,7 @@ import (
 const (
 	// lowOdds scales the odds of a pick for the least risky traces. Its inverse bounds the variance
 	// of an estimate against that of a uniform sample, even if every failure is among them.
-	lowOdds = 0.5
+	lowOdds = 0.55
 	// mediumShare of the traces below the riskiest are sampled at the overall rate.
 	mediumShare = 0.1
 	// maxLift limits a probability to this many times the overall rate.
