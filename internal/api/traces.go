@@ -13,6 +13,7 @@ func traceRoutes() []route {
 		endpoint("POST /traces/{trace_id}/feedback", access.Ingest, "Add a user's feedback to a trace", (*app.App).AddFeedback),
 		endpoint("GET /session", access.Read, "Get a conversation's traces in order, at most 100 a page", (*app.App).Session),
 		endpoint("GET /scorers", access.Read, "List the configured scorers", (*app.App).ListScorers),
+		endpoint("GET /spend", access.Read, "List what each judge model has used today", (*app.App).Spend),
 		endpoint("GET /extent", access.Read, "Get the time that the stored traces cover", (*app.App).Extent),
 	}
 }

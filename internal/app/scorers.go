@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/goccy/go-yaml"
 
@@ -60,4 +61,26 @@ func definition(s *scorers.Scorer) (string, error) {
 	}
 	text, err := yaml.MarshalWithOptions(s.Config.Rule, yaml.OmitZero(), yaml.UseLiteralStyleIfMultiline(true))
 	return strings.TrimSpace(string(text)), err
+}
+
+// ModelSpend is what a judge model has used this UTC day, against its caps.
+type ModelSpend struct {
+	Name         string  `json:"name"`
+	USD          float64 `json:"usd"`
+	Tokens       int64   `json:"tokens"`
+	USDPerDay    float64 `json:"usd_per_day,omitzero"`
+	TokensPerDay int64   `json:"tokens_per_day,omitzero"`
+}
+
+// Spend lists the judge models by name.
+func (a *App) Spend(ctx context.Context, req Paging) (Page[ModelSpend], error) {
+	var all []ModelSpend
+	for _, m := range a.Scorers().Models() {
+		charged, err := a.Store.Charged(ctx, m.Name(), time.Now())
+		if err != nil {
+			return Page[ModelSpend]{}, err
+		}
+		all = append(all, ModelSpend{m.Name(), charged.USD, charged.Tokens, m.Config().USDPerDay, m.Config().TokensPerDay})
+	}
+	return pageOf(all, req)
 }

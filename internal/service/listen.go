@@ -15,6 +15,7 @@ import (
 
 	"github.com/tracegrade/tracegrade/internal/access"
 	"github.com/tracegrade/tracegrade/internal/api"
+	"github.com/tracegrade/tracegrade/internal/console"
 	"github.com/tracegrade/tracegrade/internal/ingest"
 	"github.com/tracegrade/tracegrade/internal/queue"
 )
@@ -122,6 +123,7 @@ func (s *Service) routes() http.Handler {
 	}
 	if s.settings.has(RoleAPI) {
 		mux.Handle(api.Prefix+"/", api.Handler(s.App, s.guard, s.log))
+		mux.Handle("/", console.Handler(s.App, s.guard, s.log))
 	}
 	return mux
 }

@@ -1,0 +1,216 @@
+package console
+
+import (
+	"fmt"
+	"html/template"
+	"math"
+	"net/url"
+	"reflect"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
+
+	"github.com/tracegrade/tracegrade/trace"
+)
+
+// absent stands for a number that is not known, which must never look like zero.
+const absent = "–"
+
+func templateFuncs() template.FuncMap {
+	return template.FuncMap{
+		"count":      orAbsent(count),
+		"percent":    orAbsent(percent),
+		"usd":        orAbsent(usd),
+		"millis":     orAbsent(millis),
+		"decimal":    orAbsent(decimal),
+		"width":      orAbsent(func(share float64) string { return decimal(100 * min(share, 1)) }),
+		"share":      share,
+		"join":       strings.Join,
+		"plural":     plural,
+		"ago":        ago,
+		"stamp":      stamp,
+		"snip":       snip,
+		"short":      func(id string) string { return id[:min(len(id), 8)] },
+		"pretty":     pretty,
+		"segment":    url.PathEscape,
+		"tone":       tone,
+		"verdict":    verdict,
+		"passOrFail": passOrFail,
+		"sentence":   sentence,
+	}
+}
+
+// orAbsent lets a template format any number, or a pointer to one.
+func orAbsent(format func(float64) string) func(any) string {
+	return func(v any) string {
+		if n, ok := number(v); ok {
+			return format(n)
+		}
+		return absent
+	}
+}
+
+func number(v any) (float64, bool) {
+	n := reflect.Indirect(reflect.ValueOf(v))
+	if !n.IsValid() {
+		return 0, false
+	}
+	return n.Convert(reflect.TypeFor[float64]()).Float(), true
+}
+
+// share is nil where the whole is zero or unknown.
+func share(part, whole any) *float64 {
+	p, known := number(part)
+	if w, _ := number(whole); known && w > 0 {
+		return new(p / w)
+	}
+	return nil
+}
+
+var english = message.NewPrinter(language.English)
+
+func count(n float64) string { return english.Sprintf("%.0f", n) }
+
+// brief is count for where there is little room.
+func brief(n float64) string {
+	switch {
+	case n >= 1e6:
+		return decimal(n/1e6) + "M"
+	case n >= 1e3:
+		return decimal(n/1e3) + "k"
+	}
+	return decimal(n)
+}
+
+func plural(v any, noun string) string {
+	n, _ := number(v)
+	if n == 1 {
+		return "1 " + noun
+	}
+	return count(n) + " " + noun + "s"
+}
+
+func decimal(n float64) string { return rounded(n, 2) }
+
+func rounded(n float64, places int) string {
+	scale := math.Pow10(places)
+	return strconv.FormatFloat(math.Round(n*scale)/scale, 'f', -1, 64)
+}
+
+func percent(n float64) string {
+	switch {
+	case n > 0 && n < 0.0001:
+		return "<0.01%"
+	case n < 0.01 || n > 0.999:
+		return rounded(n*100, 2) + "%"
+	}
+	return fmt.Sprintf("%.1f%%", n*100)
+}
+
+func usd(n float64) string {
+	switch {
+	case n == 0:
+		return "$0"
+	case n < 0.1:
+		return "$" + rounded(n, 1-int(math.Floor(math.Log10(math.Abs(n))))) // two significant digits
+	}
+	return english.Sprintf("$%.2f", n)
+}
+
+func millis(ms float64) string {
+	switch {
+	case ms < 10:
+		return rounded(ms, 1) + " ms"
+	case ms < 999.5:
+		return rounded(ms, 0) + " ms"
+	case ms < 120_000:
+		return rounded(ms/1e3, 1) + " s"
+	case ms < 7_200_000:
+		return rounded(ms/60e3, 1) + " min"
+	}
+	return rounded(ms/3600e3, 1) + " h"
+}
+
+func stamp(t time.Time) string { return t.UTC().Format("2 Jan 2006, 15:04:05 UTC") }
+
+func ago(t time.Time) string {
+	switch d := time.Since(t); {
+	case d < -time.Minute || d >= 48*time.Hour:
+		return t.UTC().Format("2 Jan 2006")
+	case d < time.Minute:
+		return "just now"
+	case d < time.Hour:
+		return fmt.Sprintf("%d min ago", int(d.Minutes()))
+	default:
+		return fmt.Sprintf("%d h ago", int(d.Hours()))
+	}
+}
+
+// cut returns the first n characters of s, and whether that left any out.
+func cut(s string, n int) (string, bool) {
+	for i := range s {
+		if n--; n < 0 {
+			return s[:i], true
+		}
+	}
+	return s, false
+}
+
+func snip(n int, s string) string {
+	if start, more := cut(s, n); more {
+		return start + "…"
+	}
+	return s
+}
+
+// pretty indents JSON and shows its escaped characters as written. Other text is left alone.
+func pretty(s string) string {
+	if !strings.HasPrefix(s, "{") && !strings.HasPrefix(s, "[") {
+		return s
+	}
+	v := jsontext.Value(s)
+	if v.Format(jsontext.WithIndent("  "), jsontext.AllowDuplicateNames(true)) != nil {
+		return s
+	}
+	return string(v)
+}
+
+// tone is the class that gives a score its colour.
+func tone(s trace.Score) string {
+	switch s.Status {
+	case trace.OK:
+		return passOrFail(!s.Failed())
+	case trace.Errored:
+		return "warn"
+	}
+	return "quiet"
+}
+
+func verdict(s trace.Score) string {
+	if s.Status == trace.OK {
+		return tone(s)
+	}
+	return string(s.Status)
+}
+
+func passOrFail(passed bool) string {
+	if passed {
+		return "pass"
+	}
+	return "fail"
+}
+
+// sentence turns a message written for a terminal into one for a page.
+func sentence(s string) string {
+	first, size := utf8.DecodeRuneInString(s)
+	if size == 0 {
+		return ""
+	}
+	return string(unicode.ToUpper(first)) + strings.TrimSuffix(s[size:], ".") + "."
+}

@@ -1,0 +1,116 @@
+package console
+
+import (
+	"context"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tracegrade/tracegrade/internal/app"
+	"github.com/tracegrade/tracegrade/store"
+)
+
+var everything = app.Paging{Limit: app.MaxPageSize}
+
+type overviewView struct {
+	frame
+	window
+	Runs                         *app.RunReport
+	Scorers                      []quality
+	Traffic, Cost, Latency, Tool *chart
+	Failures                     []traceRow
+	Status                       app.Status
+	Spend                        app.Page[app.ModelSpend]
+	AllFailures                  string
+}
+
+// into runs a method of App beside others, and puts its answer in place.
+func into[Req, Resp any](ctx context.Context, g *errgroup.Group, place *Resp, method func(context.Context, Req) (Resp, error), req Req) {
+	g.Go(func() (err error) {
+		*place, err = method(ctx, req)
+		return err
+	})
+}
+
+func (c *console) overview(ctx context.Context, scope Scope) (*overviewView, error) {
+	w, err := c.window(ctx, "/", scope)
+	if err != nil {
+		return nil, err
+	}
+	v := &overviewView{frame: frame{Title: "Overview", Section: "overview", template: "overview"}, window: w}
+	if w.Extent.Last.IsZero() {
+		v.template = "welcome"
+		return v, nil
+	}
+	var (
+		scorers         app.Page[app.ScorerInfo]
+		quality, totals app.Report
+		rates           app.Series[app.RatePoint]
+		runs            app.Series[store.RunMetrics]
+		failures        app.Page[store.TraceRow]
+	)
+	g, ctx := errgroup.WithContext(ctx)
+	into(ctx, g, &v.Status, c.app.Status, app.StatusRequest{Brief: true})
+	into(ctx, g, &v.Spend, c.app.Spend, everything)
+	into(ctx, g, &scorers, c.app.ListScorers, everything)
+	into(ctx, g, &quality, c.app.Report, app.ReportRequest{Slice: app.Slice{Period: w.period, By: w.By}, Parts: app.PartScorers})
+	into(ctx, g, &totals, c.app.Report, app.ReportRequest{Slice: app.Slice{Period: w.period}, Parts: app.PartRuns})
+	into(ctx, g, &rates, c.app.RateSeries, app.RateSeriesRequest{SeriesRequest: w.series(w.By)})
+	into(ctx, g, &runs, c.app.RunSeries, w.series(""))
+	into(ctx, g, &failures, c.app.Traces, app.TraceQuery{Failed: true, Period: w.period, Paging: app.Paging{Limit: 5}})
+	if err := g.Wait(); err != nil {
+		return nil, err
+	}
+	v.Runs, v.Scorers = totals.Runs, w.qualities(scorers.Items, quality, rates.Points)
+	v.Failures, v.AllFailures = traceRows(failures.Items, ""), w.list(app.TraceQuery{Failed: true})
+	v.drawRuns(runs.Points)
+	return v, nil
+}
+
+func (v *overviewView) drawRuns(points []store.RunMetrics) {
+	var (
+		fine, failed      = series{Name: "Ended well", Tone: "c0"}, series{Name: "Error or bad feedback", Tone: "fail"}
+		p50, p95          = series{Name: "P50", Tone: "c0"}, series{Name: "P95", Tone: "c2"}
+		model, tool, wait = series{Name: "Model", Tone: "c0"}, series{Name: "Tools", Tone: "c1"}, series{Name: "Waiting", Tone: "c5"}
+		toolFailures      = series{Name: "Failed calls", Tone: "c1"}
+	)
+	for _, m := range points {
+		set := func(s *series, value float64) { s.set(v.timeline, m.Time, point{value: value}) }
+		set(&fine, float64(m.Runs-m.Failed))
+		set(&failed, float64(m.Failed))
+		set(&model, m.ModelMS)
+		set(&tool, m.ToolMS)
+		set(&wait, m.WaitMS)
+		if m.Priced > 0 {
+			set(&p50, *m.CostP50)
+			set(&p95, *m.CostP95)
+		}
+		if m.ToolFailureRate != nil {
+			toolFailures.set(v.timeline, m.Time, ranged(m.ToolFailureRate, " of "+plural(m.ToolCalls, "call")))
+		}
+	}
+	v.Traffic = v.plot("Traces over time", brief, app.TraceQuery{}).bars(fine, failed)
+	v.Cost = v.plot("Cost of a run over time", usd, app.TraceQuery{}).lines(p50, p95)
+	v.Latency = v.plot("Mean time of a run in models, tools and waiting", millis, app.TraceQuery{}).bars(model, tool, wait)
+	v.Tool = v.plot("Share of tool calls that failed", percent, app.TraceQuery{ToolErrors: true}).lines(toolFailures)
+}
+
+// backlog is how far scoring is behind, at its slowest stage.
+type backlog struct {
+	LagMS   float64
+	Pending uint64
+}
+
+// Backlog sums the stages up.
+func (v *overviewView) Backlog() backlog {
+	b := backlog{LagMS: 1000 * v.Status.Assembly.LagSeconds}
+	for _, s := range v.Status.Scorers {
+		b = backlog{max(b.LagMS, 1000*s.LagSeconds), b.Pending + s.Pending}
+	}
+	return b
+}
+
+// Idle returns the scorers that have nothing to show.
+func (v *overviewView) Idle() []quality {
+	return slices.DeleteFunc(slices.Clone(v.Scorers), func(q quality) bool { return q.Active() })
+}

@@ -1,0 +1,79 @@
+package console
+
+import (
+	"context"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tracegrade/tracegrade/internal/app"
+)
+
+type scorersView struct {
+	frame
+	window
+	Scorers []quality
+}
+
+func (c *console) scorers(ctx context.Context, scope Scope) (*scorersView, error) {
+	w, err := c.window(ctx, "/scorers", Scope{Since: scope.Since})
+	if err != nil {
+		return nil, err
+	}
+	var scorers app.Page[app.ScorerInfo]
+	var report app.Report
+	g, ctx := errgroup.WithContext(ctx)
+	into(ctx, g, &scorers, c.app.ListScorers, everything)
+	into(ctx, g, &report, c.app.Report, app.ReportRequest{Slice: app.Slice{Period: w.period}, Parts: app.PartScorers})
+	err = g.Wait()
+	return &scorersView{frame{Title: "Scorers", Section: "scorers", template: "scorers"}, w, w.qualities(scorers.Items, report, nil)}, err
+}
+
+type scorerRequest struct {
+	Scorer string `json:"scorer"`
+	Scope
+	Retried *int `json:"retried"`
+}
+
+type scorerView struct {
+	frame
+	window
+	Scorer      quality
+	Earlier     []app.ScorerReport
+	Notes       []string
+	Calibration app.Calibration
+	Errors      app.Page[app.Unscored]
+	Retried     *int
+}
+
+func (c *console) scorer(ctx context.Context, req scorerRequest) (*scorerView, error) {
+	w, err := c.window(ctx, address("/scorers/{scorer}", scorerRequest{Scorer: req.Scorer}), req.Scope)
+	if err != nil {
+		return nil, err
+	}
+	v := &scorerView{frame: frame{Title: req.Scorer, Section: "scorers", template: "scorer"}, window: w, Retried: req.Retried}
+	var (
+		scorers app.Page[app.ScorerInfo]
+		report  app.Report
+		rates   app.Series[app.RatePoint]
+	)
+	g, ctx := errgroup.WithContext(ctx)
+	into(ctx, g, &scorers, c.app.ListScorers, everything)
+	into(ctx, g, &report, c.app.Report, app.ReportRequest{Slice: app.Slice{Period: w.period, By: w.By}, Scorer: req.Scorer, Parts: app.PartScorers})
+	into(ctx, g, &rates, c.app.RateSeries, app.RateSeriesRequest{SeriesRequest: w.series(w.By), Scorer: req.Scorer})
+	into(ctx, g, &v.Errors, c.app.Errors, app.ErrorsRequest{ErrorFilter: app.ErrorFilter{Scorer: req.Scorer}, Paging: app.Paging{Limit: 5}})
+	into(ctx, g, &v.Calibration, c.app.Calibrate, app.CalibrateRequest{Scorer: req.Scorer, Period: w.period, Paging: app.Paging{Limit: 10}})
+	if err := g.Wait(); err != nil {
+		return nil, err
+	}
+	found := w.qualities(scorers.Items, report, rates.Points)
+	if len(found) == 0 {
+		return nil, app.NotFoundf("scorer %s has just left the config", req.Scorer)
+	}
+	v.Scorer, v.Earlier, v.Notes = found[0], report.Earlier, report.Notes
+	return v, nil
+}
+
+func (c *console) retry(ctx context.Context, req app.ErrorFilter) (string, error) {
+	done, err := c.app.RetryErrors(ctx, req)
+	return address("/scorers/{scorer}", scorerRequest{Scorer: req.Scorer, Retried: &done.Retried}), err
+}

@@ -1,0 +1,109 @@
+package console
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tracegrade/tracegrade/internal/app"
+	"github.com/tracegrade/tracegrade/store"
+	"github.com/tracegrade/tracegrade/trace"
+)
+
+// firstDataset is where a trace is promoted to when there is no dataset yet.
+const firstDataset = "regressions"
+
+type traceRequest struct {
+	app.TraceRef
+	Whole bool `json:"whole"`
+}
+
+type traceView struct {
+	frame
+	Run            *run
+	Results, Other []scoreLine // Other holds the scorers that did not run
+	Cases          []store.CaseTrace
+	Datasets       []choice
+}
+
+type scoreLine struct {
+	app.Explanation
+	Blames     string // the name of the span to blame
+	Configured bool
+	Earlier    bool   // the scorer has another version now
+	Human      string // a person's label: pass, fail or empty
+}
+
+func (c *console) trace(ctx context.Context, req traceRequest) (*traceView, error) {
+	scored, err := c.app.Trace(ctx, req.TraceRef)
+	if err != nil {
+		return nil, err
+	}
+	var (
+		t        = scored.Trace
+		labels   app.Page[store.Label]
+		cases    app.Page[store.CaseTrace]
+		datasets app.Page[app.Dataset]
+	)
+	g, ctx := errgroup.WithContext(ctx)
+	into(ctx, g, &labels, c.app.Labels, app.LabelsRequest{TraceID: t.TraceID, Paging: everything})
+	into(ctx, g, &cases, c.app.TraceCases, app.TraceCasesRequest{TraceID: t.TraceID})
+	into(ctx, g, &datasets, c.app.Datasets, everything)
+	if err := g.Wait(); err != nil {
+		return nil, err
+	}
+	v := &traceView{
+		frame: frame{Title: snip(60, cmp.Or(t.Input, t.Name, t.TraceID)), Section: "traces", template: "trace"},
+		Run:   newRun(t, scored.Scores, req.Whole), Cases: cases.Items, Datasets: datasetMenu(datasets.Items, cases.Items, scored.Scores),
+	}
+	for _, e := range c.app.Explain(scored).Scorers {
+		s := c.app.Scorers().Get(e.Scorer)
+		line := scoreLine{Explanation: e, Configured: s != nil, Earlier: s != nil && s.Version != e.Version}
+		if i := slices.IndexFunc(t.Spans, func(s trace.Span) bool { return s.SpanID == e.SpanID }); i >= 0 && e.Failed() {
+			line.Blames = cmp.Or(t.Spans[i].Name, e.SpanID)
+		}
+		if i := slices.IndexFunc(labels.Items, func(l store.Label) bool { return l.Scorer == e.Scorer }); i >= 0 {
+			line.Human = passOrFail(labels.Items[i].Passed)
+		}
+		if e.Status.IsResult() {
+			v.Results = append(v.Results, line)
+		} else {
+			v.Other = append(v.Other, line)
+		}
+	}
+	order := []string{"fail", "warn", "pass", "quiet"}
+	slices.SortStableFunc(v.Results, func(a, b scoreLine) int {
+		return slices.Index(order, tone(a.Score)) - slices.Index(order, tone(b.Score))
+	})
+	return v, nil
+}
+
+// datasetMenu lists the datasets that do not hold the trace, and prefers one that watches a scorer which it failed.
+func datasetMenu(datasets []app.Dataset, cases []store.CaseTrace, scores []trace.Score) []choice {
+	if len(datasets) == 0 {
+		return []choice{{Text: firstDataset, Value: firstDataset}}
+	}
+	var menu []choice
+	chosen := false
+	for _, d := range datasets {
+		if slices.ContainsFunc(cases, func(c store.CaseTrace) bool { return c.Dataset == d.Name }) {
+			continue
+		}
+		watches := slices.ContainsFunc(scores, func(s trace.Score) bool { return s.Failed() && slices.Contains(d.Scorers, s.Scorer) })
+		menu = append(menu, choice{Text: d.Name, Value: d.Name, Current: watches && !chosen})
+		chosen = chosen || watches
+	}
+	return menu
+}
+
+func (c *console) promote(ctx context.Context, req app.AddCaseRequest) (string, error) {
+	change, err := c.app.AddCase(ctx, req)
+	return casePage(req.Name, change), err
+}
+
+func (c *console) label(ctx context.Context, label app.NewLabel) (string, error) {
+	_, err := c.app.AddLabels(ctx, app.AddLabelsRequest{Labels: []app.NewLabel{label}})
+	return tracePage(label.TraceID), err
+}
