@@ -36,6 +36,11 @@ func (s *Store) Expire(ctx context.Context, cutoff time.Time) error {
 				return fmt.Errorf("expire %s: %w", table, err)
 			}
 		}
+		if table == "scores" && len(old) > 0 {
+			if err := s.noteRemoval(ctx); err != nil {
+				return err
+			}
+		}
 	}
 	return nil
 }
@@ -70,5 +75,5 @@ func (s *Store) Forget(ctx context.Context, traceIDs []string) error {
 			}
 		}
 	}
-	return nil
+	return s.noteRemoval(ctx)
 }

@@ -8,17 +8,18 @@ import (
 )
 
 // History chooses the traces that started in [Since, Until) and had arrived by Arrived.
+// A zero Until is no end.
 type History struct {
-	Since   time.Time `json:"since"`
-	Until   time.Time `json:"until"`
+	Since   time.Time `json:"since,omitzero"`
+	Until   time.Time `json:"until,omitzero"`
 	Arrived time.Time `json:"arrived"`
 }
 
 const inHistory = ` FROM traces FINAL WHERE revision > 0 AND NOT superseded AND arrived <= {arrived:DateTime64(6)}
-	AND start >= {since:DateTime64(6)} AND start < {until:DateTime64(6)}`
+	AND start >= {since:DateTime64(6)} AND (start < {until:DateTime64(6)} OR {endless:Bool})`
 
 func (h History) params() params {
-	return params{"since": h.Since, "until": h.Until, "arrived": h.Arrived}
+	return params{"since": h.Since, "until": h.Until, "endless": h.Until.IsZero(), "arrived": h.Arrived}
 }
 
 // CountHistory counts its traces.

@@ -30,6 +30,7 @@ type Store struct {
 	conn       driver.Conn
 	options    *clickhouse.Options
 	replicated bool
+	rates      rateCache
 }
 
 // Open connects to the DSN's database, "tracegrade" if it names none, and creates it if it is missing.

@@ -13,7 +13,7 @@ import (
 )
 
 func serveCommands() []*cobra.Command {
-	return []*cobra.Command{serveCommand(), sqlCommand(), statusCommand(), errorsCommand()}
+	return []*cobra.Command{serveCommand(), sqlCommand(), statusCommand(), errorsCommand(), backfillCommand()}
 }
 
 // settingsFlags reads the environment and adds --data-dir over it. Other flags may do the same with

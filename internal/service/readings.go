@@ -39,6 +39,16 @@ func (s *Service) ingestReadings() []metrics.Reading {
 	return r
 }
 
+func (s *Service) collectorReadings() []metrics.Reading {
+	var r readings
+	status := s.collector.Status()
+	r.add("collector_rows_total", "Spans and log records read from a Collector's tables.", float64(status.Copied))
+	if !status.CaughtUp.IsZero() {
+		r.add("collector_caught_up_timestamp_seconds", "When the last good poll of those tables began.", float64(status.CaughtUp.Unix()))
+	}
+	return r
+}
+
 // fleetReadings come from ClickHouse and NATS, so every process with the api role gives the same.
 func (s *Service) fleetReadings() []metrics.Reading {
 	ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)

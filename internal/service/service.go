@@ -12,6 +12,7 @@ import (
 
 	"github.com/tracegrade/tracegrade/internal/access"
 	"github.com/tracegrade/tracegrade/internal/app"
+	"github.com/tracegrade/tracegrade/internal/collector"
 	"github.com/tracegrade/tracegrade/internal/ingest"
 	"github.com/tracegrade/tracegrade/internal/metrics"
 	"github.com/tracegrade/tracegrade/internal/pipeline"
@@ -42,6 +43,7 @@ type Service struct {
 	queueEmptySince time.Time
 	receiver        *ingest.Receiver
 	pipeline        *pipeline.Pipeline
+	collector       *collector.Poller // nil unless a Collector's tables are read
 
 	stopping atomic.Bool
 	closers  []func()
@@ -88,6 +90,13 @@ func (s *Service) start(ctx context.Context, progress io.Writer) (err error) {
 		return err
 	}
 	s.wire()
+	if s.settings.Collector.Enabled() && s.settings.has(RoleSampler) {
+		if s.collector, err = collector.New(s.settings.Collector, s.Store, s.receiver.Add, s.log); err != nil {
+			return err
+		}
+		s.onClose(func() { s.collector.Close() })
+		s.metrics.Read(s.collectorReadings)
+	}
 
 	// These stop in the opposite order: listeners, then assembly and schedules, then workers.
 	if s.settings.Config != "" {

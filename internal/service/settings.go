@@ -9,6 +9,7 @@ import (
 
 	"github.com/kelseyhightower/envconfig"
 
+	"github.com/tracegrade/tracegrade/internal/collector"
 	"github.com/tracegrade/tracegrade/internal/suggest"
 )
 
@@ -47,6 +48,9 @@ type Settings struct {
 	NatsReplicas  int    `split_words:"true"`
 	NatsPrefix    string `split_words:"true"`
 
+	// Collector names an OpenTelemetry Collector's tables to read. Its DSN can come from a file too.
+	Collector collector.Options
+
 	EngineMemoryMB int64 `split_words:"true"` // zero is the engine's default
 	WorkerSlots    int   `split_words:"true"`
 }
@@ -70,7 +74,7 @@ func FromEnv() (Settings, error) {
 	}
 	for name, secret := range map[string]*string{
 		"TOKEN": &s.Token, "INGEST_TOKEN": &s.IngestToken, "READ_TOKEN": &s.ReadToken,
-		"CLICKHOUSE_DSN": &s.ClickhouseDSN, "NATS_URL": &s.NatsURL,
+		"CLICKHOUSE_DSN": &s.ClickhouseDSN, "NATS_URL": &s.NatsURL, "COLLECTOR_DSN": &s.Collector.DSN,
 	} {
 		if err := readSecret("TRACEGRADE_"+name, secret); err != nil {
 			return s, err
