@@ -41,6 +41,15 @@ func (s *Store) Arrivals(ctx context.Context, shards []int, from time.Time, limi
 		func(a *Arrival) []any { return []any{&a.At, &a.Count} })
 }
 
+// CountFragments counts those of the shards that arrived in [from, to].
+func (s *Store) CountFragments(ctx context.Context, shards []int, from, to time.Time) (count uint64, err error) {
+	err = s.row(ctx, `
+		SELECT count() FROM fragments
+		WHERE arrived BETWEEN {from:DateTime64(6)} AND {to:DateTime64(6)} AND shard IN {shards:Array(UInt8)}`,
+		params{"from": from, "to": to, "shards": shards}, &count)
+	return count, err
+}
+
 // ArrivalsAfter returns the first arrival after a time, and the last of all. Where there is none, it
 // returns the zero time.
 func (s *Store) ArrivalsAfter(ctx context.Context, after time.Time) (first, last time.Time, err error) {

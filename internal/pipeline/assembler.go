@@ -28,7 +28,12 @@ type Progress struct {
 	Through time.Time `json:"through"`
 	Open    int       `json:"open"`
 	Waiting int       `json:"waiting"`
-	Shards  int       `json:"shards"`
+	Shards  []int     `json:"shards"`
+	// Read counts the fragments seen that arrived in [From, Horizon]. If the store has more, one became
+	// visible late, and Through does not hold for it.
+	Read    uint64    `json:"read"`
+	From    time.Time `json:"from"`
+	Horizon time.Time `json:"horizon"`
 }
 
 const progressPrefix = "assembly/"
@@ -170,13 +175,18 @@ func (a *assembler) poll(ctx context.Context) error {
 // now and then when idle, so that a restart has little to read again.
 func (a *assembler) save(ctx context.Context) error {
 	now := a.inbox.progress(a.horizon)
-	now.Shards = len(a.shards)
 	since := time.Since(a.savedAt)
 	if since < store.Lateness && (!a.changed || since < time.Second && now.Open > 0) {
 		return nil
 	}
 	if now.Resume.Before(a.saved.Resume) {
 		now.Resume = a.saved.Resume
+	}
+	now.Shards, now.From, now.Horizon = a.shards, a.from, a.horizon
+	for micros, count := range a.seen {
+		if micros <= a.horizon.UnixMicro() {
+			now.Read += count
+		}
 	}
 	keys := make([]string, len(a.shards))
 	for i, shard := range a.shards {

@@ -36,12 +36,26 @@ func (p *Pipeline) Standing(ctx context.Context) (s Standing, err error) {
 		if shard == 0 || one.Through.Before(s.Assembled) {
 			s.Assembled = one.Through
 		}
-		open += float64(one.Open) / float64(max(one.Shards, 1))
-		waiting += float64(one.Waiting) / float64(max(one.Shards, 1))
+		open += float64(one.Open) / float64(max(len(one.Shards), 1))
+		waiting += float64(one.Waiting) / float64(max(len(one.Shards), 1))
 	}
 	s.Open, s.Waiting = int(math.Round(open)), int(math.Round(waiting))
 	if s.Unassembled, s.LastArrival, err = p.Store.ArrivalsAfter(ctx, s.Assembled); err != nil {
 		return s, err
+	}
+	checked := map[time.Time]bool{}
+	for _, one := range progress {
+		if checked[one.Horizon] {
+			continue
+		}
+		checked[one.Horizon] = true
+		stored, err := p.Store.CountFragments(ctx, one.Shards, one.From, one.Horizon)
+		if err != nil {
+			return s, err
+		}
+		if stored > one.Read && one.From.Before(s.Assembled) {
+			s.Assembled = one.From
+		}
 	}
 
 	var since time.Time

@@ -7,7 +7,9 @@ import (
 	"github.com/robfig/cron/v3"
 
 	"github.com/tracegrade/tracegrade/datasets"
+	"github.com/tracegrade/tracegrade/internal/alerts"
 	"github.com/tracegrade/tracegrade/internal/app"
+	"github.com/tracegrade/tracegrade/internal/events"
 	"github.com/tracegrade/tracegrade/scorers"
 )
 
@@ -52,6 +54,8 @@ func (s *Service) runSchedules(ctx context.Context, set *scorers.Set) {
 			return err
 		})
 	}
+	schedule("alerts", cron.Every(alerts.Interval), func() error { return alerts.Check(ctx, s.Store, set) })
+	schedule("export", cron.Every(events.Interval), func() error { return events.Export(ctx, s.Store, set) })
 
 	scheduler.Start()
 	<-ctx.Done()
