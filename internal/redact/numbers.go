@@ -97,7 +97,8 @@ func numberAt(s string, i int) Match {
 			}
 			label, labelRead = labelBefore(s, i), true
 			partOfID := (at(s, start-1) == '-' || at(s, start-1) == '_') && isAlnum(at(s, start-2))
-			if label == f.kind || label != reference && !partOfID {
+			isReference := label == reference && !strings.ContainsAny(text, "+( ")
+			if label == f.kind || !isReference && !partOfID {
 				return Match{Start: start, End: end, Kind: f.kind}
 			}
 		}
@@ -122,6 +123,7 @@ var (
 func labelBefore(s string, i int) string {
 	before := s[max(0, i-40):i]
 	for range 4 {
+		newSentence := strings.HasSuffix(before, ". ")
 		before = strings.TrimRight(before, " \"':=#*._-+([")
 		word := before[len(strings.TrimRightFunc(before, func(r rune) bool { return r < 0x80 && isLetter(byte(r)) })):]
 		before = before[:len(before)-len(word)]
@@ -135,6 +137,9 @@ func labelBefore(s string, i int) string {
 			if slices.ContainsFunc(names, func(name string) bool {
 				return word == name || word == "" && name[0] >= 0x80 && strings.HasSuffix(before, strings.TrimSuffix(name, "号"))
 			}) {
+				if kind == reference && newSentence {
+					return ""
+				}
 				return kind
 			}
 		}

@@ -55,11 +55,13 @@ var redacted = map[string]string{
 	"My password is hunter2. DB_PASSWORD='a b c'":                                  "My password is [SECRET]. DB_PASSWORD='[SECRET]'",
 	"-----BEGIN RSA PRIVATE" + " KEY-----\nAAAA\n-----END RSA PRIVATE KEY----- ok": "[SECRET] ok",
 
-	`{"card":4111111111111111,"phone":4155550132,"n":5}`:    `{"card":"[CARD]","phone":"[PHONE]","n":5}`,
-	`{"a":"to:\nann@example.com\t\u753513812345678"}`:       `{"a":"to:\n[EMAIL]\t\u7535[PHONE]"}`,
-	`{"a":"jos\u00e9@example.com","b":"\u002B14155550132"}`: `{"a":"[EMAIL]","b":"[PHONE]"}`,
-	`{"r":"{\"api_key\": \"abcd\", \"x\": \"\\na@b.io\"}"}`: `{"r":"{\"api_key\": \"[SECRET]\", \"x\": \"\\n[EMAIL]\"}"}`,
-	`{"cut":"line\nann@example.com`:                         `{"cut":"line\n[EMAIL]`,
+	"About my order. 13812345678 or ticket: +1 415 555 0132": "About my order. [PHONE] or ticket: [PHONE]",
+	"SLACK_TOKEN=" + random + " 密码是：abc123，谢谢":               "SLACK_TOKEN=[SECRET] 密码是：[SECRET]，谢谢",
+	`{"card":4111111111111111,"phone":4155550132,"n":5}`:     `{"card":"[CARD]","phone":"[PHONE]","n":5}`,
+	`{"a":"to:\nann@example.com\t\u753513812345678"}`:        `{"a":"to:\n[EMAIL]\t\u7535[PHONE]"}`,
+	`{"a":"jos\u00e9@example.com","b":"\u002B14155550132"}`:  `{"a":"[EMAIL]","b":"[PHONE]"}`,
+	`{"r":"{\"api_key\": \"abcd\", \"x\": \"\\na@b.io\"}"}`:  `{"r":"{\"api_key\": \"[SECRET]\", \"x\": \"\\n[EMAIL]\"}"}`,
+	`{"cut":"line\nann@example.com`:                          `{"cut":"line\n[EMAIL]`,
 }
 
 var kept = []string{
@@ -70,7 +72,7 @@ var kept = []string{
 	"4111 1111 1111 1112, DE89 3704 0044 0532 0130 01, 110105194912310021, 1 2 3 4 5 6 7 8 9 10 11",
 	"550e8400-e29b-41d4-a716-446655440000, 192.168.100.200, v1.20.4, ISBN 978-0-306-40615-7, HAT170",
 	"logo@2x.png, react@18.2.0, @handle, meet @ 5, sk-learn-compatible-estimator, Basic responsibilities",
-	`The password is incorrect. {"password": {"type": "string"}, "max_tokens": 100000}`,
+	`The password is incorrect. {"password": {"type": "string"}, "max_tokens": 100000, "token": "Hello"}`,
 }
 
 func TestText(t *testing.T) {

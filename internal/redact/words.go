@@ -79,10 +79,11 @@ var (
 	vendorStarts = []string{"sk", "rk", "xa", "pp", "gl", "xo", "py", "gs", "hf", "r8", "np", "wh", "ls", "gh", "gi", "AK", "AS", "AI", "ey"}
 
 	secretNames = []string{"password", "passwd", "passphrase", "secret", "api_key", "api-key", "apikey", "access_key", "secret_key",
-		"private_key", "secretkey", "accesskey", "access_token", "accesstoken", "auth_token", "api_token", "refresh_token", "session_token"}
-	assigned   = regexp.MustCompile(`^["'*]{0,2}(?: ?[:=]\*{0,2}| is:?) ?(?:"([^"\n]{4,256})"|'([^'"\n]{4,256})'|` + "`?([^\\s\"'`,;&(){}\\[\\]<>\\\\]{6,}))")
-	credential = regexp.MustCompile(`^ ([\w.~+/-]{16,}=*)`)
-	privateKey = regexp.MustCompile(`^-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----[A-Za-z0-9+/=\s]*(?:-----END [A-Z ]+-----)?`)
+		"private_key", "secretkey", "accesskey", "token"}
+	assigned        = regexp.MustCompile(`^["'*]{0,2}(?: ?[:=]\*{0,2}| is:?) ?(?:"([^"\n]{4,256})"|'([^'"\n]{4,256})'|` + "`?([^\\s\"'`,;&(){}\\[\\]<>\\\\]{6,}))")
+	chinesePassword = regexp.MustCompile(`密码"?[是为]?[:= ]{0,2}"?([\w!#$%@^*+.-]{6,})`)
+	credential      = regexp.MustCompile(`^ ([\w.~+/-]{16,}=*)`)
+	privateKey      = regexp.MustCompile(`^-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----[A-Za-z0-9+/=\s]*(?:-----END [A-Z ]+-----)?`)
 
 	inWord = func() (is [256]bool) {
 		for c := range is {
@@ -94,6 +95,11 @@ var (
 
 // findSecrets goes word by word, and runs a regular expression only where a word can start a secret.
 func findSecrets(found []Match, s string) []Match {
+	if strings.Contains(s, "密码") {
+		for _, at := range chinesePassword.FindAllStringSubmatchIndex(s, -1) {
+			found = append(found, Match{Start: at[2], End: at[3], Kind: Secret})
+		}
+	}
 	for end := 0; end < len(s); end++ {
 		start := end
 		for end < len(s) && inWord[s[end]] {
@@ -114,7 +120,10 @@ func findSecrets(found []Match, s string) []Match {
 		case len(word) < 5 || len(word) >= 11 && slices.Contains(vendorStarts, word[:2]) && looksRandom(word):
 			from, to = start, start+len(vendorKey.FindString(s[start:]))
 		case namesSecret(word):
-			from, to = assignedValue(s, end)
+			// A model's tokens are short, and no secret.
+			if from, to = assignedValue(s, end); to-from < 12 && word[len(word)-1]|0x20 == 'n' {
+				continue
+			}
 		}
 		if to > from {
 			found = append(found, Match{Start: from, End: to, Kind: Secret})
