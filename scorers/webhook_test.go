@@ -34,7 +34,7 @@ func TestWebhookReplies(t *testing.T) {
 		`<html>`:                                `error: the webhook's answer is not a JSON object such as {"value": 0.8, "reason": "…"}`,
 		strings.Repeat(" ", 2<<20):              "error: the webhook's answer is larger than 1 MiB",
 	} {
-		set := webhook(t, "", "", func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, reply) })
+		set := webhook(t, "", "", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, reply) })
 		expectScores(t, score(t, set, run()), strings.TrimSpace(want))
 	}
 }
@@ -49,7 +49,7 @@ func TestWebhookGetsARedactedTraceAndItsToken(t *testing.T) {
 				strings.Contains(body, `"span":{"span_id":"book"`) != (level != "") {
 				t.Errorf("got %s with %v", body, r.Header)
 			}
-			io.WriteString(w, `{"value": 1}`)
+			fmt.Fprint(w, `{"value": 1}`)
 		})
 		tr := run()
 		tr.Spans[3].Output = "sent to ann@example.com"
@@ -75,7 +75,7 @@ func TestWebhookTroubleIsAnErrorAndNotAFailure(t *testing.T) {
 			set := webhook(t, "", "", func(w http.ResponseWriter, _ *http.Request) {
 				w.Header().Set("Location", "/elsewhere")
 				w.WriteHeader(c.statuses[calls.Add(1)-1])
-				io.WriteString(w, `{"value": 1}`)
+				fmt.Fprint(w, `{"value": 1}`)
 			})
 			if expectScores(t, score(t, set, run()), c.want); int(calls.Load()) != len(c.statuses) {
 				t.Errorf("%d calls", calls.Load())
@@ -87,7 +87,7 @@ func TestWebhookTroubleIsAnErrorAndNotAFailure(t *testing.T) {
 func TestWebhookThatNeverAnswers(t *testing.T) {
 	t.Parallel()
 	set := webhook(t, "", "timeout: 20ms", func(_ http.ResponseWriter, r *http.Request) {
-		io.Copy(io.Discard, r.Body)
+		_, _ = io.Copy(io.Discard, r.Body)
 		<-r.Context().Done()
 	})
 	expectScores(t, score(t, set, run()), "error: the webhook did not answer within 20ms")

@@ -202,18 +202,19 @@ func (d *decoder) decodeMapping(n ast.Node, v reflect.Value, path string) {
 	for _, e := range d.entries(m, path) {
 		at := join(path, e.name)
 		d.places[at] = place{d.file, line(e.key)}
-		if f, ok := fields[e.name]; ok {
+		switch f, ok := fields[e.name]; {
+		case ok:
 			d.decode(e.value, v.FieldByIndex(f.Index), at)
-		} else if fields == nil {
+		case fields == nil:
 			key, value := reflect.New(v.Type().Key()).Elem(), reflect.New(v.Type().Elem()).Elem()
 			if err := set(key, e.name); err != nil {
 				d.failf(e.key, at, "%v", err)
 			}
 			d.decode(e.value, value, at)
 			v.SetMapIndex(key, value)
-		} else if m.IsFlowStyle && e.value.Type() == ast.NullType {
+		case m.IsFlowStyle && e.value.Type() == ast.NullType:
 			d.failf(e.key, at, "unknown key; between braces, a colon needs a space after it and a text with a comma needs quotes")
-		} else {
+		default:
 			d.failf(e.key, at, "unknown key%s", suggest.Hint(e.name, known))
 		}
 	}

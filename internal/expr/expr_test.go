@@ -49,6 +49,7 @@ func TestTrueConditions(t *testing.T) {
 		`trace.spans.named("search").map(s, s.span_id) == ["a", "c"]`, `trace.tool_calls.last().name == "book"`,
 		`json(trace.tool_calls[0].arguments).n + 1 == 3`, `json(trace.tool_calls.first("search").arguments).x == null`,
 		`span.name == "chat"`, `span == trace.spans[1]`, `dyn(trace).agent == "travel"`, `trace.input.matches("^<b>")`,
+		`math.least(1, 2) == 1`, `trace.tool_calls.map(c, c.name).distinct().join(",") == "search,book"`, `"tier" in trace.attributes`,
 		`trace.tool_calls.filter(c, c.error).size() == 1`, `trace.start < timestamp("2030-01-01T00:00:00Z")`,
 	} {
 		if got, err := compile(t, source).Bool(sample()); !got || err != nil {

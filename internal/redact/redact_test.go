@@ -2,8 +2,10 @@ package redact
 
 import (
 	"encoding/json"
+	"flag"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -163,7 +165,7 @@ func fill(v reflect.Value, text string) {
 		v.Set(reflect.ValueOf(map[string]string{text: text}))
 	case reflect.Struct:
 		for f, field := range v.Fields() {
-			if f.IsExported() && !strings.Contains("TraceID SpanID ParentID FirstFailedSpan Kind", f.Name) || f.Name == "ID" {
+			if f.IsExported() && !slices.Contains([]string{"TraceID", "SpanID", "ParentID", "FirstFailedSpan", "Kind"}, f.Name) {
 				fill(field, text)
 			}
 		}
@@ -209,4 +211,9 @@ func BenchmarkText(b *testing.B) {
 			}
 		})
 	}
+}
+
+func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.seed", "1") // unless the command line has another
+	m.Run()
 }

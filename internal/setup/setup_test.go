@@ -2,10 +2,14 @@ package setup
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
+
+	"pgregory.net/rapid"
 
 	"github.com/tracegrade/tracegrade/internal/config"
 )
@@ -80,4 +84,72 @@ scorers:
 	if placeholders[0] != placeholders[1] || placeholders[1] == placeholders[2] {
 		t.Errorf("placeholders do not follow the key: %v", placeholders)
 	}
+}
+
+// The sections' checks also run on a config with faults, where they meet values that are missing.
+func TestADamagedFileLoadsOrHasFaults(t *testing.T) {
+	lines := strings.Split(`traces: {quiet: 1s}
+prices:
+  m:
+    input: 1
+    output: 2
+models:
+  default:
+    model: m
+    usd_per_day: 5
+scorers:
+  - name: r
+    level: span
+    spans: span.error
+    rule:
+      length:
+        max: 5
+  - name: w
+    webhook:
+      url: http://127.0.0.1/score
+      concurrency: 2
+    examples:
+      - expect: pass
+  - name: j
+    judge:
+      rubric: Good?
+      criteria:
+        - name: c
+          rubric: Clear?
+          scale:
+            1: bad
+            2: good
+    examples:
+      - expect: pass
+    sample:
+      per_hour: 5
+      strata:
+        - {name: s, when: trace.error, rate: 1}
+datasets:
+  - name: d
+    scorers:
+      - j
+    schedule: "@every 1m"`, "\n")
+	if _, err := Parse("c.yaml", []byte(strings.Join(lines, "\n")), Options{}); err != nil {
+		t.Fatal(err)
+	}
+	values := rapid.SampledFrom([]string{"", ":", ": -1", ": 0", ": x", ": []", ": {}", ": [{}]", ": [~]", ": &a", ": *a", ": !", ": |", ": 1e30", ": ?", ": <<"})
+	rapid.Check(t, func(t *rapid.T) {
+		damaged := slices.Clone(lines)
+		for _, i := range rapid.SliceOfN(rapid.IntRange(0, len(lines)-1), 1, 3).Draw(t, "lines") {
+			key, _, _ := strings.Cut(damaged[i], ":")
+			if damaged[i] = key + values.Draw(t, "value"); damaged[i] == key {
+				damaged[i] = ""
+			}
+		}
+		set, err := Parse("c.yaml", []byte(strings.Join(damaged, "\n")), Options{})
+		if faults, _ := errors.AsType[config.Faults](err); (set == nil) == (len(faults) == 0) {
+			t.Fatalf("got %v and %v", set, err)
+		}
+	})
+}
+
+func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.seed", "1") // unless the command line has another
+	m.Run()
 }
