@@ -27,6 +27,9 @@ func (p Privacy) apply(frags []trace.Fragment) []trace.Fragment {
 		return frags
 	}
 	s := scrubber{redactor: p.Redactor.Always(), fields: p.Fields, none: p.Store == config.StoreNone, seen: map[trace.Attr]string{}}
+	if s.none {
+		s.known, _ = dialect.NewTable(p.Fields) // a config with wrong fields is refused at load
+	}
 	out := make([]trace.Fragment, 0, len(frags))
 	for i := range frags {
 		raw, _ := otlp.Decode(frags[i : i+1]) // what is damaged is left out
@@ -40,6 +43,7 @@ type scrubber struct {
 	redactor *redact.Redactor
 	fields   map[string][]string
 	none     bool
+	known    *dialect.Table
 
 	traceID string
 	seen    map[trace.Attr]string // a trace's spans repeat prompts, tools and their resource
@@ -110,15 +114,11 @@ var (
 )
 
 func (s *scrubber) isContent(key string) bool {
-	return dialect.IsContent(key) || endsIn(key, proseSuffixes) || s.mapsTo(key, "input", "output", "system", "reasoning", "documents", "messages")
+	return s.known.IsContent(key) || endsIn(key, proseSuffixes)
 }
 
 func (s *scrubber) isIdentity(key string) bool {
-	return endsIn(key, identitySuffixes) || s.mapsTo(key, "session_id", "user_id")
-}
-
-func (s *scrubber) mapsTo(key string, fields ...string) bool {
-	return slices.ContainsFunc(fields, func(field string) bool { return slices.Contains(s.fields[field], key) })
+	return endsIn(key, identitySuffixes) || slices.Contains(s.fields["session_id"], key) || slices.Contains(s.fields["user_id"], key)
 }
 
 func endsIn(key string, suffixes []string) bool {

@@ -3,6 +3,7 @@ package ingest
 import (
 	"bytes"
 	"encoding/json"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -121,5 +122,20 @@ func TestPrivacyKeepsTheFactsOfEveryCapture(t *testing.T) {
 		if diff := cmp.Diff(full.InputTokens, none.InputTokens); diff != "" && !full.TokensEstimated && !strings.Contains(path, "attrlimit") {
 			t.Errorf("%s: tokens\n%s", path, diff)
 		}
+	}
+}
+
+func BenchmarkPrivacy(b *testing.B) {
+	body := must(otlp.FromJSON(must(os.ReadFile("../../testdata/captures/vercel-ai-7.1.21.json")), false))
+	frags, _, _ := otlp.Split(body, false)
+	frags = slices.Repeat(frags, 50)
+	for _, store := range []string{config.StoreRedacted, config.StoreNone} {
+		privacy := Privacy{Store: store, Redactor: must(redact.New(config.Privacy{}))}
+		b.Run(store, func(b *testing.B) {
+			b.SetBytes(int64(payloadSize(frags)))
+			for b.Loop() {
+				privacy.apply(frags)
+			}
+		})
 	}
 }

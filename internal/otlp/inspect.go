@@ -7,9 +7,24 @@ import (
 	"github.com/tracegrade/tracegrade/trace"
 )
 
-// inspectSpan finds a span's trace and checks the framing of everything that Decode will read.
-// It looks at no text.
-func inspectSpan(span []byte) (id [traceIDSize]byte, root bool, err error) {
+// inspector checks the framing of everything that Decode will read. It looks at no text.
+type inspector struct {
+	// values counts what Decode will allocate for, in attributes: each takes 32 bytes of memory and
+	// may take only 2 of a request.
+	values int
+}
+
+const eventValues = 4
+
+// item finds the trace of a span or a log record, and whether it completes that trace.
+func (in *inspector) item(item []byte, logs bool) (id [traceIDSize]byte, root bool, err error) {
+	if logs {
+		return in.record(item)
+	}
+	return in.span(item)
+}
+
+func (in *inspector) span(span []byte) (id [traceIDSize]byte, root bool, err error) {
 	var traceID, ownID, parentID []byte
 	f := fields{rest: span}
 	for f.next() {
@@ -21,9 +36,10 @@ func inspectSpan(span []byte) (id [traceIDSize]byte, root bool, err error) {
 		case spanParentID:
 			parentID = f.data()
 		case spanAttrs:
-			f.keep(checkAttr(f.data(), 0))
+			f.keep(in.attr(f.data(), 0))
 		case spanEvents:
-			f.keep(checkAttrs(f.data(), eventAttrs, 0))
+			in.values += eventValues
+			f.keep(in.attrs(f.data(), eventAttrs, 0))
 		case itemProblem:
 			f.err = problem(f.text())
 		}
@@ -37,8 +53,7 @@ func inspectSpan(span []byte) (id [traceIDSize]byte, root bool, err error) {
 	return id, root, f.err
 }
 
-// inspectRecord is inspectSpan for a log record.
-func inspectRecord(record []byte) (id [traceIDSize]byte, root bool, err error) {
+func (in *inspector) record(record []byte) (id [traceIDSize]byte, root bool, err error) {
 	var traceID []byte
 	f := fields{rest: record}
 	for f.next() {
@@ -48,9 +63,9 @@ func inspectRecord(record []byte) (id [traceIDSize]byte, root bool, err error) {
 		case logSpanID:
 			f.data()
 		case logBody:
-			f.keep(checkValue(f.data(), 0))
+			f.keep(in.value(f.data(), 0))
 		case logAttrs:
-			f.keep(checkAttr(f.data(), 0))
+			f.keep(in.attr(f.data(), 0))
 		case logEventName:
 			root = f.text() == trace.EventComplete
 		case itemProblem:
@@ -81,40 +96,41 @@ func checkID(name string, id []byte, size int) error {
 	return nil
 }
 
-func checkResource(resource []byte) error {
-	if err := checkAttrs(resource, resourceAttrs, 0); err != nil {
+func (in *inspector) resource(resource []byte) error {
+	if err := in.attrs(resource, resourceAttrs, 0); err != nil {
 		return fmt.Errorf("its resource: %w", err)
 	}
 	return nil
 }
 
-// checkAttrs checks the attributes that message holds under num.
-func checkAttrs(message []byte, num uint32, depth int) error {
+// attrs checks the attributes that message holds under num.
+func (in *inspector) attrs(message []byte, num uint32, depth int) error {
 	f := fields{rest: message}
 	for f.next() {
 		if f.FieldNum == num {
-			f.keep(checkAttr(f.data(), depth))
+			f.keep(in.attr(f.data(), depth))
 		}
 	}
 	return f.err
 }
 
-func checkAttr(attr []byte, depth int) error {
-	return checkValues(attr, attrValue, depth)
+func (in *inspector) attr(attr []byte, depth int) error {
+	in.values++
+	return in.each(attr, attrValue, depth)
 }
 
-// checkValues checks the values that message holds under num.
-func checkValues(message []byte, num uint32, depth int) error {
+// each checks the values that message holds under num.
+func (in *inspector) each(message []byte, num uint32, depth int) error {
 	f := fields{rest: message}
 	for f.next() {
 		if f.FieldNum == num {
-			f.keep(checkValue(f.data(), depth))
+			f.keep(in.value(f.data(), depth))
 		}
 	}
 	return f.err
 }
 
-func checkValue(value []byte, depth int) error {
+func (in *inspector) value(value []byte, depth int) error {
 	f := fields{rest: value}
 	for f.next() {
 		switch {
@@ -122,9 +138,9 @@ func checkValue(value []byte, depth int) error {
 		case depth == MaxDepth:
 			return errTooDeep
 		case f.FieldNum == valueArray:
-			f.keep(checkValues(f.data(), listValues, depth+1))
+			f.keep(in.each(f.data(), listValues, depth+1))
 		default:
-			f.keep(checkAttrs(f.data(), listValues, depth+1))
+			f.keep(in.attrs(f.data(), listValues, depth+1))
 		}
 	}
 	return f.err

@@ -269,10 +269,30 @@ func TestSplitBoundsItsMemory(t *testing.T) {
 		}
 		return marshal(td)
 	}
-	for name, body := range map[string][]byte{"many items": request("", 5000), "a repeated resource": request(strings.Repeat("x", 1<<16), 100)} {
+	for name, body := range map[string][]byte{
+		"many items":          request("", 5000),
+		"a repeated resource": request(strings.Repeat("x", 1<<16), 100),
+		"empty attributes":    must(FromJSON([]byte(requestJSON(spanJSON(1, `,"attributes":[{}`+strings.Repeat(",{}", 1<<16)+`]`))), false)),
+	} {
 		if _, _, err := split(body, false, 1<<20); !errors.Is(err, ErrTooLarge) {
 			t.Errorf("%s: got %v", name, err)
 		}
+	}
+}
+
+func TestCutKeepsEverySpanAndPutsTheRootLast(t *testing.T) {
+	raw := trace.Raw{TraceID: someTrace, Spans: []trace.RawSpan{{SpanID: "00000000000000ff"}}}
+	for i := range 20 {
+		raw.Spans = append(raw.Spans, trace.RawSpan{SpanID: fmt.Sprintf("%016x", i+1), ParentID: "00000000000000ff", Name: strings.Repeat("x", 200)})
+	}
+	pieces := Cut(Encode(raw)[0], 1000)
+	for i, piece := range pieces {
+		if len(piece.Payload) > 1000 || piece.Root != (i == len(pieces)-1) {
+			t.Errorf("piece %d of %d: %d bytes, root %v", i, len(pieces), len(piece.Payload), piece.Root)
+		}
+	}
+	if diff := cmp.Diff(slices.Concat(raw.Spans[1:], raw.Spans[:1]), must(Decode(pieces)).Spans); diff != "" {
+		t.Error(diff)
 	}
 }
 

@@ -1,6 +1,7 @@
 package otlp
 
 import (
+	"cmp"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -58,62 +59,82 @@ type run struct {
 // framing is at least what a tag and a length take.
 const framing = 1 + lengthRoom
 
-// split bounds its memory by limit even when items are tiny, or when a large resource would be
-// repeated for each of many traces.
+// split bounds its own memory and Decode's by limit, even when items or attributes are tiny, or when
+// a large resource would be repeated for each of many traces.
 func split(body []byte, logs bool, limit int) ([]trace.Fragment, Rejected, error) {
-	var (
-		parts       []*part
-		byID        = map[[traceIDSize]byte]*part{}
-		rejected    Rejected
-		checked     *origin
-		resourceErr error
-		items, size int
-	)
-	inspect, place := inspectSpan, "resourceSpans[%d].scopeSpans[%d].spans[%d]: %v"
-	if logs {
-		inspect, place = inspectRecord, "resourceLogs[%d].scopeLogs[%d].logRecords[%d]: %v"
-	}
-	maxItems, maxSize := limit/256, 2*limit
-
-	err := eachItem(body, func(from *origin, index int, item []byte) error {
-		if items++; items > maxItems {
-			return fmt.Errorf("%w: more than %d spans or log records", ErrTooLarge, maxItems)
-		}
-		if checked == nil || checked.resourceIndex != from.resourceIndex {
-			checked, resourceErr = from, checkResource(from.resource)
-		}
-		id, root, err := inspect(item)
-		if err == nil {
-			err = resourceErr
-		}
-		switch {
-		case errors.Is(err, ErrUntraced):
-			rejected.Untraced++
-			return nil
-		case err != nil:
-			if rejected.Count++; rejected.Count <= maxReasons {
-				rejected.Reasons = append(rejected.Reasons, fmt.Sprintf(place, from.resourceIndex, from.scopeIndex, index, err))
-			}
-			return nil
-		}
-
-		p := byID[id]
-		if p == nil {
-			p = &part{id: id}
-			byID[id], parts = p, append(parts, p)
-		}
-		if size += p.add(from, item, root); size > maxSize {
-			return fmt.Errorf("%w: more than %d MiB once each trace has its own copy of the resource", ErrTooLarge, maxSize>>20)
-		}
-		return nil
-	})
-	if errors.Is(err, ErrTooLarge) {
+	s := splitter{logs: logs, limit: limit, byID: map[[traceIDSize]byte]*part{}, resourceIndex: -1}
+	switch err := eachItem(body, s.add); {
+	case errors.Is(err, ErrTooLarge):
 		return nil, Rejected{}, err
-	}
-	if err != nil {
+	case err != nil:
 		return nil, Rejected{}, fmt.Errorf("not OTLP protobuf: %w", err)
 	}
-	return fragments(parts, logs, size), rejected, nil
+	return fragments(s.parts, logs, s.size), s.rejected, nil
+}
+
+type splitter struct {
+	logs  bool
+	limit int
+
+	parts       []*part
+	byID        map[[traceIDSize]byte]*part
+	rejected    Rejected
+	inspector   inspector
+	items, size int
+
+	// The latest resource, as inspected.
+	resourceIndex, resourceValues int
+	resourceErr                   error
+}
+
+func (s *splitter) add(from *origin, index int, item []byte) error {
+	if s.resourceIndex != from.resourceIndex {
+		var in inspector
+		s.resourceErr = in.resource(from.resource)
+		s.resourceIndex, s.resourceValues = from.resourceIndex, in.values
+	}
+	s.items++
+	id, root, err := s.inspector.item(item, s.logs)
+	if err = cmp.Or(err, s.resourceErr); err != nil {
+		s.reject(from, index, err)
+		return s.checkLimits()
+	}
+
+	p := s.byID[id]
+	if p == nil {
+		p = &part{id: id}
+		s.byID[id], s.parts = p, append(s.parts, p)
+	}
+	runs := len(p.runs)
+	s.size += p.add(from, item, root)
+	s.inspector.values += (len(p.runs) - runs) * s.resourceValues
+	return s.checkLimits()
+}
+
+func (s *splitter) reject(from *origin, index int, err error) {
+	if errors.Is(err, ErrUntraced) {
+		s.rejected.Untraced++
+		return
+	}
+	place := "resourceSpans[%d].scopeSpans[%d].spans[%d]: %v"
+	if s.logs {
+		place = "resourceLogs[%d].scopeLogs[%d].logRecords[%d]: %v"
+	}
+	if s.rejected.Count++; s.rejected.Count <= maxReasons {
+		s.rejected.Reasons = append(s.rejected.Reasons, fmt.Sprintf(place, from.resourceIndex, from.scopeIndex, index, err))
+	}
+}
+
+func (s *splitter) checkLimits() error {
+	switch maxItems, maxValues, maxSize := s.limit/256, s.limit/16, 2*s.limit; {
+	case s.items > maxItems:
+		return fmt.Errorf("%w: more than %d spans or log records", ErrTooLarge, maxItems)
+	case s.inspector.values > maxValues:
+		return fmt.Errorf("%w: more than %d attributes", ErrTooLarge, maxValues)
+	case s.size > maxSize:
+		return fmt.Errorf("%w: more than %d MiB once each trace has its own copy of the resource", ErrTooLarge, maxSize>>20)
+	}
+	return nil
 }
 
 // fragments writes all payloads into one buffer of the given size.
@@ -168,17 +189,14 @@ func Cut(frag trace.Fragment, size int) []trace.Fragment {
 	if len(frag.Payload) <= size {
 		return []trace.Fragment{frag}
 	}
-	inspect := inspectSpan
-	if frag.Logs {
-		inspect = inspectRecord
-	}
 	var (
+		in     inspector
 		parts  []*part
 		filled int
 	)
 	for _, roots := range []bool{false, true} {
 		_ = eachItem(frag.Payload, func(from *origin, _ int, item []byte) error { // Split has checked it
-			if id, root, _ := inspect(item); root == roots {
+			if id, root, _ := in.item(item, frag.Logs); root == roots {
 				if len(parts) == 0 || filled+len(item) > size {
 					parts, filled = append(parts, &part{id: id}), 0
 				}
