@@ -61,7 +61,8 @@ func (m *Model) reserve(ctx context.Context, worst price.Usage) (settle func(pri
 	done, err := m.deps.Budget.Reserve(ctx, m.name, amount, limit)
 	switch {
 	case errors.Is(err, ErrOverBudget):
-		return nil, fmt.Errorf("%w: a call could take model %s past its cap of %s a day", ErrOverBudget, m.name, describeLimit(limit))
+		return nil, fmt.Errorf("%w: this call may use up to %s, which could take model %s past its cap of %s a day",
+			ErrOverBudget, amount.describe(limit), m.name, limit.describe(limit))
 	case err != nil && ctx.Err() != nil:
 		return nil, ctx.Err()
 	case err != nil:
@@ -81,15 +82,16 @@ func (m *Model) spend(u price.Usage) Spend {
 	return Spend{USD: usd, Tokens: u.Input + u.Output}
 }
 
-func describeLimit(limit Spend) string {
-	var caps []string
+// describe gives the amount in the units that limit caps.
+func (s Spend) describe(limit Spend) string {
+	var parts []string
 	if limit.USD > 0 {
-		caps = append(caps, fmt.Sprintf("$%v", limit.USD))
+		parts = append(parts, fmt.Sprintf("$%.6g", s.USD))
 	}
 	if limit.Tokens > 0 {
-		caps = append(caps, fmt.Sprintf("%d tokens", limit.Tokens))
+		parts = append(parts, fmt.Sprintf("%d tokens", s.Tokens))
 	}
-	return strings.Join(caps, " or ")
+	return strings.Join(parts, " or ")
 }
 
 // memoryBudget is the budget of one model in a process that runs alone.

@@ -3,8 +3,11 @@ package judge
 import (
 	"fmt"
 	"math/rand/v2"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 	"unicode/utf8"
 
 	"github.com/google/go-cmp/cmp"
@@ -57,6 +60,24 @@ Fly economy.
 --- # assistant, span ab00000100000004
 Booked business.`
 	if diff := cmp.Diff(want, shown(r.sent()[0].User, "transcript")); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestWhatOnlySpansRecordedIsShownOnceAndInItsPlace(t *testing.T) {
+	run := agentRun(1)
+	run.Messages = slices.Delete(run.Messages, 2, 3) // the first call's result
+	run.ToolCalls = run.ToolCalls[:1]
+	for i := range run.Spans {
+		run.Spans[i].Start = time.Unix(int64((i+1)%len(run.Spans)), 0) // the retrieval is first
+	}
+	p := newRig(t, policy, judgetest.Always(compliant)).Preview(expr.Vars{Trace: run})
+	var got []string
+	for _, m := range regexp.MustCompile(`--- # ([a-z' ]+)`).FindAllStringSubmatch(shown(p.User, "transcript"), -1) {
+		got = append(got, m[1])
+	}
+	want := []string{"system", "user", "retrieved document", "assistant's private reasoning", "tool call", "tool error", "assistant"}
+	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -2,6 +2,7 @@ package judge
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strings"
 
@@ -19,12 +20,7 @@ func transcript(v expr.Vars) ([]step, error) {
 	if err := checkRecorded(t); err != nil {
 		return nil, err
 	}
-	w := transcriber{trace: t, shown: make([]bool, len(t.ToolCalls)), byID: map[string][]int{}, byName: map[string][]int{}}
-	for i, call := range t.ToolCalls {
-		w.byID[call.ID] = append(w.byID[call.ID], i)
-		w.byName[call.Name] = append(w.byName[call.Name], i)
-	}
-
+	w := newTranscriber(t)
 	has := func(role string) bool {
 		return slices.ContainsFunc(t.Messages, func(m trace.Message) bool { return m.Role == role })
 	}
@@ -34,26 +30,26 @@ func transcript(v expr.Vars) ([]step, error) {
 	if !has(trace.RoleUser) {
 		w.add("user", "", t.Input)
 	}
-	// What only spans recorded goes before the final answer, which it led to.
 	messages, answer := t.Messages, trace.Message{Role: trace.RoleAssistant, Content: t.Output}
 	if n := len(messages) - 1; n >= 0 && messages[n].Role == trace.RoleAssistant && messages[n].Content == t.Output && len(messages[n].ToolCalls) == 0 {
 		messages, answer = messages[:n], messages[n]
 	} else if slices.ContainsFunc(messages, func(m trace.Message) bool { return m.Role == trace.RoleAssistant && m.Content == t.Output }) {
 		answer.Content = ""
 	}
-	for _, m := range messages {
-		w.message(m)
-	}
-	for i, call := range t.ToolCalls {
-		if !w.shown[i] {
-			w.add("tool call", call.SpanID, call.Name+" "+unescaped(call.Arguments))
-			w.result(call, call.Result)
+	// What only spans recorded goes between the turns by its time, and at the latest before the answer.
+	answered, asides := w.join(messages)
+	for i, m := range messages {
+		if start, ok := w.starts[m.SpanID]; ok {
+			for ; len(asides) > 0 && asides[0].start < start; asides = asides[1:] {
+				asides[0].write()
+			}
 		}
+		w.message(m, answered[i])
 	}
-	for _, d := range t.Documents {
-		w.add("retrieved document", d.SpanID, d.Content)
+	for _, a := range asides {
+		a.write()
 	}
-	w.message(answer)
+	w.message(answer, nil)
 	if t.Error {
 		w.add("the run failed", t.FirstFailedSpan, cmp.Or(t.ErrorMessage, "(no message)"))
 	}
@@ -90,12 +86,94 @@ func spanTranscript(s *trace.Span) ([]step, error) {
 	return w.steps, nil
 }
 
-// transcriber joins a conversation's tool results to the calls that spans recorded.
 type transcriber struct {
-	trace        *trace.Trace
-	steps        []step
-	shown        []bool           // by index in trace.ToolCalls
-	byID, byName map[string][]int // calls that may not have been shown yet
+	trace  *trace.Trace
+	starts map[string]int64 // by span id
+	steps  []step
+}
+
+func newTranscriber(t *trace.Trace) *transcriber {
+	w := &transcriber{trace: t, starts: make(map[string]int64, len(t.Spans))}
+	for i := range t.Spans {
+		w.starts[t.Spans[i].SpanID] = t.Spans[i].Start.UnixMicro()
+	}
+	return w
+}
+
+// aside is a tool call or a document that the conversation does not show.
+type aside struct {
+	start int64
+	write func()
+}
+
+// join finds the call that each tool's message answers: by id, or else the next one of that name.
+// It returns the other calls and the documents in order of time.
+func (w *transcriber) join(messages []trace.Message) (answered map[int]*trace.ToolCall, asides []aside) {
+	byID, byName := map[string][]*trace.ToolCall{}, map[string][]*trace.ToolCall{}
+	for i := range w.trace.ToolCalls {
+		call := &w.trace.ToolCalls[i]
+		byID[call.ID], byName[call.Name] = append(byID[call.ID], call), append(byName[call.Name], call)
+	}
+	answered = map[int]*trace.ToolCall{}
+	shown := map[*trace.ToolCall]bool{}
+	for i, m := range messages {
+		queues, key := byID, m.ToolCallID
+		if key == "" || len(queues[key]) == 0 {
+			queues, key = byName, m.Name
+		}
+		for ; m.Role == trace.RoleTool && answered[i] == nil && len(queues[key]) > 0; queues[key] = queues[key][1:] {
+			if call := queues[key][0]; !shown[call] {
+				answered[i], shown[call] = call, true
+			}
+		}
+	}
+
+	setAside := func(spanID string, write func()) {
+		start, known := w.starts[spanID]
+		if !known {
+			start = math.MaxInt64
+		}
+		asides = append(asides, aside{start, write})
+	}
+	requested := requestCounts(messages, answered)
+	for i := range w.trace.ToolCalls {
+		call := &w.trace.ToolCalls[i]
+		if shown[call] {
+			continue
+		}
+		unasked := requested[call.Name] == 0
+		if !unasked {
+			requested[call.Name]--
+		}
+		setAside(call.SpanID, func() {
+			if unasked {
+				w.add("tool call", call.SpanID, call.Name+" "+unescaped(call.Arguments))
+			}
+			if call.SpanID != "" || call.Result != "" || call.Error {
+				w.result(*call, call.Result)
+			}
+		})
+	}
+	for _, d := range w.trace.Documents {
+		setAside(d.SpanID, func() { w.add("retrieved document", d.SpanID, d.Content) })
+	}
+	slices.SortStableFunc(asides, func(a, b aside) int { return cmp.Compare(a.start, b.start) })
+	return answered, asides
+}
+
+// requestCounts counts, by tool, the calls that the conversation asks for and holds no result of.
+// Showing such a call again would make one call look like two.
+func requestCounts(messages []trace.Message, answered map[int]*trace.ToolCall) map[string]int {
+	counts := map[string]int{}
+	for i, m := range messages {
+		for _, c := range m.ToolCalls {
+			counts[c.Name]++
+		}
+		if call := answered[i]; call != nil && counts[call.Name] > 0 {
+			counts[call.Name]--
+		}
+	}
+	return counts
 }
 
 func (w *transcriber) add(heading, spanID, text string) {
@@ -108,13 +186,11 @@ func (w *transcriber) add(heading, spanID, text string) {
 	w.steps = append(w.steps, step{heading, text})
 }
 
-func (w *transcriber) message(m trace.Message) {
+// message writes a turn. For a tool's result, answered is its call if that is known.
+func (w *transcriber) message(m trace.Message, answered *trace.ToolCall) {
 	switch m.Role {
 	case trace.RoleTool:
-		call, ok := w.take(m)
-		if !ok {
-			call = trace.ToolCall{Name: m.Name}
-		}
+		call := *cmp.Or(answered, &trace.ToolCall{Name: m.Name})
 		call.SpanID = cmp.Or(call.SpanID, m.SpanID)
 		w.result(call, m.Content)
 	case trace.RoleAssistant:
@@ -128,23 +204,6 @@ func (w *transcriber) message(m trace.Message) {
 	default:
 		w.add("message", "", m.Role+": "+m.Content)
 	}
-}
-
-// take finds the call that a tool's message answers: by id, or else the next one of that name.
-func (w *transcriber) take(m trace.Message) (trace.ToolCall, bool) {
-	queues, key := w.byID, m.ToolCallID
-	if key == "" || len(queues[key]) == 0 {
-		queues, key = w.byName, m.Name
-	}
-	for len(queues[key]) > 0 {
-		i := queues[key][0]
-		queues[key] = queues[key][1:]
-		if !w.shown[i] {
-			w.shown[i] = true
-			return w.trace.ToolCalls[i], true
-		}
-	}
-	return trace.ToolCall{}, false
 }
 
 func (w *transcriber) result(call trace.ToolCall, text string) {
