@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"os"
 	"slices"
 	"strconv"
@@ -19,6 +18,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/tracegrade/tracegrade/internal/config"
+	"github.com/tracegrade/tracegrade/internal/post"
 	"github.com/tracegrade/tracegrade/trace"
 )
 
@@ -57,11 +57,13 @@ type webhook struct {
 }
 
 func newWebhook(c config.Webhook, pass float64) (*webhook, error) {
-	if u, err := url.Parse(c.URL); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return nil, config.Fieldf("url", "needs an address that starts with http:// or https://")
-	}
+	_, urlErr := post.Parse(c.URL)
+	errs := []error{config.Within("url", urlErr), config.CheckVariable("token_env", c.TokenEnv)}
 	if c.Concurrency < 1 {
-		return nil, config.Fieldf("concurrency", "must be above zero")
+		errs = append(errs, config.Fieldf("concurrency", "must be above zero"))
+	}
+	if err := errors.Join(errs...); err != nil {
+		return nil, err
 	}
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.MaxIdleConnsPerHost = c.Concurrency
@@ -97,7 +99,7 @@ func (w *webhook) score(ctx context.Context, req request) (trace.Score, error) {
 		return trace.Score{}, ctx.Err()
 	}
 	for attempt := 1; ; attempt++ {
-		answer, retry, err := w.post(ctx, body)
+		answer, retry, err := w.call(ctx, body)
 		switch {
 		case ctx.Err() != nil:
 			return trace.Score{}, ctx.Err()
@@ -114,9 +116,9 @@ func (w *webhook) score(ctx context.Context, req request) (trace.Score, error) {
 	}
 }
 
-// post makes one call. With an error it returns the least wait before another, or zero if that is of no use.
+// call makes one attempt. With an error it returns the least wait before another, or zero if that is of no use.
 // Errors leave out the address, which may hold a secret.
-func (w *webhook) post(ctx context.Context, body []byte) (answer []byte, retry time.Duration, err error) {
+func (w *webhook) call(ctx context.Context, body []byte) (answer []byte, retry time.Duration, err error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, w.url, bytes.NewReader(body))
 	if err != nil {
 		return nil, 0, err

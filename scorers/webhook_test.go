@@ -98,3 +98,10 @@ func TestWebhookThatNeverAnswers(t *testing.T) {
 		t.Errorf("a shutdown gave %v, %v", scores, err)
 	}
 }
+
+func TestBadWebhookIsRefusedWithoutEchoingASecret(t *testing.T) {
+	_, err := tryBuild("scorers: [{name: hook, webhook: {url: example.com/s3cret, token_env: tok-s3cret, concurrency: -1}}]")
+	if err == nil || strings.Count(err.Error(), "scorers[0].webhook.") != 3 || strings.Contains(err.Error(), "s3cret") {
+		t.Errorf("got %v", err)
+	}
+}
