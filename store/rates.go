@@ -55,7 +55,7 @@ type Spend struct {
 
 // Rates returns weighted estimates in order of scorer, version, group and time.
 func (s *Store) Rates(ctx context.Context, q RateQuery) ([]Rate, error) {
-	cells, err := s.rateCells(ctx, q, `true`, params{})
+	cells, err := s.rates.cells(ctx, s, q)
 	if err != nil {
 		return nil, err
 	}
