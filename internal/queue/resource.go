@@ -24,44 +24,41 @@ type resource[T any] struct {
 }
 
 func (r *resource[T]) use(ctx context.Context, op func(T) error) error {
-	for attempt := 1; ; attempt++ {
-		handle, err := r.get(ctx)
-		if err != nil {
-			return err
-		}
-		err = op(*handle)
+	if !r.q.Connected() {
+		return ErrDown
+	}
+	if handle := r.handle.Load(); handle != nil {
+		err := op(*handle)
 		if err == nil || errors.Is(err, ErrFull) || errors.Is(err, context.Canceled) {
 			return err
 		}
-		r.handle.CompareAndSwap(handle, nil)
-		if attempt == 2 || !missing(err) {
+		if !missing(err) {
+			// Most likely an election, during which making things is slow too. Nobody waits for this.
+			r.remake()
 			return err
 		}
 	}
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case made := <-r.remake():
+		if made.Err != nil {
+			return made.Err
+		}
+		return op(*r.handle.Load())
+	}
 }
 
-func (r *resource[T]) get(ctx context.Context) (*T, error) {
-	if !r.q.Connected() {
-		return nil, ErrDown
-	}
-	if handle := r.handle.Load(); handle != nil {
-		return handle, nil
-	}
-	made := r.making.DoChan("", func() (any, error) {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), r.q.ticks(callTicks))
+func (r *resource[T]) remake() <-chan singleflight.Result {
+	return r.making.DoChan("", func() (any, error) {
+		ctx, cancel := context.WithTimeout(context.Background(), r.q.ticks(callTicks))
 		defer cancel()
 		handle, err := r.create(ctx)
 		if err == nil {
 			r.handle.Store(&handle)
 		}
-		return &handle, err
+		return nil, err
 	})
-	select {
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	case result := <-made:
-		return result.Val.(*T), result.Err
-	}
 }
 
 func missing(err error) bool {
