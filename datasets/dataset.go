@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/robfig/cron/v3"
 
@@ -44,11 +45,11 @@ type Version struct {
 	Pending int       `json:"pending"`
 }
 
-var validName = regexp.MustCompile(`^[\pL\pN][\pL\pN_.-]{0,63}$`)
+var validName = regexp.MustCompile(`^[\pL\pN][\pL\pN_.-]*$`)
 
 // CheckName refuses a name that would not do in a URL or as a file's name.
 func CheckName(name string) error {
-	if !validName.MatchString(name) {
+	if !validName.MatchString(name) || utf8.RuneCountInString(name) > 64 {
 		return fmt.Errorf("%q is not a dataset name: use up to 64 letters, digits, _, . and -", name)
 	}
 	return nil

@@ -1,7 +1,9 @@
 package gate
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"math/big"
 	"math/rand/v2"
 	"regexp/syntax"
@@ -18,21 +20,20 @@ import (
 
 // standIn is a made-up value in place of a redacted one. A candidate that was given the placeholder
 // would refuse it as an address, or repeat it without any rule seeing a leak.
-type standIn struct{ placeholder, kind, value string }
+type standIn struct{ kind, value string }
 
-type standIns []standIn
+// standIns are a case's, by placeholder.
+type standIns map[string]standIn
 
 // unredact returns the case with a stand-in for each placeholder, the same ones every time.
 func unredact(c datasets.Case, patterns map[string]string) (datasets.Case, standIns) {
-	var all standIns
-	values := map[string]string{}
+	all := standIns{}
 	text := datasets.ReplacePlaceholders(string(datasets.Encode(c)), func(placeholder, kind string) string {
-		if _, ok := values[placeholder]; !ok {
-			s := standIn{placeholder, kind, invent(placeholder, kind, patterns)}
-			quoted := datasets.Encode(s.value)
-			all, values[placeholder] = append(all, s), string(quoted[1:len(quoted)-1])
+		if _, ok := all[placeholder]; !ok {
+			all[placeholder] = standIn{kind, invent(placeholder, kind, patterns)}
 		}
-		return values[placeholder]
+		quoted := datasets.Encode(all[placeholder].value)
+		return string(quoted[1 : len(quoted)-1])
 	})
 	if len(all) == 0 {
 		return c, nil
@@ -48,10 +49,7 @@ func unredact(c datasets.Case, patterns map[string]string) (datasets.Case, stand
 // fill does for an answer that was made from the file what unredact did for the case.
 func (all standIns) fill(answer string) string {
 	return datasets.ReplacePlaceholders(answer, func(placeholder, _ string) string {
-		if i := slices.IndexFunc(all, func(s standIn) bool { return s.placeholder == placeholder }); i >= 0 {
-			return all[i].value
-		}
-		return placeholder
+		return cmp.Or(all[placeholder].value, placeholder)
 	})
 }
 
@@ -66,9 +64,9 @@ func (all standIns) doubt(rule *config.Rule, passed bool, answer string, r *reda
 		named = append([]string{rule.Expr, rule.NotRegex}, rule.NotContains...)
 	}
 	for _, m := range r.Find(strings.ReplaceAll(strings.Join(named, "\n"), `\`, "")) {
-		for _, s := range all {
-			if s.kind == m.Kind && strings.Contains(answer, s.value) {
-				return fmt.Sprintf("the rule names a value that may be the one redacted as %s, which the answer repeats", s.placeholder)
+		for _, placeholder := range slices.Sorted(maps.Keys(all)) {
+			if s := all[placeholder]; s.kind == m.Kind && strings.Contains(answer, s.value) {
+				return fmt.Sprintf("the rule names a value that may be the one redacted as %s, which the answer repeats", placeholder)
 			}
 		}
 	}
