@@ -57,10 +57,6 @@ func CheckName(name string) error {
 
 // Build checks and compiles a config's datasets. Its errors are config.FieldErrors.
 func Build(cfg *config.Config) ([]*Dataset, error) {
-	var scorers []string
-	for _, s := range cfg.Scorers {
-		scorers = append(scorers, s.Name)
-	}
 	var all []*Dataset
 	var errs []error
 	for i, c := range cfg.Datasets {
@@ -72,7 +68,7 @@ func Build(cfg *config.Config) ([]*Dataset, error) {
 		if slices.ContainsFunc(all, func(d *Dataset) bool { return d.Name == c.Name }) {
 			fail("name", fmt.Errorf("there is already a dataset named %q", c.Name))
 		}
-		all = append(all, build(c, scorers, fail))
+		all = append(all, build(c, cfg.ScorerNames(), fail))
 	}
 	return all, errors.Join(errs...)
 }

@@ -2,6 +2,7 @@ package datasets
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -76,7 +77,7 @@ func ReadFile(path string) ([]Case, error) {
 	return cases, err
 }
 
-// ReadRecords calls each for every object of a JSON Lines file, with its text and its decoded value.
+// ReadRecords calls each for every object of a JSON Lines file or a JSON list, with its text and its decoded value.
 // Errors name the file and the line.
 func ReadRecords[T any](path string, each func(record []byte, value T) error) error {
 	text, err := readText(path)
@@ -84,14 +85,20 @@ func ReadRecords[T any](path string, each func(record []byte, value T) error) er
 		return err
 	}
 	decoder := jsontext.NewDecoder(bytes.NewBuffer(text))
+	inList := decoder.PeekKind() == '['
+	if inList {
+		_, _ = decoder.ReadToken() // the bracket that was just seen
+	}
 	for {
-		rest := bytes.TrimLeft(text[decoder.InputOffset():], " \t\r\n")
-		if len(rest) == 0 {
+		rest := bytes.TrimLeft(text[decoder.InputOffset():], ", \t\r\n")
+		if !inList && len(rest) == 0 || inList && string(bytes.TrimSpace(rest)) == "]" {
 			return nil
 		}
 		start := len(text) - len(rest)
 		var value T
-		if rest[0] != '{' {
+		if len(rest) == 0 {
+			err = errors.New("the list is not closed")
+		} else if rest[0] != '{' {
 			err = errors.New("each line must be one JSON object (JSON Lines)")
 		} else if err = explain(json.UnmarshalDecode(decoder, &value)); err == nil {
 			err = each(text[start:decoder.InputOffset()], value)
@@ -126,7 +133,7 @@ func readText(path string) ([]byte, error) {
 // explain words a decoding error in terms of the JSON, where the library would name Go types.
 func explain(err error) error {
 	if e, ok := errors.AsType[*json.SemanticError](err); ok {
-		kinds := map[jsontext.Kind]string{'"': "this string", '0': "a number", 't': "true", 'f': "false", '{': "an object", '[': "a list"}
+		kinds := map[jsontext.Kind]string{'"': "a string", '0': cmp.Or(string(e.JSONValue), "a number"), 't': "true", 'f': "false", '{': "an object", '[': "a list"}
 		return fmt.Errorf("%s cannot be %s", strings.TrimPrefix(string(e.JSONPointer), "/"), kinds[e.JSONKind])
 	}
 	if e, ok := errors.AsType[*jsontext.SyntacticError](err); ok {

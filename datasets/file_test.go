@@ -30,7 +30,7 @@ func TestCasesAsPeopleSaveThem(t *testing.T) {
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(plain)
 	for name, content := range map[string]string{
 		"BOM": "\ufeff" + plain, "UTF-16": utf16, "CRLF and empty lines": "\r\n" + strings.ReplaceAll(plain, "\n", "\r\n \r\n"),
-		"indented": strings.ReplaceAll(plain, ", ", ",\n  "), "no last line end": strings.TrimSpace(plain),
+		"indented": strings.ReplaceAll(plain, ", ", ",\n  "), "a list": "[" + strings.Replace(plain, "\n", ",\n", 1) + "]\n", "no last line end": strings.TrimSpace(plain),
 	} {
 		got, err := read(t, content)
 		if diff := cmp.Diff(want, got); err != nil || diff != "" {

@@ -47,7 +47,7 @@ func translate(s *scorers.Scorer) Check {
 	case s.NeedsRun():
 		return Check{Why: "it reads the run's trace, and not only the answer"}
 	case s.Judge != nil:
-		rubric := inert(s.Config.Judge.Rubric) + fmt.Sprintf("\n\nGive the value as the score. It passes from %v.", *s.Config.Pass) +
+		rubric := inert(s.Judge.Rubric()) + fmt.Sprintf("\n\nGive the value as the score. It passes from %v.", *s.Config.Pass) +
 			"\n\nThe conversation before the answer:\n{{messages}}\n\nThe documents:\n{{context}}"
 		return Check{Assertions: []Assertion{{Type: "llm-rubric", Value: rubric, Threshold: *s.Config.Pass}}}
 	case s.Config.Rule == nil:

@@ -34,11 +34,7 @@ func load(config string) *scorers.Set {
 }
 
 func dataset(set *scorers.Set, cases ...datasets.Case) export.Dataset {
-	var names []string
-	for _, s := range set.All() {
-		names = append(names, s.Name)
-	}
-	return export.Dataset{Name: "refunds", Cases: cases, Checks: export.Translate(set, names)}
+	return export.Dataset{Name: "refunds", Cases: cases, Checks: export.Translate(set, set.Config.ScorerNames())}
 }
 
 func write(tb testing.TB, path string, data []byte) string {

@@ -87,7 +87,9 @@ func inertAll(texts []string) []string {
 
 // yamlSafe escapes the characters that JSON takes as they are and YAML does not.
 func yamlSafe(json []byte) []byte {
-	notYAML := func(r rune) bool { return r >= 0x7F && (r <= 0x9F || strings.ContainsRune("\u2028\u2029\ufeff\ufffe\uffff", r)) }
+	notYAML := func(r rune) bool {
+		return r >= 0x7F && (r <= 0x9F || strings.ContainsRune("\u2028\u2029\ufeff\ufffe\uffff", r))
+	}
 	out := make([]byte, 0, len(json))
 	for {
 		i := bytes.IndexFunc(json, notYAML)

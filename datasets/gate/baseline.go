@@ -107,9 +107,11 @@ func (r *Result) compare(b *Baseline, allowNotRun bool) {
 	r.Blocking = r.Status == Errored || owed && (r.Status == Failed || !allowNotRun)
 }
 
-// lost reports whether the trouble is with the answer as such, or with a scorer that used to pass.
+// lost reports whether an attempt lacks a pass that the case used to have.
 func (r *Result) lost(passed []string) bool {
 	return len(passed) == 0 || slices.ContainsFunc(r.Attempts, func(a Attempt) bool {
-		return a.Problem != "" || slices.ContainsFunc(a.Scores, func(s Score) bool { return s.Status != Passed && slices.Contains(passed, s.Scorer) })
+		return slices.ContainsFunc(passed, func(name string) bool {
+			return !slices.ContainsFunc(a.Scores, func(s Score) bool { return s.Scorer == name && s.Status == Passed })
+		})
 	})
 }

@@ -96,9 +96,11 @@ func TestExitStatus(t *testing.T) {
 func TestAScorerThatLacksWhatItNeedsNeverPasses(t *testing.T) {
 	project(t, rules, testCase("a", "tools_ok"))
 	expect(t, 2, "tools_ok not run: it reads the run", "--exec=echo please")
-	put(t, "cases.jsonl", testCase("a", "polite", "tools_ok"), testCase("b", "gone"))
-	expect(t, 2, "0 passed, 2 not run", "--exec=echo please")
-	expect(t, 1, "gone not run: the config has no such scorer", "--exec=echo no")
+	put(t, "cases.jsonl", testCase("a", "polite", "tools_ok"))
+	expect(t, 2, "0 passed, 1 not run", "--exec=echo please")
+	expect(t, 1, "polite failed", "--exec=echo no")
+	put(t, "cases.jsonl", testCase("a", "polite", "Brief"))
+	expect(t, 2, `no such scorer; did you mean "brief"`, "--exec=echo please", "--allow-not-run")
 }
 
 func TestACaseWithoutScorersGetsThoseThatApplyAndItsExpectedAnswer(t *testing.T) {
@@ -126,6 +128,8 @@ func TestBaseline(t *testing.T) {
 	// Promotion brings a new case, and a new scorer to an old one.
 	put(t, "cases.jsonl", testCase("good", "polite", "brief"), testCase("bad", "polite"), testCase("new", "polite"), testCase("blind", "tools_ok"))
 	expect(t, 0, "1 still failing, 2 new and failing", outputs, baseline)
+	put(t, "cases.jsonl", testCase("good", "brief"))
+	expect(t, 1, "1 regressed", outputs, baseline)
 
 	put(t, "cases.jsonl", testCase("good", "polite"), testCase("bad", "polite"))
 	expect(t, 0, "1 fixed", answers(t, "good", "please", "bad", "please"), baseline, update)

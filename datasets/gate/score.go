@@ -8,6 +8,7 @@ import (
 
 	"github.com/tracegrade/tracegrade/datasets"
 	"github.com/tracegrade/tracegrade/internal/expr"
+	"github.com/tracegrade/tracegrade/internal/suggest"
 	"github.com/tracegrade/tracegrade/scorers"
 	"github.com/tracegrade/tracegrade/trace"
 )
@@ -23,7 +24,7 @@ func (g *Gate) score(ctx context.Context, c *datasets.Case, t *trace.Trace, trac
 		case s == nil && name == datasets.ExpectedScorer:
 			score = matchExpected(c.Expected, t.Output)
 		case s == nil:
-			score.Reason = "the config has no such scorer"
+			score.Status, score.Reason = Errored, "the config has no such scorer"+suggest.Hint(name, g.Scorers.Config.ScorerNames())
 		case s.Off() != "":
 			score.Status, score.Reason = Errored, s.Off()
 		case s.NeedsRun() && !traced:

@@ -238,10 +238,7 @@ func (a *App) checkEdit(edit datasets.Edit) error {
 	if edit.Scorers == nil {
 		return nil
 	}
-	known := []string{datasets.ExpectedScorer}
-	for _, s := range a.Scorers().Config.Scorers {
-		known = append(known, s.Name)
-	}
+	known := append(a.Scorers().Config.ScorerNames(), datasets.ExpectedScorer)
 	for _, name := range *edit.Scorers {
 		if name = strings.TrimSpace(name); name != "" && !slices.Contains(known, name) {
 			return fmt.Errorf("no scorer is named %q%s", name, suggest.Hint(name, known))

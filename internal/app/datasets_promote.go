@@ -122,11 +122,8 @@ func (a *App) configuredDataset(ctx context.Context, req DatasetRef) (*datasets.
 
 // promotionWindow returns where reading has to start, and the cursor to store once it has reached now.
 func (a *App) promotionWindow(ctx context.Context, d *datasets.Dataset, cursor promotionCursor) (after time.Time, next promotionCursor, err error) {
-	var scorers []string
-	for _, s := range a.Scorers().Config.Scorers {
-		scorers = append(scorers, s.Name)
-	}
-	next = promotionCursor{Selection: cursor.Selection, Checks: xxh3.Hash(datasets.Encode(export.Translate(a.Scorers(), scorers)))}
+	set := a.Scorers()
+	next = promotionCursor{Selection: cursor.Selection, Checks: xxh3.Hash(datasets.Encode(export.Translate(set, set.Config.ScorerNames())))}
 	if next.Seen, err = a.Store.Now(ctx); err != nil {
 		return after, next, err
 	}

@@ -10,3 +10,12 @@ type Dataset struct {
 	MaxCases int      `yaml:"max_cases"`
 	Review   bool     `yaml:"review"` // new cases wait for approval
 }
+
+// ScorerNames returns the names that datasets and their cases can refer to.
+func (c *Config) ScorerNames() []string {
+	names := make([]string, len(c.Scorers))
+	for i, s := range c.Scorers {
+		names[i] = s.Name
+	}
+	return names
+}
