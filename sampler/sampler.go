@@ -37,7 +37,7 @@ const (
 	// mixMemory is how many traces back the share of the fixed strata is averaged.
 	mixMemory = 1000
 	// maxDebt is how many picks behind the budget double the probabilities.
-	maxDebt = 20
+	maxDebt = 10
 )
 
 // Options is what a sampler needs to know beyond its `sample` section.

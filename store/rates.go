@@ -34,7 +34,7 @@ type Rate struct {
 	sampler.Estimate
 	Filtered int64     // traces that `when` left out
 	Latest   time.Time // the start of the latest trace
-	Strata   []Stratum
+	Strata   []Stratum // the likeliest to be picked first
 	Spend    Spend
 
 	cells []rateCell
@@ -168,5 +168,6 @@ func (r *Rate) estimate() {
 		e := sampler.Combine([]sampler.Tally{tallies[name]})
 		r.Strata = append(r.Strata, Stratum{Name: name, Probability: probabilities[name] / float64(e.Eligible), Estimate: e})
 	}
+	slices.SortStableFunc(r.Strata, func(a, b Stratum) int { return cmp.Compare(b.Probability, a.Probability) })
 	r.Estimate = sampler.Combine(all)
 }

@@ -235,6 +235,9 @@ func BenchmarkReportQueries(b *testing.B) {
 	user, _ := store.ParseDimension("user_id")
 	run := func(name string, query func() (any, error)) {
 		b.Run(name, func(b *testing.B) {
+			if _, err := query(); err != nil { // fills the cache of past hours
+				b.Fatal(err)
+			}
 			for b.Loop() {
 				if _, err := query(); err != nil {
 					b.Fatal(err)
@@ -242,9 +245,13 @@ func BenchmarkReportQueries(b *testing.B) {
 			}
 		})
 	}
+	run("rates in a new process", func() (any, error) { return storetest.Open(b, dsn).Rates(ctx, store.RateQuery{Period: day}) })
 	run("rates", func() (any, error) { return s.Rates(ctx, store.RateQuery{Period: day}) })
 	run("rate series by model", func() (any, error) { return s.Rates(ctx, store.RateQuery{Period: day, By: model, Step: time.Hour}) })
 	run("rates by user", func() (any, error) { return s.Rates(ctx, store.RateQuery{Period: day, By: user}) })
+	run("rate of implicit successes", func() (any, error) {
+		return s.Rates(ctx, store.RateQuery{Period: day, Versions: map[string]string{"scorer0": "v1"}, Implicit: true})
+	})
 	run("runs", func() (any, error) { return s.RunMetrics(ctx, store.RunQuery{Period: day}) })
 	run("run series", func() (any, error) { return s.RunMetrics(ctx, store.RunQuery{Period: day, Step: time.Hour}) })
 	run("pairs", func() (any, error) { return s.Pairs(ctx, verdicts) })

@@ -2,7 +2,6 @@
 package labelfile
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/csv"
 	"errors"
@@ -10,6 +9,7 @@ import (
 	"io"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -38,8 +38,8 @@ var (
 		"pass": true, "passed": true, "success": true, "good": true, "correct": true,
 		"fail": false, "failed": false, "failure": false, "bad": false, "incorrect": false,
 	}
-	zeroOrOne = regexp.MustCompile(`^[01]([.,]0+)?$`)
-	traceID   = regexp.MustCompile(`^[0-9a-f]{32}$`)
+	lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+	traceID  = regexp.MustCompile(`^[0-9a-f]{32}$`)
 )
 
 // Options fill in what a file does not say.
@@ -65,17 +65,18 @@ type File struct {
 
 // Read reads a whole file or none of it. An error names the line.
 func Read(r io.Reader, opts Options) (File, error) {
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(unicode.UTF8.NewDecoder())), MaxSize+1))
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(unicode.UTF8.NewDecoder())), MaxSize+1))
 	if err != nil {
 		return File{}, err
 	}
-	if len(text) > MaxSize {
+	if len(data) > MaxSize {
 		return File{}, fmt.Errorf("the file is over the limit of %d MiB: split it", MaxSize>>20)
 	}
+	text := lineEnds.Replace(string(data))
 	p := parser{opts: opts, seen: map[[2]string]Label{}}
-	if first := bytes.TrimSpace(text); bytes.HasPrefix(first, []byte("{")) {
-		err = p.jsonLines(string(text))
-	} else if bytes.HasPrefix(first, []byte("[")) && gjson.ValidBytes(first) {
+	if first := strings.TrimSpace(text); strings.HasPrefix(first, "{") {
+		err = p.jsonLines(text)
+	} else if strings.HasPrefix(first, "[") && gjson.Valid(first) {
 		err = errors.New("the file is a JSON array: write one object a line, as `jq -c '.[]'` does")
 	} else {
 		err = p.csv(text)
@@ -121,7 +122,7 @@ func (p *parser) jsonLines(text string) error {
 	return nil
 }
 
-func (p *parser) csv(text []byte) error {
+func (p *parser) csv(text string) error {
 	reader, above, header := findHeader(text)
 	if reader == nil {
 		return errors.New("found no header row with a trace_id column: the file must be CSV, such as `trace_id,passed`, or JSON Lines")
@@ -153,14 +154,14 @@ func (p *parser) csv(text []byte) error {
 
 // findHeader returns a reader of the rows under the first line that has a trace id column, whatever
 // separates its cells, and the number of lines above that one.
-func findHeader(text []byte) (reader *csv.Reader, above int, header []string) {
+func findHeader(text string) (reader *csv.Reader, above int, header []string) {
 	for ; above < headerWithin && len(text) > 0; above++ {
-		line, rest, _ := bytes.Cut(text, []byte("\n"))
+		line, rest, _ := strings.Cut(text, "\n")
 		for _, comma := range ",;\t|" {
-			if !bytes.ContainsRune(line, comma) {
+			if !strings.ContainsRune(line, comma) {
 				continue
 			}
-			reader = csv.NewReader(bytes.NewReader(text))
+			reader = csv.NewReader(strings.NewReader(text))
 			reader.Comma, reader.FieldsPerRecord, reader.TrimLeadingSpace = comma, -1, comma != '\t'
 			if header, err := reader.Read(); err == nil && find(header, idColumns) >= 0 {
 				return reader, above, header
@@ -223,6 +224,7 @@ func (p *parser) row(line int, cols columns, cells []string) error {
 	word := strings.ToLower(cell(cols.label))
 	answer, isAnswer := answers[word]
 	verdict, isVerdict := verdicts[word]
+	number, notNumber := strconv.ParseFloat(strings.Replace(word, ",", ".", 1), 64)
 	switch {
 	case word == "":
 		p.file.Blank++
@@ -231,8 +233,8 @@ func (p *parser) row(line int, cols columns, cells []string) error {
 		label.Passed = verdict
 	case isAnswer:
 		label.Passed = answer != cols.reversed
-	case zeroOrOne.MatchString(word):
-		label.Passed = (word[0] == '1') != cols.reversed
+	case notNumber == nil && (number == 0 || number == 1):
+		label.Passed = (number == 1) != cols.reversed
 	default:
 		return fmt.Errorf("%.60q is not a label: write pass or fail, 1 or 0, true or false, yes or no", cell(cols.label))
 	}

@@ -22,6 +22,7 @@ func TestTheSameLabelsAsPeopleSaveThem(t *testing.T) {
 	for name, text := range map[string]string{
 		"plain":          "trace_id,success\n@A,1\n@B,0",
 		"spreadsheet":    "\ufeffReviews, week 3;;\r\n;;\r\nTrace ID;Passed?;\r\n@A;1,0;\r\n;;\r\n@B;0,0;\r\n",
+		"old Mac":        "trace_id,pass\r@A,1E+00\r@B,0E+00\r",
 		"utf-16":         utf16,
 		"words":          "id, label, trace_id\n1, Pass, @A\n2, FAIL , @B\n",
 		"reversed":       "trace_id,failed\n@A,no\n@B,1\n",
