@@ -27,7 +27,10 @@ type budget struct {
 	paces         []*pace
 	usd, tokens   float64 // the daily caps
 	share         float64
-	waiting       float64
+
+	waiting  float64 // traces known to be coming, eligible or not
+	offered  float64 // traces seen, up to mixMemory
+	eligible float64 // the share of them that was eligible
 }
 
 func newBudget(cfg config.Sample, opts Options) (budget, error) {
@@ -87,15 +90,22 @@ func (b *budget) learnCost(verdicts []Verdict) {
 	}
 }
 
-// arrive counts a trace and returns the rate that the tightest limit allows. Paces count for the
+// offer counts a trace as no longer waiting. eligible is 1 or 0.
+func (b *budget) offer(eligible float64) {
+	b.waiting = max(0, b.waiting-1)
+	b.offered = min(b.offered+1, mixMemory)
+	b.eligible += (eligible - b.eligible) / b.offered
+}
+
+// arrive counts an eligible trace and returns the rate that the tightest limit allows. Paces count for the
 // whole fleet, so one trace here stands for 1/share.
 func (b *budget) arrive(now time.Time) float64 {
-	b.waiting = max(0, b.waiting-1)
+	b.offer(1)
 	rate := b.rate
 	for _, p := range b.paces {
 		p.advance(now)
 		p.count(1 / b.share)
-		rate = min(rate, p.rate(b.waiting/b.share))
+		rate = min(rate, p.rate(b.waiting*b.eligible/b.share))
 	}
 	return rate
 }

@@ -45,6 +45,18 @@ func TestAnExpectedBurstIsSampledEvenly(t *testing.T) {
 	within(t, "picks in the second half", second, float64(first)/2, float64(first)*2)
 }
 
+func TestAFewEligibleTracesInABurstAreScored(t *testing.T) {
+	s := newSim(t, 1, config.Sample{PerHour: 100}, sampler.Options{})
+	s.Expect(1000)
+	for range 10 {
+		for range 99 {
+			s.Filtered()
+		}
+		s.picksOf(1, time.Second)
+	}
+	within(t, "picks", s.picked, 10, 10)
+}
+
 func TestASpikeLeavesTheEndOfTheHourCovered(t *testing.T) {
 	s := newSim(t, 1, config.Sample{PerHour: 300}, sampler.Options{})
 	s.picksOf(2000, time.Hour)

@@ -34,7 +34,7 @@ const (
 const (
 	// restFloor is the share of the rate that other traces keep when fixed strata use up the budget.
 	restFloor = 0.1
-	// mixMemory is how many traces back the share of the fixed strata is averaged.
+	// mixMemory is how many traces back the mix of the traffic is averaged.
 	mixMemory = 1000
 	// maxDebt is how many picks behind the budget double the probabilities.
 	maxDebt = 10
@@ -212,6 +212,14 @@ func (s *Sampler) Expect(traces int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.budget.waiting = float64(max(traces, 0))
+}
+
+// Filtered takes the place of Decide for a trace that is not eligible, so that the sampler knows how
+// many of those it was told to expect will be.
+func (s *Sampler) Filtered() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.budget.offer(0)
 }
 
 // Evidence is what a scorer has found so far, in all processes.
