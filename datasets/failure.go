@@ -39,18 +39,18 @@ func NewFailure(s trace.Scored, scorers []string, r *redact.Redactor) (*Failure,
 		turns[i] = canonical(r.Text(t.TraceID, turn))
 	}
 	f := &Failure{TraceID: t.TraceID, Scorers: slices.Sorted(slices.Values(scorers)), scored: s, redactor: r}
-	kind := []string{t.Agent}
+	traits := []string{t.Agent}
 	for _, score := range verdicts(s.Scores) {
 		if slices.Contains(scorers, score.Scorer) {
 			f.blamed = cmp.Or(f.blamed, score.SpanID)
-			kind = append(kind, score.Scorer, score.Label)
+			traits = append(traits, score.Scorer, score.Label)
 		}
 	}
 	if span := findSpan(t, f.blamed); span != nil {
-		kind = append(kind, span.Tool)
+		traits = append(traits, span.Tool)
 	}
 	f.CaseID = digest(append([]string{t.Agent}, turns...)...)
-	f.group = Group{Kind: digest(kind...), Topic: digest(opening(turns[0]))}
+	f.group = Group{Kind: digest(traits...), Topic: digest(opening(turns[0]))}
 	return f, nil
 }
 

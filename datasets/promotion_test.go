@@ -31,12 +31,14 @@ scorers:
 // bench is an app on the real store, with one dataset named d.
 type bench struct {
 	*app.App
-	tb testing.TB
+	tb  testing.TB
+	dsn string
 }
 
 func newBench(tb testing.TB, dataset string) bench {
 	var mu sync.Mutex
-	b := bench{tb: tb, App: &app.App{Store: storetest.New(tb), Lock: func(context.Context, string) (func(), error) {
+	dsn := storetest.DSN(tb)
+	b := bench{tb: tb, dsn: dsn, App: &app.App{Store: storetest.Open(tb, dsn), Lock: func(context.Context, string) (func(), error) {
 		mu.Lock()
 		return mu.Unlock, nil
 	}}}
@@ -140,17 +142,15 @@ func TestOnlyFailuresArePromotedAndOnlyOnce(t *testing.T) {
 }
 
 func TestACrashInMidVersionLosesAndDoublesNothing(t *testing.T) {
-	dsn := storetest.DSN(t)
 	b := newBench(t, "scorers: [polite]")
-	b.Store = storetest.Open(t, dsn)
 	b.put(run(1, "one", "polite"), run(2, "One!", "polite"))
 	for _, table := range []string{"dataset_contents", "dataset_entries", "dataset_versions"} {
-		execSQL(t, dsn, "ALTER TABLE "+table+" ADD CONSTRAINT broken CHECK 0")
+		b.exec("ALTER TABLE " + table + " ADD CONSTRAINT broken CHECK 0")
 		if _, err := b.Promote(t.Context(), app.DatasetRef{Name: "d"}); err == nil {
 			t.Fatalf("promotion did not notice that %s takes no rows", table)
 		}
 		b.want()
-		execSQL(t, dsn, "ALTER TABLE "+table+" DROP CONSTRAINT broken")
+		b.exec("ALTER TABLE " + table + " DROP CONSTRAINT broken")
 	}
 	if p := b.promote(); p.Version != 1 {
 		t.Errorf("promotion = %+v", p)
@@ -164,7 +164,7 @@ func TestACrashInMidVersionLosesAndDoublesNothing(t *testing.T) {
 	b.check(err)
 	b.put(run(4, "one", "polite"))
 	b.promote()
-	execSQL(t, dsn, fmt.Sprintf(`INSERT INTO scores (scorer, arrived, trace_id, written, status, value, passed)
+	b.exec(fmt.Sprintf(`INSERT INTO scores (scorer, arrived, trace_id, written, status, value, passed)
 		VALUES ('polite', fromUnixTimestamp64Micro(%d), '%s', fromUnixTimestamp64Micro(%d), 'ok', 0, false)`,
 		late.Trace.Arrived.UnixMicro(), traceID(3), stamp.UnixMicro()))
 	b.promote()
@@ -340,6 +340,23 @@ func TestForgettingATraceEmptiesEveryVersion(t *testing.T) {
 	}
 }
 
+func TestDeletingAUserReachesCasesWhoseTracesHaveExpired(t *testing.T) {
+	b := newBench(t, "scorers: [polite]")
+	anna, chat := run(1, "from Anna", "polite"), run(2, "in a chat", "polite")
+	anna.Trace.UserID, chat.Trace.SessionID = "anna", "s1"
+	b.put(anna, chat, run(3, "other", "polite"))
+	b.promote()
+	b.exec("TRUNCATE TABLE traces")
+	for _, req := range []app.DeleteRequest{{UserID: "anna"}, {SessionID: "s1"}, {UserID: "nobody"}} {
+		_, err := b.DeleteTraces(t.Context(), req)
+		b.check(err)
+	}
+	b.want("other ×1")
+	if d, err := b.Dataset(t.Context(), app.DatasetRef{Name: "d"}); err != nil || d.Cases != 1 {
+		t.Errorf("dataset = %+v, %v", d, err)
+	}
+}
+
 // BenchmarkPromote promotes stored failures that are rewordings of 50 requests.
 func BenchmarkPromote(b *testing.B) {
 	for _, n := range []int{10_000, 100_000} {
@@ -363,15 +380,12 @@ func BenchmarkPromote(b *testing.B) {
 	}
 }
 
-// execSQL changes the database behind the store's back.
-func execSQL(t *testing.T, dsn, statement string) {
-	t.Helper()
-	db, err := sql.Open("clickhouse", dsn)
-	if err != nil {
-		t.Fatal(err)
-	}
+// exec changes the database behind the store's back.
+func (b bench) exec(statement string) {
+	b.tb.Helper()
+	db, err := sql.Open("clickhouse", b.dsn)
+	b.check(err)
 	defer db.Close()
-	if _, err := db.ExecContext(t.Context(), statement); err != nil {
-		t.Fatal(err)
-	}
+	_, err = db.ExecContext(b.tb.Context(), statement)
+	b.check(err)
 }

@@ -72,7 +72,8 @@ type Set struct {
 
 // NewSet starts from the entries of the latest version.
 func NewSet(entries []Entry) *Set {
-	s := &Set{before: map[string]Entry{}, entries: map[string]*Entry{}, contents: map[string]Content{}, crowd: newCrowd()}
+	s := &Set{before: map[string]Entry{}, entries: map[string]*Entry{}, contents: map[string]Content{}}
+	s.crowd.kinds = map[string]*kind{}
 	for _, e := range entries {
 		s.before[e.ID], s.entries[e.ID] = e, &e
 		if e.Status.takesRoom() {
@@ -145,7 +146,7 @@ func (s *Set) record(e *Entry, f *Failure) {
 }
 
 func (s *Set) makeRoom(g Group, maxCases int) bool {
-	if s.crowd.size() < maxCases {
+	if s.crowd.size < maxCases {
 		return true
 	}
 	e := s.crowd.rivalOf(g)
@@ -157,7 +158,7 @@ func (s *Set) makeRoom(g Group, maxCases int) bool {
 
 // Trim displaces the most crowded cases until the set is within a cap, as after the cap was lowered.
 func (s *Set) Trim(maxCases int) {
-	for s.crowd.size() > maxCases {
+	for s.crowd.size > maxCases {
 		e := s.crowd.mostCrowded()
 		if e == nil {
 			return

@@ -119,3 +119,17 @@ func TestBadDatasetsAreRefusedByLine(t *testing.T) {
 		}
 	}
 }
+
+// BenchmarkFullDataset offers distinct failures of 20 kinds, one after another, to a dataset of the default size.
+func BenchmarkFullDataset(b *testing.B) {
+	for _, n := range []int{10_000, 100_000} {
+		b.Run(fmt.Sprint(n), func(b *testing.B) {
+			for b.Loop() {
+				set := datasets.NewSet(nil)
+				for i := range n {
+					set.Promote(failure(b, run(i, fmt.Sprintf("Topic %d: pay $%d", i%997, i), fmt.Sprint(i*20/n))), datasets.Policy{MaxCases: datasets.DefaultMaxCases})
+				}
+			}
+		})
+	}
+}

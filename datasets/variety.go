@@ -1,6 +1,9 @@
 package datasets
 
-import "cmp"
+import (
+	"cmp"
+	"slices"
+)
 
 // Group places a case among its likes, so that a full dataset can stay varied.
 type Group struct {
@@ -13,69 +16,84 @@ type Group struct {
 // crowd counts the cases that take room. A case gives way only to one from a group that is smaller
 // by two or more, so every swap makes the set more even and swapping comes to an end.
 type crowd struct {
-	members map[*Entry]bool
-	kinds   map[string]int
-	topics  map[Group]int
-	// spare holds the most dispensable case of each kind. It is nil after a change.
-	spare map[string]*Entry
+	size  int
+	kinds map[string]*kind
 }
 
-func newCrowd() crowd {
-	return crowd{members: map[*Entry]bool{}, kinds: map[string]int{}, topics: map[Group]int{}}
+type kind struct {
+	members []member
+	topics  map[string]*int // how many members each has
+	spare   *member         // the most dispensable one, until the kind changes
 }
 
-func (c *crowd) size() int { return len(c.members) }
+type member struct {
+	*Entry
+	topicSize *int
+}
+
+func (c *crowd) kind(name string) *kind {
+	if c.kinds[name] == nil {
+		c.kinds[name] = &kind{topics: map[string]*int{}}
+	}
+	return c.kinds[name]
+}
 
 func (c *crowd) add(e *Entry) {
-	c.members[e] = true
-	c.count(e.Group, 1)
+	k := c.kind(e.Group.Kind)
+	topic := cmp.Or(k.topics[e.Group.Topic], new(0))
+	*topic++
+	c.size++
+	k.topics[e.Group.Topic], k.members, k.spare = topic, append(k.members, member{e, topic}), nil
 }
 
 func (c *crowd) remove(e *Entry) {
-	delete(c.members, e)
-	c.count(e.Group, -1)
-}
-
-func (c *crowd) count(g Group, n int) {
-	c.kinds[g.Kind] += n
-	c.topics[g] += n
-	c.spare = nil
+	k := c.kind(e.Group.Kind)
+	*k.topics[e.Group.Topic]--
+	c.size--
+	k.members, k.spare = slices.DeleteFunc(k.members, func(m member) bool { return m.Entry == e }), nil
 }
 
 // rivalOf returns the case that should make room for a newcomer from g, or nil.
 func (c *crowd) rivalOf(g Group) *Entry {
-	if e := c.mostCrowded(); e != nil && c.kinds[e.Group.Kind] > c.kinds[g.Kind]+1 {
+	own := c.kind(g.Kind)
+	if e := c.mostCrowded(); e != nil && len(c.kinds[e.Group.Kind].members) > len(own.members)+1 {
 		return e
 	}
-	if e := c.spares()[g.Kind]; e != nil && c.topics[e.Group] > c.topics[g]+1 {
-		return e
+	if m := own.dispensable(); m != nil && *m.topicSize > *cmp.Or(own.topics[g.Topic], new(0))+1 {
+		return m.Entry
 	}
 	return nil
 }
 
-// mostCrowded returns the most dispensable case of all, or nil when all are pinned.
-func (c *crowd) mostCrowded() (worst *Entry) {
-	for _, e := range c.spares() {
-		if worst == nil || cmp.Or(cmp.Compare(c.kinds[e.Group.Kind], c.kinds[worst.Group.Kind]), c.compare(e, worst)) > 0 {
-			worst = e
+// mostCrowded returns the most dispensable case of the largest kind, or nil when all are pinned.
+func (c *crowd) mostCrowded() *Entry {
+	var worst *kind
+	for _, k := range c.kinds {
+		if k.dispensable() != nil && (worst == nil || cmp.Or(len(k.members)-len(worst.members), k.spare.compare(worst.spare)) > 0) {
+			worst = k
 		}
 	}
-	return worst
+	if worst == nil {
+		return nil
+	}
+	return worst.spare.Entry
 }
 
-func (c *crowd) spares() map[string]*Entry {
-	if c.spare == nil {
-		c.spare = map[string]*Entry{}
-		for e := range c.members {
-			if other := c.spare[e.Group.Kind]; !e.Pinned && (other == nil || c.compare(e, other) > 0) {
-				c.spare[e.Group.Kind] = e
+func (k *kind) dispensable() *member {
+	if k.spare == nil {
+		for i := range k.members {
+			if m := &k.members[i]; !m.Pinned && (k.spare == nil || m.compare(k.spare) > 0) {
+				k.spare = m
 			}
 		}
 	}
-	return c.spare
+	return k.spare
 }
 
-// compare is positive when a is the more dispensable: of a commoner topic, or else seen less often.
-func (c *crowd) compare(a, b *Entry) int {
-	return cmp.Or(cmp.Compare(c.topics[a.Group], c.topics[b.Group]), cmp.Compare(b.Count, a.Count), cmp.Compare(a.ID, b.ID))
+// compare is positive when m is the more dispensable: of a commoner topic, or else seen less often.
+func (m *member) compare(o *member) int {
+	if order := cmp.Or(*m.topicSize-*o.topicSize, o.Count-m.Count); order != 0 {
+		return order
+	}
+	return cmp.Compare(m.ID, o.ID)
 }

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"crypto/sha256"
 	"slices"
 	"time"
 
@@ -55,11 +56,26 @@ type CaseTrace struct {
 	TraceID string `json:"trace_id"`
 }
 
-// WriteCaseTraces records which cases traces belong to. Writing one again changes nothing.
-func (s *Store) WriteCaseTraces(ctx context.Context, links []CaseTrace) error {
-	return insert(ctx, s, "dataset_traces (dataset, case_id, trace_id)", links, func(l CaseTrace) []any {
-		return []any{l.Dataset, l.CaseID, l.TraceID}
+// CaseOrigin is a CaseTrace with whose trace it is.
+type CaseOrigin struct {
+	CaseTrace
+	SessionID, UserID string
+}
+
+// WriteCaseTraces records which cases traces belong to. Writing one again changes no count.
+func (s *Store) WriteCaseTraces(ctx context.Context, links []CaseOrigin) error {
+	return insert(ctx, s, "dataset_traces (dataset, case_id, trace_id, session, user)", links, func(l CaseOrigin) []any {
+		session, user := sha256.Sum256([]byte(l.TraceID+l.SessionID)), sha256.Sum256([]byte(l.TraceID+l.UserID))
+		return []any{l.Dataset, l.CaseID, l.TraceID, session[:], user[:]}
 	})
+}
+
+// PromotedTraceIDs returns the traces of a session or a user that cases stand for, even expired ones.
+func (s *Store) PromotedTraceIDs(ctx context.Context, sessionID, userID string) ([]string, error) {
+	return collect(ctx, s, `SELECT DISTINCT trace_id FROM dataset_traces
+		WHERE ({session:String} != '' AND session = SHA256(concat(trace_id, {session:String})))
+			OR ({user:String} != '' AND user = SHA256(concat(trace_id, {user:String})))`,
+		params{"session": sessionID, "user": userID}, func(id *string) []any { return []any{id} })
 }
 
 // CaseIDs returns the case that each trace belongs to in a dataset, by trace.

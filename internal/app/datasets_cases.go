@@ -174,7 +174,7 @@ func (a *App) AddCase(ctx context.Context, req AddCaseRequest) (CaseChange, erro
 			return "", err
 		}
 		set.Add(links.recall(f))
-		links.add(f)
+		links.add(f, scored.Trace)
 		id = f.CaseID
 		return "added " + id, errors.Join(set.Edit(id, req.Edit), a.saveLinks(ctx, links, set))
 	})

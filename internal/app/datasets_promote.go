@@ -177,13 +177,13 @@ func (a *App) promote(ctx context.Context, d *datasets.Dataset, refs []trace.Ref
 				case err != nil:
 					done.NoRequest++
 				case set.Promote(links.recall(f), d.Policy):
-					links.add(f)
+					links.add(f, s.Trace)
 				default:
 					done.NoRoom++
 				}
 			}
 		}
-		done.Promoted += len(links.fresh)
+		done.Promoted += links.added
 		return "promotion", a.saveLinks(ctx, links, set)
 	})
 	return err
@@ -193,7 +193,8 @@ func (a *App) promote(ctx context.Context, d *datasets.Dataset, refs []trace.Ref
 type caseLinks struct {
 	dataset string
 	caseOf  map[string]string // by trace
-	fresh   []store.CaseTrace
+	fresh   []store.CaseOrigin
+	added   int             // traces that had no case
 	touched map[string]bool // by case
 }
 
@@ -213,12 +214,14 @@ func (l *caseLinks) recall(f *datasets.Failure) *datasets.Failure {
 	return f
 }
 
-func (l *caseLinks) add(f *datasets.Failure) {
-	l.touched[f.CaseID] = true
+// add links a trace even if it was linked before, since a later revision may be the first to name its user.
+func (l *caseLinks) add(f *datasets.Failure, t *trace.Trace) {
 	if l.caseOf[f.TraceID] == "" {
-		l.caseOf[f.TraceID] = f.CaseID
-		l.fresh = append(l.fresh, store.CaseTrace{Dataset: l.dataset, CaseID: f.CaseID, TraceID: f.TraceID})
+		l.added++
 	}
+	l.caseOf[f.TraceID], l.touched[f.CaseID] = f.CaseID, true
+	link := store.CaseTrace{Dataset: l.dataset, CaseID: f.CaseID, TraceID: f.TraceID}
+	l.fresh = append(l.fresh, store.CaseOrigin{CaseTrace: link, SessionID: t.SessionID, UserID: t.UserID})
 }
 
 // saveLinks stores the new links, and counts the traces of each case that was touched.

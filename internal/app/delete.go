@@ -2,6 +2,8 @@ package app
 
 import (
 	"context"
+	"errors"
+	"slices"
 	"strings"
 )
 
@@ -30,8 +32,10 @@ func (a *App) DeleteTraces(ctx context.Context, req DeleteRequest) (Deleted, err
 	}
 	ids := []string{strings.ToLower(req.TraceID)}
 	if req.TraceID == "" {
-		var err error
-		if ids, err = a.Store.TraceIDs(ctx, req.SessionID, req.UserID); err != nil || len(ids) == 0 {
+		kept, keptErr := a.Store.TraceIDs(ctx, req.SessionID, req.UserID)
+		promoted, promotedErr := a.Store.PromotedTraceIDs(ctx, req.SessionID, req.UserID) // cases outlive their traces
+		ids = slices.Compact(slices.Sorted(slices.Values(append(kept, promoted...))))
+		if err := errors.Join(keptErr, promotedErr); err != nil || len(ids) == 0 {
 			return Deleted{}, err
 		}
 	}

@@ -49,11 +49,14 @@ CREATE TABLE IF NOT EXISTS dataset_contents (
 ORDER BY digest
 SETTINGS index_granularity = 64, fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 10;
 
--- The traces that each case stands for.
+-- The traces that each case stands for. `session` and `user` are hashes, salted with the trace id, by
+-- which a deletion finds cases whose traces have expired.
 CREATE TABLE IF NOT EXISTS dataset_traces (
     dataset  String,
     case_id  String,
     trace_id String,
+    session  String,
+    user     String,
     INDEX by_id trace_id TYPE bloom_filter(0.001) GRANULARITY 1
 ) ENGINE = ReplacingMergeTree
 ORDER BY (dataset, case_id, trace_id)
