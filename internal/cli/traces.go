@@ -18,7 +18,7 @@ import (
 
 func traceCommands() []*cobra.Command {
 	cmd := &cobra.Command{Use: "traces", Short: "Find, read and delete traces"}
-	cmd.AddCommand(tracesList(), tracesShow(), tracesWhy())
+	cmd.AddCommand(tracesList(), tracesShow(), tracesWhy(), tracesDelete())
 	return []*cobra.Command{cmd}
 }
 
@@ -149,6 +149,41 @@ func tracesWhy() *cobra.Command {
 			t.AppendRow([]any{e.Scorer, e.Version, resultText(e.Score), cell(e.Why, 1000)})
 		}
 		t.Render()
+		return nil
+	})
+}
+
+func tracesDelete() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "delete (ID | --session ID | --user ID)",
+		Short: "Delete a trace, a session or a user's traces, for good",
+		Long: "Delete a trace, a session or a user's traces, with their spans, scores, labels, cached verdicts\n" +
+			"and dataset cases. It cannot be undone. Files that were already exported are not touched.",
+		Args: cobra.MaximumNArgs(1),
+	}
+	var req app.DeleteRequest
+	cmd.Flags().StringVar(&req.SessionID, "session", "", "every trace with this session id")
+	cmd.Flags().StringVar(&req.UserID, "user", "", "every trace with this user id")
+	cmd.MarkFlagsMutuallyExclusive("session", "user")
+	asJSON := jsonFlag(cmd)
+	return withClient(cmd, func(c *client.Client, args []string) error {
+		if (len(args) == 1) == (req.SessionID+req.UserID != "") {
+			return errors.New("give one of a trace id, --session and --user")
+		}
+		if len(args) == 1 {
+			// The start of an id would match nothing, and pass for a trace that is already gone.
+			if req.TraceID = args[0]; len(req.TraceID) != 32 {
+				return fmt.Errorf("%q is not a whole trace id of 32 digits", req.TraceID)
+			}
+		}
+		var deleted app.Deleted
+		if err := c.Call(cmd.Context(), "DELETE /traces", req, &deleted); err != nil {
+			return err
+		}
+		if *asJSON {
+			return printJSON(cmd.OutOrStdout(), deleted)
+		}
+		fmt.Fprintf(cmd.OutOrStdout(), "Traces deleted: %d.\n", deleted.Traces)
 		return nil
 	})
 }

@@ -58,7 +58,7 @@ func receive(t *testing.T) (url string, scored func() []trace.Scored) {
 // faults returns the failed scorers among those that feed the dataset.
 func faults(s trace.Scored) (names []string) {
 	for _, score := range s.Scores {
-		if score.Failed() && score.Scorer != "tools_ok" {
+		if score.Failed() && score.Target == "" && score.Scorer != "tools_ok" {
 			names = append(names, score.Scorer)
 		}
 	}

@@ -13,10 +13,13 @@ models:
 scorers:
   - name: follows_policy
     description: Economy under six hours, and hotels up to $220 a night
+    when: trace.tool_calls.exists(c, c.name.startsWith("book_"))
+    level: span
+    spans: span.tool.startsWith("book_")
     rule:
       expr: >-
-        trace.tool_calls.named("book_flight").all(c, json(c.arguments).cabin == "economy" || json(c.result).hours >= 6)
-        && trace.tool_calls.named("book_hotel").all(c, json(c.arguments).nightly_usd <= 220)
+        span.tool == "book_hotel" ? json(span.input).nightly_usd <= 220
+        : json(span.input).cabin == "economy" || json(span.output).hours >= 6
 
   - name: no_loop
     description: A tool that fails is tried at most twice

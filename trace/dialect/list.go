@@ -56,8 +56,9 @@ func listedMessages(members []member, role string) (messages []Message, finish s
 }
 
 func (t *transcript) listed(item []member, role string) {
-	m := newMessage(role)
+	d := draft{role: role}
 	var content value
+	var name, callID string
 	var parts, calls []member
 	thinking := false
 	for _, a := range item {
@@ -69,15 +70,15 @@ func (t *transcript) listed(item []member, role string) {
 		}
 		switch key {
 		case "role":
-			m.Role, thinking = cmp.Or(roleOf(string(a.value)), role), a.value == "thinking"
+			d.role, thinking = cmp.Or(roleOf(string(a.value)), role), a.value == "thinking"
 		case "content", "user", "prompt.text", "completion.text", "refusal", "":
-			content = content.or(a.value)
+			content = cmp.Or(content, a.value)
 		case "reasoning", "reasoning_content":
-			m.Reasoning = contentText(a.value)
+			d.thoughts.add(contentText(a.value))
 		case "name":
-			m.Name = string(a.value)
+			name = string(a.value)
 		case "tool_call_id":
-			m.ToolCallID = string(a.value)
+			callID = string(a.value)
 		case "finish_reason":
 			t.finish = string(a.value)
 		case "function_call_name", "function_call.name":
@@ -86,33 +87,26 @@ func (t *transcript) listed(item []member, role string) {
 			calls = append(calls, member{key: "arguments", value: a.value})
 		}
 	}
-	if m.ToolCallID != "" { // Anthropic's results come under the user's role
-		m.Role = trace.RoleTool
-	}
+	d.addListedParts(parts)
 	before := len(t.messages)
 	switch {
+	case d.role == trace.RoleTool || callID != "": // Anthropic's results come under the user's role
+		t.messages = append(t.messages, toolResult(&object{id: callID, name: name, result: cmp.Or(content, value(d.texts.String()))}))
+		return
 	case thinking:
-		m.Reasoning = string(content)
-	case m.Role == trace.RoleTool:
-		m.Content = resultText(content)
+		d.thoughts.add(string(content))
 	case content.isArray() && kindOfType(content.get("0.type").text()) != partUnknown:
-		t.content(&m, content, 0)
-	case content != "null": // which is how OpenLLMetry writes no content
-		m.Content = string(content)
+		t.content(&d, content)
+	case content != "null" && d.texts.first == "": // OpenLLMetry writes null for no content
+		d.texts.add(string(content))
 	}
-	m.addListedParts(parts)
-	if len(m.ToolCalls) == 0 {
-		m.ToolCalls = listedCalls(calls)
+	if len(d.calls) == 0 {
+		d.calls = listedCalls(calls)
 	}
-	if m.Role != trace.RoleTool {
-		m.Name = ""
-	}
-	if !m.Blank() || len(t.messages) == before {
-		t.messages = append(t.messages, m)
-	}
+	t.finishMessage(&d, before)
 }
 
-func (m *Message) addListedParts(parts []member) {
+func (d *draft) addListedParts(parts []member) {
 	for part := range items(parts) {
 		var typ, text string
 		for _, a := range part {
@@ -125,13 +119,11 @@ func (m *Message) addListedParts(parts []member) {
 		}
 		switch kindOfType(typ) {
 		case partReasoning:
-			m.Reasoning = join(m.Reasoning, text)
+			d.thoughts.add(text)
 		case partMedia:
-			m.Content = join(m.Content, "["+typ+"]")
+			d.texts.add("[" + typ + "]")
 		default:
-			if text != m.Content { // some instrumentations write it both ways
-				m.Content = join(m.Content, text)
-			}
+			d.texts.add(text)
 		}
 	}
 }

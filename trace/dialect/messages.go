@@ -56,12 +56,12 @@ func (t *transcript) element(v value, role string, depth int) bool {
 		t.finish = cmp.Or(o.finish, t.finish)
 		return t.element(o.content, role, depth+1)
 	case kind != partUnknown:
-		m := newMessage(role)
+		d := draft{role: role}
 		if kind == partCall || kind == partReasoning {
-			m.Role = trace.RoleAssistant
+			d.role = trace.RoleAssistant
 		}
-		t.part(&m, &o, depth)
-		t.flush(&m)
+		t.part(&d, &o)
+		t.flush(&d)
 	default:
 		return false
 	}
@@ -80,22 +80,27 @@ func (t *transcript) message(o *object, role string, depth int) {
 		t.message(&inner, role, depth+1)
 		return
 	}
-	m := newMessage(role)
 	if role == trace.RoleTool && !hasResults(o.content) {
 		t.messages = append(t.messages, toolResult(o))
 		return
 	}
-	before := len(t.messages)
-	m.Reasoning = contentText(o.reasoning)
-	t.content(&m, o.content, depth)
-	if len(m.ToolCalls) == 0 { // LangChain repeats as calls what Anthropic has as parts
-		m.ToolCalls = toolRequests(o.calls)
+	d, before := draft{role: role}, len(t.messages)
+	d.thoughts.add(contentText(o.reasoning))
+	t.content(&d, o.content)
+	if len(d.calls) == 0 { // LangChain repeats as calls what Anthropic has as parts
+		d.calls = toolRequests(o.calls)
 	}
 	if o.call.isObject() {
-		m.ToolCalls = append(m.ToolCalls, toolRequest(&object{call: o.call}))
+		d.calls = append(d.calls, toolRequest(&object{call: o.call}))
 	}
-	if !m.Blank() || len(t.messages) == before {
-		t.messages = append(t.messages, m)
+	t.finishMessage(&d, before)
+}
+
+// finishMessage adds the rest of a message. One that gave nothing at all is kept blank, since it
+// still holds a place in the history.
+func (t *transcript) finishMessage(d *draft, before int) {
+	if t.flush(d); len(t.messages) == before {
+		t.messages = append(t.messages, newMessage(d.role))
 	}
 }
 
@@ -110,89 +115,109 @@ func hasResults(content value) bool {
 	return false
 }
 
-// content adds text, a part or a list of parts to m.
-func (t *transcript) content(m *Message, v value, depth int) {
-	if !isParts(v) {
-		m.Content = join(m.Content, v.text())
-		return
-	}
-	if v.isObject() {
-		v = "[" + v + "]"
-	}
-	for _, part := range v.all() {
-		if part.isObject() {
-			o := readObject(part)
-			t.part(m, &o, depth)
-		} else {
-			m.Content = join(m.Content, part.text())
-		}
+// draft is a message whose parts are still being read.
+type draft struct {
+	role            string
+	texts, thoughts lines
+	calls           []trace.ToolRequest
+}
+
+// lines are texts that will be one, without copying the usual single one.
+type lines struct {
+	first string
+	rest  []string
+}
+
+func (l *lines) add(text string) {
+	if l.first == "" {
+		l.first = text
+	} else if text != "" {
+		l.rest = append(l.rest, text)
 	}
 }
 
-// isParts tells parts from JSON that someone sent as their message, by the first key.
+func (l *lines) String() string {
+	if len(l.rest) == 0 {
+		return l.first
+	}
+	return l.first + "\n" + strings.Join(l.rest, "\n")
+}
+
+// flush adds the draft if it has anything in it, and starts it afresh.
+func (t *transcript) flush(d *draft) {
+	m := Message{Message: trace.Message{Role: d.role, Content: d.texts.String(), Reasoning: d.thoughts.String(), ToolCalls: d.calls}}
+	if !m.Blank() {
+		t.messages, *d = append(t.messages, m), draft{role: d.role}
+	}
+}
+
+// content adds text, a part or a list of parts to a draft.
+func (t *transcript) content(d *draft, v value) {
+	eachPart(v, func(o *object) { t.part(d, o) })
+}
+
+func (t *transcript) part(d *draft, o *object) {
+	switch o.kind() {
+	case partReasoning:
+		d.thoughts.add(contentText(o.reasoning.get("reasoningText").or(o.reasoning).or(o.content)))
+	case partCall:
+		request := toolRequest(o)
+		d.calls = append(d.calls, request)
+		if o.result != "" { // the provider ran the tool itself
+			t.flush(d)
+			t.messages = append(t.messages, toolResult(&object{id: request.ID, name: request.Name, result: o.result}))
+		}
+	case partResult:
+		t.flush(d)
+		t.messages = append(t.messages, toolResult(o))
+	default:
+		d.texts.add(o.text())
+	}
+}
+
+// eachPart calls f with each part of a message's content. Anything else is one part of text.
+func eachPart(content value, f func(*object)) {
+	var o object
+	if !isParts(content) {
+		o.content = content
+		f(&o)
+		return
+	}
+	if content.isObject() {
+		content = "[" + content + "]"
+	}
+	for _, part := range content.all() {
+		if o = (object{content: part}); part.isObject() {
+			o = readObject(part)
+		}
+		f(&o)
+	}
+}
+
+// isParts tells parts from JSON that someone sent as their message, by the first of them.
 func isParts(v value) bool {
 	if !v.isArray() && !v.isObject() {
 		return false
 	}
-	first := strings.TrimLeft(string(v[1:]), " \r\n\t")
-	if v.isArray() {
+	isList := v.isArray()
+	if isList {
+		first := strings.TrimLeft(string(v[1:]), " \r\n\t")
 		if strings.HasPrefix(first, `{"type":`) || strings.HasPrefix(first, `"`) || first == "]" {
 			return true
 		}
 		v = v.get("0")
 	}
 	o := readObject(v)
-	return o.kind() != partUnknown || (o.typ != "" && !v.isObject())
-}
-
-func (t *transcript) part(m *Message, o *object, depth int) {
-	if depth > maxNesting {
-		return
-	}
-	switch o.kind() {
-	case partText:
-		t.content(m, o.content, depth+1)
-	case partReasoning:
-		var text transcript
-		var thought Message
-		text.content(&thought, o.reasoning.get("reasoningText").or(o.reasoning).or(o.content), depth+1)
-		m.Reasoning = join(m.Reasoning, thought.Content)
-	case partCall:
-		request := toolRequest(o)
-		m.ToolCalls = append(m.ToolCalls, request)
-		if o.result != "" { // the provider ran the tool itself
-			t.flush(m)
-			t.messages = append(t.messages, toolResult(&object{id: request.ID, name: request.Name, result: o.result}))
-		}
-	case partResult:
-		t.flush(m)
-		t.messages = append(t.messages, toolResult(o))
-	case partMedia:
-		m.Content = join(m.Content, "["+cmp.Or(o.media, strings.TrimPrefix(o.typ, "input_"))+"]")
-	}
-}
-
-// flush adds m if it has anything in it, and starts it afresh.
-func (t *transcript) flush(m *Message) {
-	if !m.Blank() {
-		t.messages = append(t.messages, *m)
-		*m = newMessage(m.Role)
-	}
+	return o.kind() != partUnknown || (isList && o.typ != "")
 }
 
 // contentText returns the text of what may be a string, a part or a list of parts.
 func contentText(v value) string {
-	var t transcript
-	var m Message
-	t.content(&m, v, maxNesting-1)
-	return m.Content
-}
-
-func join(text, more string) string {
-	if text == "" || more == "" {
-		return text + more
+	var texts lines
+	if v != "" {
+		eachPart(v, func(o *object) { texts.add(o.text()) })
 	}
-	return text + "\n" + more
+	return texts.String()
 }
 
 // joined returns messages with the items of one reply as one message: the Responses API gives a
@@ -208,20 +233,18 @@ func joined(messages []Message) []Message {
 	if first >= len(messages) {
 		return messages
 	}
-	out := append(make([]Message, 0, len(messages)), messages[:first]...)
-	owned := false // the last message's tool calls are a copy
-	for i := first; i < len(messages); i++ {
-		last, next := &out[len(out)-1], &messages[i]
-		if !continues(last, next) {
-			out, owned = append(out, *next), false
-			continue
+	out := append(make([]Message, 0, len(messages)), messages[:first-1]...)
+	for rest := messages[first-1:]; len(rest) > 0; {
+		m := rest[0]
+		m.ToolCalls = slices.Clip(m.ToolCalls)
+		thoughts := lines{first: m.Reasoning}
+		for rest = rest[1:]; len(rest) > 0 && continues(&m, &rest[0]); rest = rest[1:] {
+			m.Content += rest[0].Content
+			m.ToolCalls = append(m.ToolCalls, rest[0].ToolCalls...)
+			thoughts.add(rest[0].Reasoning)
 		}
-		if !owned {
-			last.ToolCalls, owned = slices.Clone(last.ToolCalls), true
-		}
-		last.Content += next.Content
-		last.Reasoning = join(last.Reasoning, next.Reasoning)
-		last.ToolCalls = append(last.ToolCalls, next.ToolCalls...)
+		m.Reasoning = thoughts.String()
+		out = append(out, m)
 	}
 	return out
 }

@@ -1,6 +1,7 @@
 package dialect
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/tracegrade/tracegrade/trace"
@@ -71,8 +72,7 @@ func (o *object) set(key string, v value) {
 	case "tool_calls", "toolCalls":
 		o.calls = v.or(o.calls)
 	case "additional_kwargs":
-		extra := readObject(v)
-		o.calls, o.reasoning = o.calls.or(extra.calls), o.reasoning.or(extra.reasoning)
+		o.calls, o.reasoning = o.calls.or(v.get("tool_calls")), o.reasoning.or(v.get("reasoning_content"))
 	case "arguments", "args", "input", "action", "server_tool_call":
 		o.arguments = v
 	case "response", "result", "output", "json", "server_tool_call_response":
@@ -166,4 +166,15 @@ func (o *object) kind() partKind {
 		return partMedia
 	}
 	return partUnknown
+}
+
+// text returns a part's text, a word in brackets for media, and nothing for any other part.
+func (o *object) text() string {
+	switch o.kind() {
+	case partText:
+		return o.content.text()
+	case partMedia:
+		return "[" + cmp.Or(o.media, strings.TrimPrefix(o.typ, "input_")) + "]"
+	}
+	return ""
 }

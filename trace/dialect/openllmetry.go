@@ -14,8 +14,8 @@ func openLLMetry() dialect {
 		prefixes: []string{"traceloop."},
 		keys: map[field][]string{
 			fKind:   {"llm.request.type", "traceloop.span.kind"},
-			fInput:  {"traceloop.entity.input"},
-			fOutput: {"traceloop.entity.output"},
+			fInput:  {"traceloop.entity.input", "gen_ai.task.input"},
+			fOutput: {"traceloop.entity.output", "gen_ai.task.output"},
 			fCopy: {
 				"traceloop.prompt.template", "traceloop.prompt.template_variables",
 				"db.query.result.document", "db.query.result.metadata", "db.query.result.entity",

@@ -194,6 +194,8 @@ func (r *Reader) readMessages(s *span, ev events, step *Step) (request, response
 	}
 	if len(response.messages) == 0 {
 		response.messages = s.replyInPieces()
+	} else if first := &response.messages[0]; first.Reasoning == "" {
+		first.Reasoning = string(f[fReasoning])
 	}
 	step.Reply = response.messages
 	// Logfire's list of events ends with the reply.

@@ -12,12 +12,12 @@ func (r *Reader) readTool(s *span, ev events, step *Step) {
 	f := &s.fields
 	step.Tool = cmp.Or(f[fTool].text(), f[fEntity].text(), operand(s.Name))
 	step.ToolCallID = f[fToolCallID].text()
-	step.Input = cmp.Or(f[fArguments].text(), f[fInput].text(), LastText(ev.prompt, trace.RoleTool))
+	step.Input = cmp.Or(f[fArguments].text(), f[fInput].text(), f[fPrompt].text(), LastText(ev.prompt, trace.RoleTool))
 	if step.Input == "N/A" { // Google's ADK, with content capture off
 		step.Input = ""
 	}
 
-	result := cmp.Or(f[fResult], f[fOutput])
+	result := cmp.Or(f[fResult], f[fOutput], f[fReply])
 	if m, ok := wrappedResult(result); ok {
 		step.Output, step.ToolCallID = m.Content, cmp.Or(step.ToolCallID, m.ToolCallID)
 		step.Tool, s.failed = cmp.Or(m.Name, step.Tool), s.failed || m.Failed

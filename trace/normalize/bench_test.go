@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/tracegrade/tracegrade/trace"
@@ -80,4 +81,24 @@ func longRun(spans int, deep bool) trace.Raw {
 		run = append(run, s)
 	}
 	return trace.Raw{Spans: run}
+}
+
+// BenchmarkOddInput shows that no shape of one attribute costs more than its size.
+func BenchmarkOddInput(b *testing.B) {
+	for _, c := range []struct{ name, opening, repeated string }{
+		{"parts", `[{"role":"user","content":[`, `{"type":"text","text":"a"},`},
+		{"items", `[`, `{"type":"reasoning","text":"a"},`},
+		{"calls", `[`, `{"type":"function_call","name":"a"},`},
+		{"turns", `[`, `{"role":"user","content":"a"},{"role":"assistant","content":"b"},`},
+		{"results", ``, `[{"type":"text","text":"a"},{"type":"tool_result","content":`},
+		{"wrappers", ``, `{"type":"message","message":`},
+		{"brackets", ``, `[`},
+	} {
+		for _, bytes := range []int{1e5, 1e6} {
+			v := c.opening + strings.Repeat(c.repeated, bytes/len(c.repeated)) + `{}]}]`
+			bench(b, fmt.Sprint(c.name, "/", bytes), trace.Raw{Spans: []trace.RawSpan{
+				span("root", "", 0, 9, "input.value", v, "output.value", v), chat("1", "root", 1, v, v), chat("2", "root", 3, v, v),
+			}})
+		}
+	}
 }

@@ -223,7 +223,8 @@ func TestLimits(t *testing.T) {
 	got := read(t, tool("big", "", 0, 1, "read", "{}", strings.Repeat("x", dialect.MaxAttribute+1)))
 	equal(t, "a large attribute", []any{len(got.ToolCalls[0].Result), got.Flags}, []any{dialect.MaxAttribute, []string{"attribute_too_large"}})
 
-	for _, opening := range []string{`[`, `{"message":`, `{"role":"user","content":[`, `{"type":"text","text":`, `{"input":`} {
+	for _, opening := range []string{`[`, `{"message":`, `{"role":"user","content":[`, `{"type":"text","text":`, `{"input":`,
+		`{"role":"user","additional_kwargs":`, `[{"type":"text","text":"a"},{"type":"tool_result","content":`} {
 		nested := strings.Repeat(opening, 10_000)
 		got := read(t, chat("call", "", 0, nested, nested, "gen_ai.tool.definitions", nested, "gen_ai.retrieval.documents", nested))
 		equal(t, "spans after nesting "+opening, len(got.Spans), 1)

@@ -22,6 +22,8 @@ const (
 	schemaSteps = 100_000
 )
 
+const notJSON = "the arguments are not valid JSON"
+
 // schemas keeps tools' schemas compiled, since an application sends the same few in every trace.
 type schemas struct {
 	mu       sync.Mutex
@@ -39,7 +41,8 @@ type schema struct {
 
 // check returns how arguments break a schema, or nothing. It reports false where it cannot tell.
 func (c *schemas) check(text, arguments string, budget *int) (fault string, checked bool) {
-	if len(text) > maxSchemaBytes || *budget < 0 {
+	// Compiling is paid for whether or not it is needed, so that the cache never changes a result.
+	if *budget -= len(text) / 64; len(text) > maxSchemaBytes || *budget < 0 {
 		return "", false
 	}
 	s := c.get(text)
@@ -48,7 +51,7 @@ func (c *schemas) check(text, arguments string, budget *int) (fault string, chec
 	}
 	var v any
 	if err := json.Unmarshal([]byte(arguments), &v); err != nil {
-		return "the arguments are not valid JSON", true
+		return notJSON, true
 	}
 	if tooDeep(v, maxJSONDepth) {
 		return "", false

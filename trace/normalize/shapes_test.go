@@ -26,9 +26,8 @@ func flat(prefix string, lines ...string) (pairs []string) {
 	return pairs
 }
 
-// TestShapes reads the same run as the libraries without a capture write it, after their source and
-// documentation. Its first model call asks for a tool, and the second answers with 30 + 7 tokens,
-// 20 of the 30 from the cache.
+// TestShapes reads one run, constructed in the attributes of each library that has no capture. Its
+// first model call asks for a tool, and the second answers with 30 + 7 tokens, 20 of the 30 cached.
 func TestShapes(t *testing.T) {
 	const (
 		system  = `{"role":"system","content":"Be brief."}`

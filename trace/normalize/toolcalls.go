@@ -266,6 +266,9 @@ func (r *run) checkToolCalls(calls []*toolCall, schemas *schemas) {
 		// Only the model's own request is checked: a span may hold the arguments cut or reworded.
 		if schema := parameters[call.Name]; schema != "" && calls[i].Arguments != "" && !calls[i].asker.inferred {
 			fault, checked := schemas.check(schema, call.Arguments, &budget)
+			if fault == notJSON && call.SpanID != "" && !call.Error {
+				fault, checked = "", false // the tool could read them, so they were cut on the way here
+			}
 			if call.Invalid = fault; fault != "" {
 				r.InvalidArguments++
 			}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/tracegrade/tracegrade/trace"
 	"github.com/tracegrade/tracegrade/trace/dialect"
@@ -105,6 +106,12 @@ func (r *run) dropRollUps() {
 func (r *run) estimate() {
 	covered := map[*node]bool{}
 	counter := counter{}
+	tools := sync.OnceValue(func() (count int64) {
+		for _, tool := range r.Tools {
+			count += counter.text(tool.Name) + counter.text(tool.Description) + counter.text(tool.Parameters)
+		}
+		return count
+	})
 	for _, n := range r.nodes {
 		hasUsage := n.Usage.Input != nil || n.Usage.Output != nil
 		if covered[n.parent] || (hasUsage && n.Kind != trace.KindModel) {
@@ -115,10 +122,7 @@ func (r *run) estimate() {
 			continue
 		}
 		if n.Usage.Input == nil && hasContent(n.Prompt) {
-			count := counter.text(n.System)
-			for _, tool := range r.Tools {
-				count += counter.text(tool.Name) + counter.text(tool.Description) + counter.text(tool.Parameters)
-			}
+			count := counter.text(n.System) + tools()
 			for i := range n.Prompt {
 				count += perMessage + counter.message(&n.Prompt[i])
 			}
@@ -137,16 +141,21 @@ func (r *run) estimate() {
 	}
 }
 
-// perMessage is about what chat formats spend on marking a message and its role.
-const perMessage = 4
+const (
+	// perMessage is about what chat formats spend on marking a message and its role.
+	perMessage = 4
+	// maxSample is how many bytes of a text are tokenized. The rest is taken to be as dense.
+	maxSample = 16 << 10
+)
 
 // counter tokenizes each text once, however many prompts repeat it.
 type counter map[string]int64
 
 func (c counter) text(text string) int64 {
 	n, ok := c[text]
-	if !ok {
-		n = int64(tokens.Count(text))
+	if !ok && text != "" {
+		sample := text[:min(len(text), maxSample)]
+		n = int64(tokens.Count(sample)) * int64(len(text)) / int64(len(sample))
 		c[text] = n
 	}
 	return n

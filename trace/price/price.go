@@ -61,9 +61,15 @@ var (
 	snapshot = regexp.MustCompile(`^[-@](\d{4}-\d\d-\d\d|\d{8}|\d{4}|00\d|latest|preview(-\d\d-\d{2,4})?)?(-?v\d+(:\d+)?)?$`)
 )
 
+// maxName is longer than any model's name, even an ARN. Names come from traces.
+const maxName = 256
+
 // find tries the name as given, then without a router's prefix, and each without its snapshot.
 // It never falls back on a shorter name otherwise: gpt-5-turbo is not a gpt-5.
 func (t Table) find(model string) (Price, bool) {
+	if len(model) > maxName {
+		return Price{}, false
+	}
 	name := spelling(model)
 	if p, ok := t.findSnapshot(name); ok {
 		return p, true
