@@ -1,11 +1,11 @@
 package ingest
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -46,61 +46,77 @@ func (h *hold) resize(size int) error {
 
 func (h *hold) release() { _ = h.resize(0) }
 
+type chunk [64 << 10]byte
+
 var (
-	buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+	chunks  = sync.Pool{New: func() any { return new(chunk) }}
+	buffers = sync.Pool{New: func() any { return new([]byte) }}
 	gunzips = sync.Pool{New: func() any { return new(gzip.Reader) }}
 )
 
-func getBuffer() *bytes.Buffer { return buffers.Get().(*bytes.Buffer) }
-
-func putBuffer(buf *bytes.Buffer) {
-	if buf.Cap() <= 16<<20 {
-		buf.Reset()
-		buffers.Put(buf)
-	}
+// body gathers a request in pooled chunks. A buffer that grew by doubling would leave garbage of
+// several times the budget behind each request that is refused.
+type body struct {
+	chunks []*chunk
+	size   int
+	joined *[]byte
 }
 
-// readBody charges bytes as they arrive, after decompression, so neither a claimed length nor a
-// small archive can take more than its share.
-func readBody(buf *bytes.Buffer, req request, held *hold) (err error) {
+// read charges bytes as they arrive, after decompression, so neither a claimed length nor a small
+// archive can take more than its share.
+func (b *body) read(req request, held *hold) (err error) {
 	// Even an archive that inflates to nothing ends.
-	body := io.LimitReader(req.body, 2*otlp.MaxRequest)
+	in := io.LimitReader(req.body, 2*otlp.MaxRequest)
 	switch req.encoding {
 	case "", "identity":
 	case "gzip", "x-gzip":
 		gunzip := gunzips.Get().(*gzip.Reader)
 		defer gunzips.Put(gunzip)
-		body, err = gunzip, gunzip.Reset(body)
+		in, err = gunzip, gunzip.Reset(in)
 	case "deflate":
-		body, err = zlib.NewReader(body)
+		in, err = zlib.NewReader(in)
 	default:
 		return fmt.Errorf("%w Content-Encoding %.40q: use gzip or none", errUnsupported, req.encoding)
 	}
-	if err == nil {
-		_, err = buf.ReadFrom(&metered{body: body, held: held})
+	for err == nil {
+		index, offset := b.size/len(chunk{}), b.size%len(chunk{})
+		if index == len(b.chunks) {
+			b.chunks = append(b.chunks, chunks.Get().(*chunk))
+		}
+		var n int
+		n, err = in.Read(b.chunks[index][offset:])
+		if b.size += n; b.size > otlp.MaxRequest {
+			return errTooLarge
+		}
+		if err := held.resize(b.size); err != nil {
+			return err
+		}
 	}
 	switch {
-	case err == nil, errors.Is(err, errBusy), errors.Is(err, errTooLarge):
-		return err
+	case errors.Is(err, io.EOF):
+		return nil
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return errSlow
 	}
 	return fmt.Errorf("cannot read the body: %w", err)
 }
 
-type metered struct {
-	body io.Reader
-	held *hold
-	read int
+// bytes returns all that was read. It is valid until free.
+func (b *body) bytes() []byte {
+	b.joined = buffers.Get().(*[]byte)
+	joined := slices.Grow((*b.joined)[:0], b.size)
+	for _, c := range b.chunks {
+		joined = append(joined, c[:min(len(c), b.size-len(joined))]...)
+	}
+	*b.joined = joined
+	return joined
 }
 
-func (m *metered) Read(p []byte) (int, error) {
-	n, err := m.body.Read(p)
-	if m.read += n; m.read > otlp.MaxRequest {
-		return 0, errTooLarge
+func (b *body) free() {
+	for _, c := range b.chunks {
+		chunks.Put(c)
 	}
-	if err := m.held.resize(m.read); err != nil {
-		return 0, err
+	if b.joined != nil && b.size <= fullBatch {
+		buffers.Put(b.joined)
 	}
-	return n, err
 }

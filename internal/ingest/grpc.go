@@ -103,7 +103,7 @@ func (rawCodec) Marshal(v any) (mem.BufferSlice, error) {
 	return mem.BufferSlice{mem.SliceBuffer(v.([]byte))}, nil
 }
 
-// keepZipped leaves a gzipped message for readBody to inflate within the budget.
+// keepZipped leaves a gzipped message to be inflated within the budget.
 type keepZipped struct{}
 
 func (keepZipped) Type() string { return "gzip" }

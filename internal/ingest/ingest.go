@@ -140,22 +140,22 @@ func (r *Receiver) export(ctx context.Context, req request) (otlp.Rejected, erro
 }
 
 func (r *Receiver) fragments(req request, held *hold) ([]trace.Fragment, otlp.Rejected, error) {
-	buf := getBuffer()
-	defer putBuffer(buf)
-	if err := readBody(buf, req, held); err != nil {
+	var received body
+	defer received.free()
+	if err := received.read(req, held); err != nil {
 		return nil, otlp.Rejected{}, err
 	}
 
 	r.splitters <- struct{}{}
 	defer func() { <-r.splitters }()
-	body := buf.Bytes()
+	data := received.bytes()
 	if req.json {
 		var err error
-		if body, err = otlp.FromJSON(body, req.logs); err != nil {
+		if data, err = otlp.FromJSON(data, req.logs); err != nil {
 			return nil, otlp.Rejected{}, err
 		}
 	}
-	frags, rejected, err := otlp.Split(body, req.logs)
+	frags, rejected, err := otlp.Split(data, req.logs)
 	return r.privacy().apply(frags), rejected, err
 }
 
