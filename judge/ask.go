@@ -98,6 +98,9 @@ func (a *asking) send(ctx context.Context) (reply, error) {
 	if err := a.postponed(); err != nil {
 		return reply{}, err
 	}
+	if a.Pause() != "" {
+		_ = a.client.loadKey() // a key file may have been replaced; if it is unreadable, the old key stays
+	}
 
 	r, f := a.client.call(ctx, a.dialect, a.req)
 	if f != nil {
@@ -128,7 +131,6 @@ func (a *asking) failed(ctx context.Context, f *failure) error {
 	}
 	switch {
 	case f.kind == locked:
-		_ = a.client.loadKey() // a key file may have been replaced; if it is unreadable, the old key stays
 		return a.pause(f)
 	case f.kind == permanent || f.kind == rejected:
 		a.fail(f.message)

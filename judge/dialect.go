@@ -40,7 +40,7 @@ type dialect struct {
 
 // fixedSampling reports whether the client library knows the model as one of OpenAI's reasoning models.
 func fixedSampling(model string) bool {
-	return openai.NewReasoningValidator().Validate(openai.ChatCompletionRequest{Model: model, MaxTokens: 1}) != nil
+	return openai.NewReasoningValidator().Validate(openai.ChatCompletionRequest{Model: model, LogProbs: true}) != nil
 }
 
 func reasons(cfg config.Model) bool { return fixedSampling(cfg.Model) || cfg.ReasoningEffort != "" }
@@ -91,7 +91,7 @@ func (d dialect) build(cfg config.Model, req request) openai.ChatCompletionReque
 	if d.completionTokens {
 		chat.MaxCompletionTokens = cfg.MaxOutputTokens
 	} else {
-		chat.MaxTokens = cfg.MaxOutputTokens
+		chat.MaxTokens = cfg.MaxOutputTokens //nolint:staticcheck // deprecated at OpenAI only
 	}
 	if d.temperature != nil {
 		chat.Temperature = float32(*d.temperature)

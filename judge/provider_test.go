@@ -300,11 +300,11 @@ func TestAPauseEndsWithAReplacedKeyFile(t *testing.T) {
 	}, func(m *config.Model) { m.APIKeyFile = file })
 
 	first := r.postponement(t, 1)
-	write("\ufefffresh\r\n")
 	r.gate().pauseUntil = time.Time{}
 	if second := r.postponement(t, 1); second.For != 2*first.For {
 		t.Errorf("the pauses are %v and %v", first.For, second.For)
 	}
+	write("\ufefffresh\r\n")
 	r.gate().pauseUntil = time.Time{}
 	wantValue(t, r.run(t, numbered(1)), 1)
 	if pause := r.Judge.Model().Pause(); pause != "" {

@@ -25,7 +25,7 @@ const Interval = 10 * time.Second
 
 const (
 	cursorKey = "events/cursor"
-	pageSize  = 10_000
+	pageSize  = 5000
 	batchSize = 1000
 	// stride is how much time the first query of a run covers, and how far an idle cursor may fall behind.
 	stride = 5 * time.Minute

@@ -77,7 +77,7 @@ func (r *receiver) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	response := plogotlp.NewExportResponse()
 	response.PartialSuccess().SetRejectedLogRecords(r.rejected)
 	answer, _ := response.MarshalProto()
-	w.Write(answer)
+	_, _ = w.Write(answer)
 }
 
 func (r *receiver) change(edit func()) {
