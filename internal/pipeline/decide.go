@@ -56,12 +56,17 @@ func (d *decider) decide(ctx context.Context, db *store.Store, set *scorers.Set,
 		}
 		decided[i] = trace.Scored{Trace: sub.holder, Scores: make([]trace.Score, len(mine))}
 		for j, scorer := range mine {
-			decided[i].Scores[j] = decision(scorer, sub, vars, func() sampler.Decision {
-				if s := d.samplers[scorer.Name]; s != nil {
-					return s.Decide(now, vars)
+			s := d.samplers[scorer.Name]
+			score := decision(scorer, sub, vars, func() sampler.Decision {
+				if s == nil {
+					return sampler.Decision{Stratum: sampler.StratumAll, Probability: 1}
 				}
-				return sampler.Decision{Stratum: sampler.StratumAll, Probability: 1}
+				return s.Decide(now, vars)
 			})
+			if s != nil && score.Status == trace.Filtered {
+				s.Filtered()
+			}
+			decided[i].Scores[j] = score
 		}
 	}
 	return decided, nil
