@@ -12,4 +12,12 @@
     <mark_cache_size>67108864</mark_cache_size>
     <index_mark_cache_size>16777216</index_mark_cache_size>
     <uncompressed_cache_size>0</uncompressed_cache_size>
+
+    <!-- Parts that were merged away hold disk and deleted text until they are cleaned up. -->
+    <merge_tree>
+        <cleanup_delay_period>10</cleanup_delay_period>
+        <max_cleanup_delay_period>60</max_cleanup_delay_period>
+    </merge_tree>
+
+    <backups><allowed_path>%[3]s</allowed_path></backups>
 </clickhouse>

@@ -7,6 +7,7 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
+	"html"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -20,6 +21,7 @@ const (
 	user = "tracegrade"
 
 	dataDir       = "data"
+	backupsDir    = "backups"
 	configFile    = "config.xml"
 	usersFile     = "users.xml"
 	passwordFile  = "password"
@@ -86,7 +88,7 @@ func (f folder) configure(port int, maxMemory int64) (string, error) {
 	}
 	dsn := fmt.Sprintf("clickhouse://%s:%s@%s:%d", user, password, host, port)
 	return dsn, errors.Join(
-		f.write(configFile, fmt.Sprintf(configXML, port, maxMemory)),
+		f.write(configFile, fmt.Sprintf(configXML, port, maxMemory, html.EscapeString(f.path(backupsDir)))),
 		f.write(usersFile, fmt.Sprintf(usersXML, sha256.Sum256(password), maxMemory/4)),
 		f.write(dsnFile, dsn),
 	)
