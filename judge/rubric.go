@@ -83,9 +83,9 @@ func (r rubric) describe() string {
 	return strings.TrimSpace(strings.Join(parts, "\n\n"))
 }
 
-var validName = regexp.MustCompile(`^[\pL\pN_-]{1,64}$`)
+var validName = regexp.MustCompile(`^[\pL\pN_-]+$`)
 
-const nameRule = "a name takes up to 64 letters, digits, _ and -"
+const nameRule = "a name takes only letters, digits, _ and -"
 
 func compileRubric(cfg config.Judge) (rubric, error) {
 	r := rubric{text: strings.TrimSpace(cfg.Rubric), shots: cfg.Shots}
