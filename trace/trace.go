@@ -95,7 +95,7 @@ type Message struct {
 	ToolCallID string        `json:"tool_call_id,omitempty"` // on a tool's result
 	Name       string        `json:"name,omitempty"`         // the tool that gave the result
 	SpanID     string        `json:"span_id,omitempty"`      // the span that produced the message, where one did
-	Agent      string        `json:"agent,omitempty"`        // set where the message belongs to another agent than the trace's
+	Agent      string        `json:"agent,omitempty"`        // set where the message belongs to another agent than the main one
 }
 
 // ToolRequest is a model asking for a tool. Arguments is JSON text, or the raw text where it was not JSON.

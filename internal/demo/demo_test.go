@@ -100,7 +100,7 @@ func TestEachFaultIsCaughtAndMended(t *testing.T) {
 }
 
 func TestCandidateRefusesWhatIsNoRequest(t *testing.T) {
-	for input, want := range map[string]string{"": "no request", `{"input": `: "read the case", "{}": "no request"} {
+	for input, want := range map[string]string{"": "no request", `{"input":`: "read the case", "{}": "no request"} {
 		if err := (demo.Agent{}).Candidate(t.Context(), strings.NewReader(input), nil); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", input, err, want)
 		}

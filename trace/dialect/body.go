@@ -3,7 +3,6 @@ package dialect
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/tracegrade/tracegrade/trace"
 )
@@ -54,7 +53,7 @@ func (r *Reader) fill(b *body, v value, role string, depth int) {
 	for key, member := range v.all() {
 		last = member
 		switch key {
-		case "role", "lc", "type":
+		case "role", "lc", "type", "tool_calls":
 			isMessage = true
 		case "model", "modelVersion", "model_version", "modelId":
 			b.model = cmp.Or(b.model, member.text())
@@ -171,7 +170,7 @@ func unwrap(v value, role string) (value, bool) {
 		}
 		only = member
 		filled++
-		if i := slices.Index(keys, key); i >= 0 && i < rank && strings.Contains(`"{[`, string(member[0])) {
+		if i := slices.Index(keys, key); i >= 0 && i < rank && (member.isString() || member.isObject() || member.isArray()) {
 			best, rank = member, i
 		}
 	}

@@ -47,7 +47,7 @@ func (t *transcript) element(v value, role string, depth int) bool {
 			role, o.name = trace.RoleTool, o.speaker
 		}
 		t.message(&o, role, depth)
-	case o.role != "", roleOf(o.typ) != "" && kind == partUnknown, o.typ == "message":
+	case o.role != "", roleOf(o.typ) != "" && kind == partUnknown, o.typ == "message", o.calls.isArray():
 		t.message(&o, role, depth)
 	case o.inner.isObject() && kind == partUnknown:
 		t.finish = cmp.Or(o.finish, t.finish)

@@ -50,6 +50,9 @@ func openInference() dialect {
 			if s.kind == trace.KindModel && s.fields[fModel] == "" {
 				s.fields[fModel] = s.attr("llm.invocation_parameters").get("model")
 			}
+			if s.kind == trace.KindAgent && s.Name == "Agent workflow" { // OpenAI's Agents SDK, around the real agents
+				s.kind = trace.KindOther
+			}
 			if s.kind == trace.KindTool {
 				s.definition = trace.Tool{
 					Description: s.attr("tool.description").text(),

@@ -200,7 +200,7 @@ func TestFrameworks(t *testing.T) {
 			}
 			var roles []string
 			for _, m := range got.Messages {
-				roles = append(roles, fmt.Sprint(m.Role, len(m.ToolCalls)))
+				roles = append(roles, fmt.Sprint(m.Agent+m.Role, len(m.ToolCalls)))
 			}
 			equal(t, "conversation", strings.Join(roles, " "), "system0 user0 assistant2 tool0 tool0 assistant1 tool0 assistant0")
 
@@ -212,7 +212,7 @@ func TestFrameworks(t *testing.T) {
 				equal(t, "a call", []any{calls[i].Name, calls[i].Args, calls[i].Result}, []any{want.ToolCalls[i].Name, want.ToolCalls[i].Args, want.ToolCalls[i].Result})
 			}
 			// Traceloop drops Anthropic's is_error, which leaves no sign of the failure.
-			equal(t, "the failed call", strings.Contains(calls[1].ErrorMessage, "rail API timeout"), !strings.Contains(path, "traceloop-anthropic"))
+			equal(t, "the second call failed", *calls[1].Error, !strings.Contains(path, "traceloop-anthropic"))
 		})
 	}
 }

@@ -110,7 +110,10 @@ func (c *conversation) fold(history []dialect.Message, agent string, unordered b
 			continue
 		case t == nil:
 			t = c.add(*m, agent)
-			t.asker = asker
+			// A reply that was recorded in an unknown shape still asked for these tools.
+			if t.asker = asker; last != nil && last.reply != nil && len(m.ToolCalls) > 0 && len(last.reply.ToolCalls) == 0 {
+				t.from = last.reply.from
+			}
 		}
 		if last, t.fold = t, c.folds; m.Role == trace.RoleAssistant {
 			asker = t
@@ -124,13 +127,12 @@ func (c *conversation) find(m *dialect.Message, next int) *turn {
 	first := func(key turnKey) *turn {
 		list := c.byKey[key]
 		i, _ := slices.BinarySearchFunc(list, next, byIndex)
-		// This fold has used a run of turns at the start, or has added a run at the end.
-		list = list[i:]
-		if i, _ = slices.BinarySearchFunc(list, c.folds, unused); len(list) > 0 && list[0].fold != c.folds {
-			i = 0
+		if list = list[i:]; len(list) > 0 && list[0].fold == c.folds {
+			i, _ = slices.BinarySearchFunc(list, c.folds, unused) // like turns are used in their order
+			list = list[i:]
 		}
-		if i < len(list) && list[i].fold != c.folds {
-			return list[i]
+		if len(list) > 0 && list[0].fold != c.folds {
+			return list[0]
 		}
 		return nil
 	}
@@ -162,162 +164,34 @@ func (c *conversation) echoed(last *turn, m *dialect.Message) *turn {
 	t := last.reply
 	t.Reasoning = cmp.Or(t.Reasoning, m.Reasoning)
 	blank := t.Content == "" && len(t.ToolCalls) == 0
-	lacksIDs := len(m.ToolCalls) > 0 && len(m.ToolCalls) == len(t.ToolCalls) && t.ToolCalls[0].ID == "" && m.ToolCalls[0].ID != ""
-	if (blank && !m.Blank()) || lacksIDs {
+	if (blank && !m.Blank()) || hasBetterCalls(m, &t.Message) {
 		t.Content, t.ToolCalls = cmp.Or(t.Content, m.Content), m.ToolCalls
 		c.register(t)
 	}
 	return t
 }
 
-// alike reports whether nothing in two assistant's messages tells them apart.
+// hasBetterCalls reports whether echo has the tool calls of reply with the ids that it lacks. A
+// library that drops the ids may also run parallel calls together, so one name in common is enough.
+func hasBetterCalls(echo, reply *dialect.Message) bool {
+	return len(reply.ToolCalls) > 0 && reply.ToolCalls[0].ID == "" && slices.ContainsFunc(echo.ToolCalls, func(c trace.ToolRequest) bool {
+		return c.ID != "" && c.Name == reply.ToolCalls[0].Name
+	})
+}
+
+// alike reports whether nothing tells a reply, a, from what may be its echo, b.
 func alike(a, b *dialect.Message) bool {
 	if len(a.ToolCalls) > 0 && len(b.ToolCalls) > 0 {
 		x, y := a.ToolCalls[0], b.ToolCalls[0]
-		return x.Name == y.Name && (x.ID == y.ID || x.ID == "" || y.ID == "")
+		return (x.Name == y.Name && (x.ID == y.ID || y.ID == "")) || hasBetterCalls(b, a)
 	}
 	x, y := a.Content, b.Content
 	if len(x) > len(y) {
-		x, y, a, b = y, x, b, a
+		x, y, a = y, x, b
 	}
 	if x == "" { // one is only tool calls or nothing, and the other is only text or nothing
 		return len(a.ToolCalls) == 0 || y == ""
 	}
 	// Libraries join a reply's parts differently, and applications strip its preamble.
 	return x == y || strings.Contains(y, strings.TrimSpace(x[:min(len(x), 48)]))
-}
-
-// converse folds the content of every model call. Where no call has any, the agents' own stands in.
-func (r *run) converse() *conversation {
-	speakers := r.calls
-	if !slices.ContainsFunc(r.calls, func(n *node) bool { return hasContent(n.Prompt) || hasContent(n.Reply) }) {
-		speakers = narrators(nil, r.roots)
-	}
-	c := newConversation()
-	for _, n := range speakers {
-		agent := n.agent
-		if agent == r.Agent {
-			agent = ""
-		}
-		c.instruct(n.System, agent)
-		last := c.fold(n.Prompt, agent, n.Unordered)
-		if n.Cut != "" {
-			last = nil
-		}
-		reply := n.Reply
-		if len(reply) == 0 && !n.Failed { // a later history may tell what it was
-			reply = []dialect.Message{{Message: trace.Message{Role: trace.RoleAssistant}}}
-		}
-		var asker *turn
-		for _, m := range reply {
-			t := c.add(m, agent)
-			if t.asker = asker; m.Role == trace.RoleAssistant {
-				t.from, t.SpanID, asker = n, n.raw.SpanID, t
-				if last != nil {
-					last.reply = t
-				}
-			}
-			n.replies, last = append(n.replies, t), t
-		}
-	}
-	return c
-}
-
-// narrators returns the outermost spans that have messages, each with all that follows the user's
-// last message as its reply.
-func narrators(found, nodes []*node) []*node {
-	for _, n := range nodes {
-		if !hasContent(n.Prompt) {
-			found = narrators(found, n.children)
-			continue
-		}
-		asked := len(n.Prompt)
-		for asked > 1 && n.Prompt[asked-1].Role != trace.RoleUser {
-			asked--
-		}
-		if asked < len(n.Prompt) {
-			n.Prompt, n.Reply = n.Prompt[:asked], n.Prompt[asked:]
-		}
-		found = append(found, n)
-	}
-	return found
-}
-
-// writeMessages lists the conversation, completed with what only other spans know: the results of
-// tools, the request and the answer.
-func (r *run) writeMessages(c *conversation) {
-	r.Messages = make([]trace.Message, 0, len(c.turns)+2)
-	var reasoning []string
-	asked, answered := r.Input == "", r.Output == ""
-	for _, t := range c.turns {
-		if t.Blank() || (t.Role == trace.RoleTool && t.call == repeatedResult) {
-			continue
-		}
-		m := t.Message.Message
-		if t.call != nil {
-			m = t.call.message(m)
-		}
-		r.Messages = append(r.Messages, m)
-		for _, call := range t.calls {
-			if call.answer == nil && call.span != nil {
-				r.Messages = append(r.Messages, call.message(trace.Message{Role: trace.RoleTool, Agent: t.Agent}))
-			}
-		}
-		if t.from != nil && t.Reasoning != "" {
-			reasoning = append(reasoning, t.Reasoning)
-		}
-		asked = asked || t.Role == trace.RoleUser
-		answered = answered || (t.from != nil && strings.TrimSpace(t.Content) == strings.TrimSpace(r.Output))
-	}
-	r.Reasoning = strings.Join(reasoning, "\n\n")
-
-	var system []string
-	for _, m := range r.Messages {
-		if m.Role != trace.RoleSystem {
-			break
-		}
-		system = append(system, m.Content)
-	}
-	r.System = strings.Join(system, "\n\n")
-	for _, n := range r.nodes {
-		r.System = cmp.Or(r.System, n.System)
-	}
-	if !asked {
-		r.Messages = slices.Insert(r.Messages, len(system), trace.Message{Role: trace.RoleUser, Content: r.Input})
-	}
-	if !answered {
-		r.Messages = append(r.Messages, trace.Message{Role: trace.RoleAssistant, Content: r.Output, SpanID: r.main.raw.SpanID})
-	}
-	if len(r.calls) > 0 && !slices.ContainsFunc(r.Messages, func(m trace.Message) bool { return m.Content != "" }) {
-		r.flag(FlagNoContent)
-	}
-}
-
-// latest returns what a prompt says after the assistant last spoke.
-func latest(prompt []dialect.Message) string {
-	var texts []string
-	for _, m := range slices.Backward(prompt) {
-		if m.Role == trace.RoleAssistant {
-			break
-		}
-		if m.Role != trace.RoleSystem && m.Content != "" {
-			texts = append(texts, m.Content)
-		}
-	}
-	slices.Reverse(texts)
-	return strings.Join(texts, "\n")
-}
-
-// said returns a reply as text, with a line for each tool that it asks for.
-func said(replies []*turn) string {
-	var lines []string
-	for _, t := range replies {
-		if t.Role == trace.RoleAssistant && t.Content != "" {
-			lines = append(lines, t.Content)
-		}
-		for _, request := range t.ToolCalls {
-			lines = append(lines, request.Name+"("+request.Arguments+")")
-		}
-	}
-	return strings.Join(lines, "\n")
 }

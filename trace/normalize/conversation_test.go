@@ -74,6 +74,10 @@ func TestFolding(t *testing.T) {
 			[][]string{{"user: a", "assistant: <think>hm</think> Hello"}, {"user: a", "assistant: Hello", "user: b", "assistant: 2"}},
 			"user: a|assistant: <think>hm</think> Hello|user: b|assistant: 2",
 		},
+		"a reply was recorded in an unknown shape": {
+			[][]string{{"user: a", "assistant: <Reply 0x1>"}, {"user: a", "call: get c1", "tool: c1 x", "assistant: 1"}},
+			"user: a|assistant: <Reply 0x1>|assistant: get({})|tool: x|assistant: 1",
+		},
 		"two workers take turns": {
 			[][]string{{"user: job", "call: get c1"}, {"user: job", "call: get c2"},
 				{"user: job", "call: get c1", "tool: c1 x", "assistant: 1"}, {"user: job", "call: get c2", "tool: c2 x", "assistant: 2"}},
@@ -87,6 +91,7 @@ func TestFolding(t *testing.T) {
 		}
 		got := read(t, spans...)
 		equal(t, name, strings.Join(transcript(got.Messages), "|"), c.want)
+		equal(t, name+", tool calls", len(got.ToolCalls), strings.Count(c.want, "({})"))
 		if slices.ContainsFunc(got.ToolCalls, func(c trace.ToolCall) bool { return c.Result == "" }) {
 			t.Errorf("%s: a call lost its result: %+v", name, got.ToolCalls)
 		}
