@@ -51,7 +51,7 @@ func (a *App) ListScorers(_ context.Context, req Paging) (Page[ScorerInfo], erro
 func definition(s *scorers.Scorer) (string, error) {
 	switch {
 	case s.Judge != nil:
-		return s.Config.Judge.Rubric, nil
+		return s.Judge.Rubric(), nil
 	case s.Config.Webhook != nil:
 		u, err := url.Parse(s.Config.Webhook.URL)
 		if err != nil {

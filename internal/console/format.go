@@ -1,8 +1,10 @@
 package console
 
 import (
+	"errors"
 	"fmt"
 	"html/template"
+	"io"
 	"math"
 	"net/url"
 	"reflect"
@@ -32,6 +34,7 @@ func templateFuncs() template.FuncMap {
 		"width":      orAbsent(func(share float64) string { return decimal(100 * min(share, 1)) }),
 		"share":      share,
 		"join":       strings.Join,
+		"contains":   strings.Contains,
 		"plural":     plural,
 		"ago":        ago,
 		"stamp":      stamp,
@@ -105,7 +108,9 @@ func rounded(n float64, places int) string {
 
 func percent(n float64) string {
 	switch {
-	case n > 0 && n < 0.0001:
+	case n <= 0:
+		return "0%"
+	case n < 0.0001:
 		return "<0.01%"
 	case n < 0.01 || n > 0.999:
 		return rounded(n*100, 2) + "%"
@@ -169,13 +174,22 @@ func snip(n int, s string) string {
 	return s
 }
 
-// pretty indents JSON and shows its escaped characters as written. Other text is left alone.
+// pretty shows JSON's escaped characters as written, and indents it unless it is short. Other text is
+// left alone, and so is JSON nested so deeply that the indents would dwarf it.
 func pretty(s string) string {
+	const oneLine, deepest = 72, 24
 	if !strings.HasPrefix(s, "{") && !strings.HasPrefix(s, "[") {
 		return s
 	}
+	for d := jsontext.NewDecoder(strings.NewReader(s)); ; {
+		if _, err := d.ReadToken(); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil || d.StackDepth() > deepest {
+			return s
+		}
+	}
 	v := jsontext.Value(s)
-	if v.Format(jsontext.WithIndent("  "), jsontext.AllowDuplicateNames(true)) != nil {
+	if v.Format(jsontext.Multiline(len(s) > oneLine), jsontext.SpaceAfterColon(true), jsontext.SpaceAfterComma(len(s) <= oneLine)) != nil {
 		return s
 	}
 	return string(v)

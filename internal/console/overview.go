@@ -21,6 +21,7 @@ type overviewView struct {
 	Failures                     []traceRow
 	Status                       app.Status
 	Spend                        app.Page[app.ModelSpend]
+	Alerts                       app.AlertList
 	AllFailures                  string
 }
 
@@ -51,6 +52,7 @@ func (c *console) overview(ctx context.Context, scope Scope) (*overviewView, err
 	)
 	g, ctx := errgroup.WithContext(ctx)
 	into(ctx, g, &v.Status, c.app.Status, app.StatusRequest{Brief: true})
+	into(ctx, g, &v.Alerts, c.app.Alerts, struct{}{})
 	into(ctx, g, &v.Spend, c.app.Spend, everything)
 	into(ctx, g, &scorers, c.app.ListScorers, everything)
 	into(ctx, g, &quality, c.app.Report, app.ReportRequest{Slice: app.Slice{Period: w.period, By: w.By}, Parts: app.PartScorers})

@@ -17,6 +17,7 @@ type reviewRequest struct {
 	Scorer   string `json:"scorer"`
 	Dataset  string `json:"dataset"`
 	Skip     int    `json:"skip"`
+	Whole    bool   `json:"whole"`
 	Answered string `json:"answered"` // the trace that was labelled just before
 }
 
@@ -100,12 +101,13 @@ func (c *console) nextTrace(ctx context.Context, v *reviewView, req reviewReques
 	if len(queue.Items) == 0 {
 		return nil
 	}
-	req.Answered = queue.Items[0].TraceID
-	scored, err := c.app.Trace(ctx, app.TraceRef{TraceID: req.Answered})
+	id := queue.Items[0].TraceID
+	scored, err := c.app.Trace(ctx, app.TraceRef{TraceID: id})
 	if err != nil {
 		return err
 	}
-	v.Run, v.Again = newRun(scored.Trace, nil, true), address("/review", req)
+	v.Run = newRun(scored.Trace, nil, req.Whole)
+	v.Again = address("/review", reviewRequest{Scorer: req.Scorer, Skip: req.Skip, Answered: id})
 	return nil
 }
 

@@ -13,7 +13,7 @@ const (
 	shownSpans       = 400
 	shownMessages    = 400
 	shownMessageText = 8000
-	shownDetailText  = 2000
+	shownDetailText  = 4000
 )
 
 // run is a trace laid out as a waterfall and as a conversation.
@@ -39,8 +39,9 @@ type step struct {
 // turn is a message together with what came of the tool calls that it made.
 type turn struct {
 	trace.Message
-	Calls  []call
-	Blamed []string
+	Continues bool // the turn before has the same speaker
+	Calls     []call
+	Blamed    []string
 }
 
 type call struct {
@@ -154,6 +155,9 @@ func (r *run) layOutTalk() {
 		}
 		m.Content, m.Reasoning = r.text(m.Content, shownMessageText), r.text(m.Reasoning, shownMessageText)
 		t := turn{Message: m, Blamed: r.blame[m.SpanID], Calls: make([]call, len(m.ToolCalls))}
+		if n := len(r.Talk); n > 0 && m.Role == trace.RoleAssistant {
+			t.Continues = r.Talk[n-1].Role == m.Role && r.Talk[n-1].Agent == m.Agent
+		}
 		if m.Role != trace.RoleTool {
 			unanswered = nil
 		}

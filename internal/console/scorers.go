@@ -1,11 +1,14 @@
 package console
 
 import (
+	"cmp"
 	"context"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tracegrade/tracegrade/internal/app"
+	"github.com/tracegrade/tracegrade/store"
 )
 
 type scorersView struct {
@@ -70,6 +73,7 @@ func (c *console) scorer(ctx context.Context, req scorerRequest) (*scorerView, e
 		return nil, app.NotFoundf("scorer %s has just left the config", req.Scorer)
 	}
 	v.Scorer, v.Earlier, v.Notes = found[0], report.Earlier, report.Notes
+	slices.SortStableFunc(v.Scorer.Report.Strata, func(a, b store.Stratum) int { return cmp.Compare(b.Probability, a.Probability) })
 	return v, nil
 }
 

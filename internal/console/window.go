@@ -97,7 +97,7 @@ type quality struct {
 	Report   app.ScorerReport
 	Chart    *chart
 	Groups   []group
-	Hidden   int // groups too small to be shown
+	Smaller  []group // those that the chart leaves out
 	Link     string
 	Failures string // the list of its failing traces
 }
@@ -142,14 +142,14 @@ func (w window) qualities(scorers []app.ScorerInfo, report app.Report, points []
 			lines = append(lines, w.rateLine(series{Name: "Failure rate", Tone: "c0"}, info.Name, "", points))
 		}
 		for _, g := range q.Report.Groups {
-			tone := slices.Index(shown, g.Group)
-			if tone < 0 {
-				q.Hidden++
-				continue
+			listed := group{g, cmp.Or(g.Group, "(no "+w.By+")"), "c5", w.list(w.within(g.Group, failing))}
+			if tone := slices.Index(shown, g.Group); tone >= 0 {
+				listed.Tone = fmt.Sprint("c", tone)
+				q.Groups = append(q.Groups, listed)
+				lines = append(lines, w.rateLine(series{Name: listed.Name, Tone: listed.Tone}, info.Name, g.Group, points))
+			} else {
+				q.Smaller = append(q.Smaller, listed)
 			}
-			line := series{Name: cmp.Or(g.Group, "(no "+w.By+")"), Tone: fmt.Sprint("c", tone)}
-			lines = append(lines, w.rateLine(line, info.Name, g.Group, points))
-			q.Groups = append(q.Groups, group{g, line.Name, line.Tone, w.list(w.within(g.Group, failing))})
 		}
 		q.Chart = w.plot("Failure rate of "+info.Name+" over time", percent, failing).lines(lines...)
 		all = append(all, q)
