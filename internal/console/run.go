@@ -138,14 +138,21 @@ func conversation(t *trace.Trace) []trace.Message {
 }
 
 func (r *run) layOutTalk() {
-	// Ids can be missing or used again, so each recorded call is handed out once, in order.
-	key := func(id, name string) string { return cmp.Or(id, name) }
-	recorded := map[string][]trace.ToolCall{}
+	// Ids can be missing or used again, so recorded calls are handed out in order. They go to the last
+	// requests, since the first may be history from before the run.
+	key := func(id, name string) [2]string { return [2]string{id, name} }
+	messages := conversation(r.Trace)
+	recorded, requests := map[[2]string][]trace.ToolCall{}, map[[2]string]int{}
 	for _, c := range r.ToolCalls {
 		recorded[key(c.ID, c.Name)] = append(recorded[key(c.ID, c.Name)], c)
 	}
+	for _, m := range messages {
+		for _, request := range m.ToolCalls {
+			requests[key(request.ID, request.Name)]++
+		}
+	}
 	var unanswered []*call
-	for _, m := range conversation(r.Trace) {
+	for _, m := range messages {
 		if m.Role == trace.RoleTool {
 			if i := slices.IndexFunc(unanswered, func(c *call) bool { return c.ID == m.ToolCallID }); i >= 0 {
 				unanswered[i].Result = r.detail(m.Content)
@@ -163,7 +170,8 @@ func (r *run) layOutTalk() {
 		}
 		for i, request := range m.ToolCalls {
 			var c trace.ToolCall
-			if k := key(request.ID, request.Name); len(recorded[k]) > 0 {
+			k := key(request.ID, request.Name)
+			if requests[k]--; requests[k] < len(recorded[k]) {
 				c, recorded[k] = recorded[k][0], recorded[k][1:]
 			}
 			c.ID, c.Name, c.Arguments, c.Result = request.ID, request.Name, r.detail(request.Arguments), r.detail(c.Result)
