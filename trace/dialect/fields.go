@@ -164,10 +164,7 @@ func IsGenAI(span trace.RawSpan) bool {
 	})
 }
 
-// IsContent reports whether a library's attribute holds text that people, models or tools wrote.
-func IsContent(key string) bool { return builtIn().IsContent(key) }
-
-// IsContent is like the function of that name, and also knows the table's overrides.
+// IsContent reports whether an attribute holds text that people, models or tools wrote.
 func (t *Table) IsContent(key string) bool {
 	if meanings, ok := t.keys[key]; ok {
 		return slices.ContainsFunc(meanings, func(m meaning) bool { return m.field.isContent() })

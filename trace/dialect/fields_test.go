@@ -24,18 +24,19 @@ func TestIsGenAI(t *testing.T) {
 }
 
 func TestIsContent(t *testing.T) {
+	table, err := dialect.NewTable(map[string][]string{"input": {"app.question"}, "user_id": {"app.user"}})
+	if err != nil {
+		t.Fatal(err)
+	}
 	for key, want := range map[string]bool{
 		"gen_ai.input.messages": true, "gen_ai.prompt.12.content": true, "llm.invocation_parameters": true,
 		"retrieval.documents.0.document.content": true, "ai.response.reasoning": true, "langfuse.trace.output": true,
-		"gen_ai.prompt.name": false, "gen_ai.usage.input_tokens": false, "ai.response.model": false, "app.question": false,
+		"gen_ai.prompt.name": false, "gen_ai.usage.input_tokens": false, "ai.response.model": false,
+		"app.question": true, "app.user": false, "app.other": false,
 	} {
-		if got := dialect.IsContent(key); got != want {
+		if got := table.IsContent(key); got != want {
 			t.Errorf("IsContent(%s) is %v", key, got)
 		}
-	}
-	table, err := dialect.NewTable(map[string][]string{"input": {"app.question"}, "user_id": {"app.user"}})
-	if err != nil || !table.IsContent("app.question") || table.IsContent("app.user") {
-		t.Errorf("overrides are not told apart: %v", err)
 	}
 }
 
