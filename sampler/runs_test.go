@@ -110,7 +110,7 @@ func againstUniform(tb testing.TB, runs []realRun, learnFrom, seeds int) (found,
 		e, truth, share := s.estimate(), float64(s.failures)/measured, float64(s.picked)/measured
 		failed += float64(e.Failed)
 		uniformFailed += share * float64(s.failures)
-		squares += math.Pow(*e.FailRate-truth, 2)
+		squares += (*e.FailRate - truth) * (*e.FailRate - truth)
 		uniformSquares += truth * (1 - truth) * (1 - share) / float64(s.picked)
 		picked += share / float64(seeds)
 	}

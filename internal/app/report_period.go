@@ -46,7 +46,7 @@ func parseMoment(name, text string, now time.Time) (time.Time, error) {
 		}
 	}
 	if back, err := config.ParseDuration(text); err == nil && back >= 0 {
-		return now.Add(-time.Duration(back)).Truncate(time.Second).UTC(), nil
+		return now.Add(-back).Truncate(time.Second).UTC(), nil
 	}
 	return time.Time{}, Invalidf("%s cannot be %q: give a time back from now (24h, 7d), a date (2026-01-31) or an RFC 3339 time", name, text)
 }

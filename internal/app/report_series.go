@@ -104,8 +104,7 @@ func (a *App) seriesQuery(ctx context.Context, req SeriesRequest) (q store.RunQu
 		}
 		return q, nil
 	}
-	step, err := config.ParseDuration(req.Step)
-	if q.Step = time.Duration(step); err != nil || q.Step < time.Minute || q.Step%time.Minute != 0 || q.Step > 366*24*time.Hour {
+	if q.Step, err = config.ParseDuration(req.Step); err != nil || q.Step < time.Minute || q.Step%time.Minute != 0 || q.Step > 366*24*time.Hour {
 		return q, Invalidf("step must be whole minutes from 1m to 366d, not %q", req.Step)
 	}
 	if span/q.Step > maxSteps {

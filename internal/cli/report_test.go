@@ -90,7 +90,7 @@ func TestReport(t *testing.T) {
 	r.expect("report --since yesterday", "", 2, `since cannot be "yesterday"`)
 	r.expect("report --since 1d --until 2d", "", 2, `must be before`)
 	r.expect("report --by colour", "", 2, `cannot group by "colour".*version`)
-	r.expect("report --scorer task_sucess", "", 2, `did you mean "task_success"`)
+	r.expect("report --scorer task_succes5", "", 2, `did you mean "task_success"`)
 }
 
 func TestSeries(t *testing.T) {
@@ -121,7 +121,7 @@ func TestLabelsCorrectTheRateOnlyWhenRandom(t *testing.T) {
 		labels += fmt.Sprintf("%s,%t\n", storetest.SeedID(i), i%10 != 0)
 	}
 	r.expect("labels import - --scorer task_success", labels+"oops,1\n", 2, `-: line 53: "oops" is not a trace id`)
-	r.expect("labels import - --scorer task_sucess", labels, 2, `did you mean "task_success"`)
+	r.expect("labels import - --scorer task_succes5", labels, 2, `did you mean "task_success"`)
 	r.expect("calibrate", "", 2, `no labels yet`)
 
 	r.expect("labels import - --scorer task_success", labels, 0, `Imported 51 labels`, `1 of their traces are not stored`)
