@@ -110,7 +110,8 @@ func Combine(strata []Tally) Estimate {
 	failed := total(strata, failures)
 	// Traces fail whole, so the bounds are rounded outward.
 	const slack = 1e-9
-	e.FailRate, e.FailRateLow, e.FailRateHigh = new(failed.Value/n), new(math.Floor(failed.Low+slack)/n), new(math.Ceil(failed.High-slack)/n)
+	low, high := math.Floor(failed.Low+slack), math.Ceil(max(0, failed.High-slack))
+	e.FailRate, e.FailRateLow, e.FailRateHigh = new(failed.Value/n), new(low/n), new(high/n)
 	sum := total(strata, values)
 	e.Mean, e.MeanLow, e.MeanHigh = new(sum.Value/n), new(sum.Low/n), new(sum.High/n)
 

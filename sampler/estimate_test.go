@@ -1,6 +1,7 @@
 package sampler_test
 
 import (
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"testing"
@@ -132,6 +133,14 @@ func TestAStratumWithNoScoreWidensTheInterval(t *testing.T) {
 	}
 	if e := sampler.Combine([]sampler.Tally{rest}); e.Rate() != nil || e.Mean != nil || e.Eligible != 95 {
 		t.Errorf("got %+v, want no rate when nothing was scored", e)
+	}
+}
+
+func TestNoFailuresAmongAllPrintAsZero(t *testing.T) {
+	var all sampler.Tally
+	add(&all.Passed, 10, 1)
+	if got := fmt.Sprint(*sampler.Combine([]sampler.Tally{all}).Rate()); got != "{0 0 0}" {
+		t.Errorf("got %s", got)
 	}
 }
 

@@ -46,6 +46,6 @@ SELECT
     scorer, version, sum(all_n) AS eligible, sum(n) AS scored, sum(bad_n) AS failed, sum(error_n) AS errors,
     if(scored = 0, NULL, (sum(bad_n + unseen * mean) AS total) / eligible) AS fail_rate,
     if(scored = 0, NULL, floor(total - sqrt(sum(pow(unseen * (mean - low), 2))) + 1e-9) / eligible) AS fail_rate_low,
-    if(scored = 0, NULL, ceil(total + sqrt(sum(pow(unseen * (high - mean), 2))) - 1e-9) / eligible) AS fail_rate_high
+    if(scored = 0, NULL, ceil(greatest(0, total + sqrt(sum(pow(unseen * (high - mean), 2))) - 1e-9)) / eligible) AS fail_rate_high
 FROM bounds
 GROUP BY scorer, version;
