@@ -231,9 +231,10 @@ func (s *Set) Scorers() []string {
 // Count returns how many of the entries are active and how many wait for review.
 func Count(entries []Entry) (active, pending int) {
 	for _, e := range entries {
-		if e.Status == Active {
+		switch e.Status {
+		case Active:
 			active++
-		} else if e.Status == Pending {
+		case Pending:
 			pending++
 		}
 	}

@@ -37,12 +37,11 @@ func dataset(set *scorers.Set, cases ...datasets.Case) export.Dataset {
 	return export.Dataset{Name: "refunds", Cases: cases, Checks: export.Translate(set, set.Config.ScorerNames())}
 }
 
-func write(tb testing.TB, path string, data []byte) string {
+func write(tb testing.TB, path string, data []byte) {
 	tb.Helper()
 	if err := os.WriteFile(path, data, 0o644); err != nil {
 		tb.Fatal(err)
 	}
-	return path
 }
 
 func refunds() export.Dataset {
