@@ -11,6 +11,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
@@ -179,8 +180,9 @@ func TestCommands(t *testing.T) {
 }
 
 func TestJudges(t *testing.T) {
-	reply := judgetest.Verdict("no", "it is rude")
-	provider := judgetest.New(t, func(judgetest.Request) judgetest.Reply { return reply })
+	var reply atomic.Pointer[judgetest.Reply]
+	reply.Store(new(judgetest.Verdict("no", "it is rude")))
+	provider := judgetest.New(t, func(judgetest.Request) judgetest.Reply { return *reply.Load() })
 	project(t, fmt.Sprintf(`
 models: {default: {model: gpt-4o-mini, base_url: %q, api_key_env: GATE_KEY, attempts: 1}}
 scorers: [{name: kind, judge: {rubric: "Is it kind?"}}, {name: polite, rule: {contains: please}}]`, provider.URL), testCase("a", "kind"), testCase("b", "polite"))
@@ -189,7 +191,7 @@ scorers: [{name: kind, judge: {rubric: "Is it kind?"}}, {name: polite, rule: {co
 	t.Setenv("GATE_KEY", "k")
 	expect(t, 1, "kind failed: it is rude", "--exec=echo please")
 	for _, status := range []int{http.StatusServiceUnavailable, http.StatusUnauthorized} {
-		reply = judgetest.Failure(status, "", "down")
+		reply.Store(new(judgetest.Failure(status, "", "down")))
 		expect(t, 2, "1 of 2 cases ended in an error", "--exec=echo please", "--baseline=base.json", "--allow-not-run")
 	}
 }
@@ -204,13 +206,11 @@ func toolRun(traceID, parentID string, failed bool) []byte {
 
 func TestServersAndTheirSpans(t *testing.T) {
 	project(t, rules, testCase("a", "polite", "tools_ok"))
+	// The gate may close its endpoint before it has answered, so only its verdicts show what arrived.
 	post := func(endpoint string, spans []byte) {
-		resp, err := http.Post(endpoint+"/v1/traces", "application/json", bytes.NewReader(spans))
-		if err != nil {
-			t.Error(err)
-			return
+		if resp, err := http.Post(endpoint+"/v1/traces", "application/json", bytes.NewReader(spans)); err == nil {
+			resp.Body.Close()
 		}
-		resp.Body.Close()
 	}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if body, _ := io.ReadAll(r.Body); r.Header.Get("X-Key") != "k" || !bytes.Contains(body, []byte("question a")) {
@@ -234,16 +234,14 @@ func TestServersAndTheirSpans(t *testing.T) {
 			conn, _ := grpc.NewClient(strings.TrimPrefix(root, "http://"), grpc.WithTransportCredentials(insecure.NewCredentials()))
 			defer conn.Close()
 			spans, _ := new(ptrace.JSONUnmarshaler).UnmarshalTraces(toolRun(parent[1], parent[2], true))
-			if _, err := ptraceotlp.NewGRPCClient(conn).Export(t.Context(), ptraceotlp.NewExportRequestFromTraces(spans)); err != nil {
-				t.Error(err)
-			}
+			_, _ = ptraceotlp.NewGRPCClient(conn).Export(t.Context(), ptraceotlp.NewExportRequestFromTraces(spans))
 		}
 	}))
 	defer server.Close()
-	url, key := "--url="+server.URL, "--header=X-Key: k"
-	expect(t, 0, "1 passed", url+"/fine", key)
-	expect(t, 1, "tools_ok failed", url+"/own-trace", key)
-	expect(t, 1, "tools_ok failed", url+"/grpc", key)
+	url, key, patient := "--url="+server.URL, "--header=X-Key: k", "--trace-wait=1m"
+	expect(t, 0, "1 passed", url+"/fine", key, patient)
+	expect(t, 1, "tools_ok failed", url+"/own-trace", key, patient)
+	expect(t, 1, "tools_ok failed", url+"/grpc", key, patient)
 	expect(t, 2, "no whole trace", url+"/half", key, "--trace-wait=1s")
 	expect(t, 2, "401 Unauthorized: who are you", url)
 
