@@ -32,7 +32,7 @@ func startProcess(dir string, env []string, program string, args ...string) (*pr
 	// The user's own settings could point the service at a real database.
 	inherited := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "TRACEGRADE_") })
 	p := &process{cmd: exec.Command(program, args...), output: output.Name(), exited: make(chan struct{})}
-	p.cmd.Dir, p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr = dir, append(inherited, env...), output, output
+	p.cmd.Dir, p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr = dir, slices.Concat(inherited, env), output, output
 	if err := p.cmd.Start(); err != nil {
 		return nil, err
 	}
