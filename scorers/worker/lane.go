@@ -40,6 +40,7 @@ func (l *lane) run(ctx, working context.Context) {
 	var writer, jobs sync.WaitGroup
 	writer.Go(func() { l.write(working) })
 
+	l.clearPause(ctx)
 	source := l.Queue.Lane(l.name)
 	for sleep(ctx, time.Until(time.Unix(0, l.pausedUntil.Load()))) {
 		free := l.room() - int(l.held.Load())
@@ -106,10 +107,7 @@ func (l *lane) finish(ctx context.Context, b *batch, d queue.Delivery) result {
 	if postponed, ok := errors.AsType[*judge.Postponed](err); ok {
 		if l.pause(postponed.For) {
 			l.Log.Warn("paused; the work is kept", "lane", l.name, "for", postponed.For.Round(time.Second), "reason", postponed.Reason)
-			pause := store.Pause{Until: time.Now().Add(postponed.For), Reason: postponed.Reason}
-			if err := l.Store.SetPause(ctx, l.name, pause); err != nil {
-				l.Log.Warn("the pause will not show in the status", "lane", l.name, "error", err)
-			}
+			l.showPause(ctx, store.Pause{Until: time.Now().Add(postponed.For), Reason: postponed.Reason})
 		}
 		l.Metrics.Failed(l.name)
 	}
@@ -120,6 +118,19 @@ func (l *lane) finish(ctx context.Context, b *batch, d queue.Delivery) result {
 func (l *lane) pause(d time.Duration) bool {
 	now := time.Now()
 	return l.pausedUntil.Swap(now.Add(d).UnixNano()) < now.UnixNano()
+}
+
+// clearPause keeps the status from showing a pause that a restart or a new config may have mended.
+func (l *lane) clearPause(ctx context.Context) {
+	if pause, err := l.Store.Pause(ctx, l.name); err == nil && time.Now().Before(pause.Until) {
+		l.showPause(ctx, store.Pause{})
+	}
+}
+
+func (l *lane) showPause(ctx context.Context, pause store.Pause) {
+	if err := l.Store.SetPause(ctx, l.name, pause); err != nil {
+		l.Log.Warn("the status will not show whether the lane is paused", "lane", l.name, "error", err)
+	}
 }
 
 func (l *lane) release() {
