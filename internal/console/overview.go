@@ -15,7 +15,7 @@ var everything = app.Paging{Limit: app.MaxPageSize}
 type overviewView struct {
 	frame
 	window
-	Runs                         *app.RunReport
+	Runs                         *totals
 	Scorers                      []quality
 	Traffic, Cost, Latency, Tool *chart
 	Failures                     []traceRow
@@ -44,11 +44,11 @@ func (c *console) overview(ctx context.Context, scope Scope) (*overviewView, err
 		return v, nil
 	}
 	var (
-		scorers         app.Page[app.ScorerInfo]
-		quality, totals app.Report
-		rates           app.Series[app.RatePoint]
-		runs            app.Series[store.RunMetrics]
-		failures        app.Page[store.TraceRow]
+		scorers  app.Page[app.ScorerInfo]
+		quality  app.Report
+		rates    app.Series[app.RatePoint]
+		runs     app.Series[store.RunMetrics]
+		failures app.Page[store.TraceRow]
 	)
 	g, ctx := errgroup.WithContext(ctx)
 	into(ctx, g, &v.Status, c.app.Status, app.StatusRequest{Brief: true})
@@ -56,17 +56,39 @@ func (c *console) overview(ctx context.Context, scope Scope) (*overviewView, err
 	into(ctx, g, &v.Spend, c.app.Spend, everything)
 	into(ctx, g, &scorers, c.app.ListScorers, everything)
 	into(ctx, g, &quality, c.app.Report, app.ReportRequest{Slice: app.Slice{Period: w.period, By: w.By}, Parts: app.PartScorers})
-	into(ctx, g, &totals, c.app.Report, app.ReportRequest{Slice: app.Slice{Period: w.period}, Parts: app.PartRuns})
 	into(ctx, g, &rates, c.app.RateSeries, app.RateSeriesRequest{SeriesRequest: w.series(w.By)})
 	into(ctx, g, &runs, c.app.RunSeries, w.series(""))
 	into(ctx, g, &failures, c.app.Traces, app.TraceQuery{Failed: true, Period: w.period, Paging: app.Paging{Limit: 5}})
 	if err := g.Wait(); err != nil {
 		return nil, err
 	}
-	v.Runs, v.Scorers = totals.Runs, w.qualities(scorers.Items, quality, rates.Points)
+	v.Runs, v.Scorers = sum(runs.Points), w.qualities(scorers.Items, quality, rates.Points)
 	v.Failures, v.AllFailures = traceRows(failures.Items, ""), w.list(app.TraceQuery{Failed: true})
 	v.drawRuns(runs.Points)
 	return v, nil
+}
+
+// totals sums the points of the charts, which spares a second pass over the traces.
+type totals struct {
+	Runs, Failed, Priced, ToolCalls, ToolErrors int64
+	CostUSD, DurationMS, ModelMS                float64
+}
+
+// sum returns nil when there is no run.
+func sum(points []store.RunMetrics) *totals {
+	if len(points) == 0 {
+		return nil
+	}
+	var t totals
+	for _, m := range points {
+		t.Runs, t.Failed, t.Priced = t.Runs+m.Runs, t.Failed+m.Failed, t.Priced+m.Priced
+		t.ToolCalls, t.ToolErrors = t.ToolCalls+m.ToolCalls, t.ToolErrors+m.ToolErrors
+		t.DurationMS, t.ModelMS = t.DurationMS+m.DurationMS*float64(m.Runs), t.ModelMS+m.ModelMS*float64(m.Runs)
+		if m.Priced > 0 {
+			t.CostUSD += *m.CostUSD
+		}
+	}
+	return &t
 }
 
 func (v *overviewView) drawRuns(points []store.RunMetrics) {

@@ -55,7 +55,9 @@ func (c *console) window(ctx context.Context, page string, scope Scope) (window,
 		last := cmp.Or(extent.Last, now)
 		w.timeline = newTimeline(slices.MinFunc([]time.Time{cmp.Or(extent.First, now), last.Add(-15 * time.Minute)}, time.Time.Compare), last)
 	} else {
+		// The first bucket is whole, which also lets the store answer from its hourly sums.
 		w.timeline = newTimeline(now.Add(-periods[w.Since]), now)
+		w.period.Since = w.timeline.from.Format(time.RFC3339)
 	}
 	for _, since := range periodKey {
 		w.Periods = append(w.Periods, choice{Text: since, Link: page + "?" + params.Encode(Scope{since, w.By}).Encode(), Current: since == w.Since})
