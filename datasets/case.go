@@ -71,6 +71,17 @@ func (c *Case) Conversation() []trace.Message {
 	return []trace.Message{{Role: trace.RoleUser, Content: c.Input}}
 }
 
+// Turn says which of the user's turns Input is, from 1. Cases with one input differ in their earlier turns.
+func (c *Case) Turn() int {
+	turns := 0
+	for _, m := range c.Conversation() {
+		if isRequest(m) {
+			turns++
+		}
+	}
+	return turns
+}
+
 // Contexts returns the text of each document.
 func (c *Case) Contexts() []string {
 	var texts []string

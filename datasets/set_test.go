@@ -84,7 +84,7 @@ func TestACaseEndsAtTheFailingTurnAndIsRedacted(t *testing.T) {
 	if diff := cmp.Diff([]string{"Be brief", "Hello", "Hi", "Write to " + hidden}, turns); diff != "" {
 		t.Errorf("messages (-want +got):\n%s", diff)
 	}
-	if c.Input != "Write to "+hidden || c.Source.Output != "Sent to "+hidden || c.Expected != "" {
+	if c.Input != "Write to "+hidden || c.Source.Output != "Sent to "+hidden || c.Expected != "" || c.Turn() != 2 {
 		t.Errorf("input %q, failed output %q, expected %q", c.Input, c.Source.Output, c.Expected)
 	}
 	if len(c.Tools) != 1 || len(c.Documents) != 1 || c.Source.ToolCalls[0].Result != "bounced" || c.Source.BlamedSpan.Tool != "mail" ||

@@ -105,9 +105,9 @@ func datasetsShow() *cobra.Command {
 				Cases   []app.Case `json:"cases"`
 			}{req.Name, req.Version, cases})
 		}
-		t := newTable(cmd.OutOrStdout(), "case", "traces", "status", "scorers", "tags", "input")
+		t := newTable(cmd.OutOrStdout(), "case", "traces", "status", "scorers", "tags", "turn", "input")
 		for _, c := range cases {
-			t.AppendRow([]any{c.ID, c.Count, c.Status, cell(strings.Join(c.Scorers, ","), 30), cell(strings.Join(c.Tags, ","), 20), cell(c.Input, 70)})
+			t.AppendRow([]any{c.ID, c.Count, c.Status, cell(strings.Join(c.Scorers, ","), 30), cell(strings.Join(c.Tags, ","), 20), c.Turn(), cell(c.Input, 70)})
 		}
 		t.Render()
 		return nil
