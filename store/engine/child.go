@@ -38,7 +38,6 @@ func runChild(library string) error {
 		return err
 	}
 	f := folder(dir)
-	// The child of an owner that was just killed may still be on its way out.
 	lock := flock.New(f.path(childLockFile))
 	if err := lock.Lock(); err != nil {
 		return err

@@ -74,24 +74,29 @@ func Start(ctx context.Context, opts Options) (_ *Engine, err error) {
 	return e, nil
 }
 
+// boot tries a few times, as a port that was free can be taken, and a taken one let go.
 func (e *Engine) boot(ctx context.Context, opts Options) (*process, error) {
-	for attempt := 1; ; attempt++ {
-		port, err := freePort(opts.Port)
-		if err != nil {
-			return nil, err
-		}
-		if e.dsn, err = e.folder.configure(port, cmp.Or(opts.MaxMemory, DefaultMaxMemory)); err != nil {
-			return nil, err
-		}
-		p, err := e.spawn(ctx)
-		if err == nil {
-			return p, nil
-		}
-		// Another program can take a free port before the engine binds it.
-		if opts.Port != 0 || attempt == 3 || ctx.Err() != nil {
-			return nil, err
-		}
+	if err := e.folder.awaitOrphan(ctx); err != nil {
+		return nil, err
 	}
+	for attempt := 1; ; attempt++ {
+		p, err := e.bootOnce(ctx, opts)
+		if err == nil || attempt == 3 || ctx.Err() != nil {
+			return p, err
+		}
+		time.Sleep(250 * time.Millisecond)
+	}
+}
+
+func (e *Engine) bootOnce(ctx context.Context, opts Options) (*process, error) {
+	port, err := freePort(opts.Port)
+	if err != nil {
+		return nil, err
+	}
+	if e.dsn, err = e.folder.configure(port, cmp.Or(opts.MaxMemory, DefaultMaxMemory)); err != nil {
+		return nil, err
+	}
+	return e.spawn(ctx)
 }
 
 // freePort checks that port can be bound, or finds one that can if port is zero.

@@ -19,8 +19,6 @@ import (
 	"syscall"
 	"testing"
 	"time"
-
-	"github.com/gofrs/flock"
 )
 
 const ownerEnv = "ENGINE_TEST_OWNER_DIR"
@@ -168,13 +166,8 @@ func TestChildEndsWithItsOwner(t *testing.T) {
 	if line != "<nil>\n" {
 		t.Fatalf("the owner did not start: %s", line)
 	}
-
-	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
-	defer cancel()
-	lock := flock.New(folder(dir).path(childLockFile))
-	defer lock.Close()
-	if _, err := lock.TryLockContext(ctx, 10*time.Millisecond); err != nil {
-		t.Fatalf("the child is still there: %v", err)
+	if err := folder(dir).awaitOrphan(t.Context()); err != nil {
+		t.Fatal(err)
 	}
 }
 

@@ -69,6 +69,19 @@ func (f folder) claim(ctx context.Context) (*flock.Flock, error) {
 	return lock, err
 }
 
+// awaitOrphan waits for the child of an owner that was just killed, which holds the port and the data
+// until it has noticed.
+func (f folder) awaitOrphan(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	lock := flock.New(f.path(childLockFile))
+	defer lock.Close()
+	if _, err := lock.TryLockContext(ctx, 10*time.Millisecond); err != nil {
+		return fmt.Errorf("wait for an earlier engine to end: %w", err)
+	}
+	return nil
+}
+
 func (f folder) claimed() bool {
 	lock := flock.New(f.path(ownerLockFile), flock.SetFlag(os.O_RDONLY))
 	defer lock.Close()
