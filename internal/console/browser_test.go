@@ -83,7 +83,7 @@ func TestBrowserGoesFromTheOverviewToADownloadedCase(t *testing.T) {
 	step("Sign in", chromedp.Navigate(s.URL))
 	step("50.0%", chromedp.SendKeys(chromedp.CSS("[name=token]"), settings.Token), click(".signin button"))
 	step("Ask 杭州", click(`a[href*="scorer=tools_ok"].small`))
-	step("Blames execute_tool 杭州", chromedp.KeyEvent("j"), chromedp.KeyEvent(kb.Enter))
+	step("Blames 杭州", chromedp.KeyEvent("j"), chromedp.KeyEvent(kb.Enter))
 	step("Saved in version 1 of regressions", click(`form[action="/promote"] button`))
 	const expected = "Take the 9:15.\n改签成功"
 	// Unlike a keyboard, chromedp types a shortcut's letter even though the page has taken the key.

@@ -8,10 +8,7 @@ import (
 	"time"
 )
 
-const (
-	day        = 24 * time.Hour
-	maxBuckets = 32
-)
+const day = 24 * time.Hour
 
 // timeline is a range of time cut into equal buckets, which start at multiples of step since 1970.
 type timeline struct {
@@ -20,16 +17,16 @@ type timeline struct {
 	buckets int
 }
 
-func newTimeline(from, to time.Time) timeline {
+func newTimeline(from, to time.Time, most int) timeline {
 	steps := []time.Duration{
 		time.Minute, 2 * time.Minute, 5 * time.Minute, 15 * time.Minute, 30 * time.Minute,
-		time.Hour, 2 * time.Hour, 6 * time.Hour, 12 * time.Hour, day, 2 * day, 7 * day, 30 * day, 365 * day,
+		time.Hour, 2 * time.Hour, 4 * time.Hour, 6 * time.Hour, 12 * time.Hour, day, 2 * day, 7 * day, 30 * day, 365 * day,
 	}
 	var tl timeline
 	for _, tl.step = range steps {
 		seconds := int64(tl.step.Seconds())
 		first, last := from.Unix()/seconds, to.Unix()/seconds
-		if tl.from, tl.buckets = time.Unix(first*seconds, 0).UTC(), int(max(last-first, 0))+1; tl.buckets <= maxBuckets {
+		if tl.from, tl.buckets = time.Unix(first*seconds, 0).UTC(), int(max(last-first, 0))+1; tl.buckets <= most {
 			break
 		}
 	}

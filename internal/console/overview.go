@@ -2,7 +2,6 @@ package console
 
 import (
 	"context"
-	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -43,26 +42,22 @@ func (c *console) overview(ctx context.Context, scope Scope) (*overviewView, err
 		v.template = "welcome"
 		return v, nil
 	}
-	var (
-		scorers  app.Page[app.ScorerInfo]
-		quality  app.Report
-		rates    app.Series[app.RatePoint]
-		runs     app.Series[store.RunMetrics]
-		failures app.Page[store.TraceRow]
-	)
+	var runs app.Series[store.RunMetrics]
+	var failures app.Page[store.TraceRow]
 	g, ctx := errgroup.WithContext(ctx)
 	into(ctx, g, &v.Status, c.app.Status, app.StatusRequest{Brief: true})
 	into(ctx, g, &v.Alerts, c.app.Alerts, struct{}{})
 	into(ctx, g, &v.Spend, c.app.Spend, everything)
-	into(ctx, g, &scorers, c.app.ListScorers, everything)
-	into(ctx, g, &quality, c.app.Report, app.ReportRequest{Slice: app.Slice{Period: w.period, By: w.By}, Parts: app.PartScorers})
-	into(ctx, g, &rates, c.app.RateSeries, app.RateSeriesRequest{SeriesRequest: w.series(w.By)})
+	g.Go(func() (err error) {
+		v.Scorers, _, err = c.qualities(ctx, w, "")
+		return err
+	})
 	into(ctx, g, &runs, c.app.RunSeries, w.series(""))
 	into(ctx, g, &failures, c.app.Traces, app.TraceQuery{Failed: true, Period: w.period, Paging: app.Paging{Limit: 5}})
 	if err := g.Wait(); err != nil {
 		return nil, err
 	}
-	v.Runs, v.Scorers = sum(runs.Points), w.qualities(scorers.Items, quality, rates.Points)
+	v.Runs = sum(runs.Points)
 	v.Failures, v.AllFailures = traceRows(failures.Items, ""), w.list(app.TraceQuery{Failed: true})
 	v.drawRuns(runs.Points)
 	return v, nil
@@ -132,9 +127,4 @@ func (v *overviewView) Backlog() backlog {
 		b = backlog{max(b.LagMS, 1000*s.LagSeconds), b.Pending + s.Pending}
 	}
 	return b
-}
-
-// Idle returns the scorers that have nothing to show.
-func (v *overviewView) Idle() []quality {
-	return slices.DeleteFunc(slices.Clone(v.Scorers), func(q quality) bool { return q.Active() })
 }

@@ -107,7 +107,7 @@ func TestFromAnEmptyStoreToImportedHistory(t *testing.T) {
 	page(t, s.URL, nil, "50.0%", "5 Mar 2024", `class="mark"`)
 	page(t, s.URL+"/?since=24h", nil, "Show all time")
 	page(t, s.URL+"/traces?failed=true&text=lyon&agent=", nil, "/traces/"+first.id())
-	page(t, s.URL+"/traces?text="+first.id()[:8], nil, "Blames execute_tool Lyon", `class="span blamed"`)
+	page(t, s.URL+"/traces?text="+first.id()[:8], nil, "Blames Lyon", `class="span blamed"`)
 
 	for path, want := range map[string]int{
 		"/traces/unknown": 404, "/scorers/unknown": 404, "/datasets/unknown": 404, "/unknown": 404, "/static/unknown": 404,

@@ -30,10 +30,19 @@ type run struct {
 // step is a span in the waterfall. Left and Width are in per cent of the run's time.
 type step struct {
 	trace.Span
+	Title       string
 	Left, Width float64
 	Indent      int // in pixels
 	Blamed      []string
 	Scores      []trace.Score // of scorers at level span
+}
+
+// spanTitle names a tool's span by the tool, since span names such as ai.toolCall are all alike.
+func spanTitle(s trace.Span) string {
+	if s.Kind == trace.KindTool && s.Tool != "" {
+		return s.Tool
+	}
+	return cmp.Or(s.Name, s.SpanID)
 }
 
 // turn is a message together with what came of the tool calls that it made.
@@ -98,7 +107,7 @@ func (r *run) layOutSteps(scores map[string][]trace.Score) {
 		s.Attributes = attributes
 		const thinnest = 1.2
 		r.Steps = append(r.Steps, step{
-			Span: s, Left: min(100*offset(s)/total, 100-thinnest), Width: max(100*s.DurationMS/total, thinnest),
+			Span: s, Title: spanTitle(s), Left: min(100*offset(s)/total, 100-thinnest), Width: max(100*s.DurationMS/total, thinnest),
 			Indent: 14 * min(s.Depth, 8), Blamed: r.blame[s.SpanID], Scores: scores[s.SpanID],
 		})
 	}

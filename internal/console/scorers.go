@@ -22,13 +22,8 @@ func (c *console) scorers(ctx context.Context, scope Scope) (*scorersView, error
 	if err != nil {
 		return nil, err
 	}
-	var scorers app.Page[app.ScorerInfo]
-	var report app.Report
-	g, ctx := errgroup.WithContext(ctx)
-	into(ctx, g, &scorers, c.app.ListScorers, everything)
-	into(ctx, g, &report, c.app.Report, app.ReportRequest{Slice: app.Slice{Period: w.period}, Parts: app.PartScorers})
-	err = g.Wait()
-	return &scorersView{frame{Title: "Scorers", Section: "scorers", template: "scorers"}, w, w.qualities(scorers.Items, report, nil)}, err
+	scorers, report, err := c.report(ctx, w, "")
+	return &scorersView{frame{Title: "Scorers", Section: "scorers", template: "scorers"}, w, w.join(scorers, report, nil)}, err
 }
 
 type scorerRequest struct {
@@ -54,21 +49,18 @@ func (c *console) scorer(ctx context.Context, req scorerRequest) (*scorerView, e
 		return nil, err
 	}
 	v := &scorerView{frame: frame{Title: req.Scorer, Section: "scorers", template: "scorer"}, window: w, Retried: req.Retried}
-	var (
-		scorers app.Page[app.ScorerInfo]
-		report  app.Report
-		rates   app.Series[app.RatePoint]
-	)
+	var found []quality
+	var report app.Report
 	g, ctx := errgroup.WithContext(ctx)
-	into(ctx, g, &scorers, c.app.ListScorers, everything)
-	into(ctx, g, &report, c.app.Report, app.ReportRequest{Slice: app.Slice{Period: w.period, By: w.By}, Scorer: req.Scorer, Parts: app.PartScorers})
-	into(ctx, g, &rates, c.app.RateSeries, app.RateSeriesRequest{SeriesRequest: w.series(w.By), Scorer: req.Scorer})
+	g.Go(func() (err error) {
+		found, report, err = c.qualities(ctx, w, req.Scorer)
+		return err
+	})
 	into(ctx, g, &v.Errors, c.app.Errors, app.ErrorsRequest{ErrorFilter: app.ErrorFilter{Scorer: req.Scorer}, Paging: app.Paging{Limit: 5}})
 	into(ctx, g, &v.Calibration, c.app.Calibrate, app.CalibrateRequest{Scorer: req.Scorer, Period: w.period, Paging: app.Paging{Limit: 10}})
 	if err := g.Wait(); err != nil {
 		return nil, err
 	}
-	found := w.qualities(scorers.Items, report, rates.Points)
 	if len(found) == 0 {
 		return nil, app.NotFoundf("scorer %s has just left the config", req.Scorer)
 	}

@@ -62,7 +62,7 @@ func (c *console) trace(ctx context.Context, req traceRequest) (*traceView, erro
 		s := c.app.Scorers().Get(e.Scorer)
 		line := scoreLine{Explanation: e, Configured: s != nil, Earlier: s != nil && s.Version != e.Version}
 		if i := slices.IndexFunc(t.Spans, func(s trace.Span) bool { return s.SpanID == e.SpanID }); i >= 0 && e.Failed() {
-			line.Blames = cmp.Or(t.Spans[i].Name, e.SpanID)
+			line.Blames = spanTitle(t.Spans[i])
 		}
 		if i := slices.IndexFunc(labels.Items, func(l store.Label) bool { return l.Scorer == e.Scorer }); i >= 0 {
 			line.Human = passOrFail(labels.Items[i].Passed)

@@ -9,7 +9,6 @@ import (
 
 	"github.com/tracegrade/tracegrade/internal/app"
 	"github.com/tracegrade/tracegrade/internal/params"
-	"github.com/tracegrade/tracegrade/sampler"
 )
 
 var (
@@ -30,6 +29,7 @@ type window struct {
 	Extent          app.Extent
 	Old             bool // every stored trace started before the last 24 hours
 	Periods, Groups []choice
+	from, to        time.Time
 	timeline        timeline
 	period          app.Period
 }
@@ -53,12 +53,13 @@ func (c *console) window(ctx context.Context, page string, scope Scope) (window,
 	w.Since = cmp.Or(w.Since, usual)
 	if w.period.Since = w.Since; w.Since == app.AllTime {
 		last := cmp.Or(extent.Last, now)
-		w.timeline = newTimeline(slices.MinFunc([]time.Time{cmp.Or(extent.First, now), last.Add(-15 * time.Minute)}, time.Time.Compare), last)
+		w.from, w.to = slices.MinFunc([]time.Time{cmp.Or(extent.First, now), last.Add(-15 * time.Minute)}, time.Time.Compare), last
 	} else {
 		// The first bucket is whole, which also lets the store answer from its hourly sums.
-		w.timeline = newTimeline(now.Add(-periods[w.Since]), now)
-		w.period.Since = w.timeline.from.Format(time.RFC3339)
+		w.from, w.to = newTimeline(now.Add(-periods[w.Since]), now, maxBuckets).from, now
+		w.period.Since = w.from.Format(time.RFC3339)
 	}
+	w.timeline = newTimeline(w.from, w.to, maxBuckets)
 	for _, since := range periodKey {
 		w.Periods = append(w.Periods, choice{Text: since, Link: page + "?" + params.Encode(Scope{since, w.By}).Encode(), Current: since == w.Since})
 	}
@@ -88,91 +89,4 @@ func (w window) plot(title string, format func(float64) string, q app.TraceQuery
 		q.Period = app.Period{Since: from.Format(time.RFC3339), Until: to.Format(time.RFC3339)}
 		return address("/traces", q)
 	}}
-}
-
-// A chart tells this many groups apart.
-const maxGroups = 5
-
-// quality is one scorer's current version over a window.
-type quality struct {
-	app.ScorerInfo
-	Report   app.ScorerReport
-	Chart    *chart
-	Groups   []group
-	Smaller  []group // those that the chart leaves out
-	Link     string
-	Failures string // the list of its failing traces
-}
-
-// Active reports whether the scorer has anything to chart, or soon will.
-func (q quality) Active() bool { return q.Report.Scored > 0 || q.Off == "" && q.Report.Eligible > 0 }
-
-type group struct {
-	app.GroupQuality
-	Name, Tone, Link string
-}
-
-// qualities joins each scorer with its report, and draws it if there are points. A group has one colour throughout.
-func (w window) qualities(scorers []app.ScorerInfo, report app.Report, points []app.RatePoint) []quality {
-	traffic := map[string]int64{}
-	var shown []string
-	for _, s := range report.Scorers {
-		for _, g := range s.Groups {
-			if traffic[g.Group] == 0 {
-				shown = append(shown, g.Group)
-			}
-			traffic[g.Group] += g.Eligible
-		}
-	}
-	slices.SortStableFunc(shown, func(a, b string) int { return cmp.Compare(traffic[b], traffic[a]) })
-	shown = shown[:min(len(shown), maxGroups)]
-	slices.Sort(shown)
-
-	var all []quality
-	for _, info := range scorers {
-		i := slices.IndexFunc(report.Scorers, func(r app.ScorerReport) bool { return r.Name == info.Name })
-		if i < 0 {
-			continue
-		}
-		failing := app.TraceQuery{Scorer: info.Name, ScorerVersion: info.Version, Failed: true}
-		q := quality{
-			ScorerInfo: info, Report: report.Scorers[i], Failures: w.list(failing),
-			Link: address("/scorers/{scorer}", scorerRequest{Scorer: info.Name, Scope: w.Scope}),
-		}
-		var lines []series
-		if w.By == "" {
-			lines = append(lines, w.rateLine(series{Name: "Failure rate", Tone: "c0"}, info.Name, "", points))
-		}
-		for _, g := range q.Report.Groups {
-			listed := group{g, cmp.Or(g.Group, "(no "+w.By+")"), "c5", w.list(w.within(g.Group, failing))}
-			if tone := slices.Index(shown, g.Group); tone >= 0 {
-				listed.Tone = fmt.Sprint("c", tone)
-				q.Groups = append(q.Groups, listed)
-				lines = append(lines, w.rateLine(series{Name: listed.Name, Tone: listed.Tone}, info.Name, g.Group, points))
-			} else {
-				q.Smaller = append(q.Smaller, listed)
-			}
-		}
-		q.Chart = w.plot("Failure rate of "+info.Name+" over time", percent, failing).lines(lines...)
-		all = append(all, q)
-	}
-	return all
-}
-
-func (w window) within(group string, q app.TraceQuery) app.TraceQuery {
-	*map[string]*string{"agent": &q.Agent, "model": &q.Model, "version": &q.Version}[w.By] = group
-	return q
-}
-
-func (w window) rateLine(line series, scorer, group string, points []app.RatePoint) series {
-	for _, p := range points {
-		if rate := p.Rate(); rate != nil && p.Current && p.Scorer == scorer && p.Group == group {
-			line.set(w.timeline, p.Time, ranged(rate, fmt.Sprintf(", %s scored", count(float64(p.Scored)))))
-		}
-	}
-	return line
-}
-
-func ranged(i *sampler.Interval, note string) point {
-	return point{value: i.Value, low: i.Low, high: i.High, note: note}
 }
