@@ -36,8 +36,11 @@ const (
 	restFloor = 0.1
 	// mixMemory is how many traces back the mix of the traffic is averaged.
 	mixMemory = 1000
-	// maxDebt is how many picks behind the budget double the probabilities.
-	maxDebt = 10
+	// fullSteer is how many picks behind the budget double the odds, which is the most they are changed.
+	fullSteer = 10
+	// maxDebt is how many picks ahead or behind are made up for. A sudden change in the traffic can cost
+	// that many, since its traces all rank at one end until they fill the window.
+	maxDebt = 300
 )
 
 // Options is what a sampler needs to know beyond its `sample` section.
@@ -192,7 +195,7 @@ func (s *Sampler) restRate(rate, fixedRate float64) float64 {
 
 // steer raises or lowers the odds of a pick to make up for the luck of earlier draws.
 func steer(rate, debt float64) float64 {
-	return scaleOdds(rate, math.Exp2(debt/maxDebt))
+	return scaleOdds(rate, math.Exp2(max(-1, min(debt/fullSteer, 1))))
 }
 
 func scaleOdds(p, by float64) float64 { return p * by / (p*by + 1 - p) }

@@ -141,6 +141,17 @@ func TestRateHoldsFromAColdStart(t *testing.T) {
 	}
 }
 
+func TestRateHoldsThroughAnIncident(t *testing.T) {
+	s := newSim(t, 1, tenth, sampler.Options{})
+	s.steady(2000, time.Hour, withToolErrors)
+	for range 3000 {
+		run := s.ordinary()
+		run.Error = true
+		s.send(run, true)
+	}
+	within(t, "picks", s.picked, 475, 525)
+}
+
 func TestIdenticalTracesGetTheRate(t *testing.T) {
 	s := newSim(t, 1, tenth, sampler.Options{})
 	for range 5000 {
@@ -151,10 +162,11 @@ func TestIdenticalTracesGetTheRate(t *testing.T) {
 
 func TestLearnsWhereFailuresAreAndFollowsWhenTheyMove(t *testing.T) {
 	s := newSim(t, 1, tenth, sampler.Options{})
+	s.learnEvery = 200
 	for _, model := range []string{"new", "small"} {
 		s.steady(8000, 14*24*time.Hour, onModel(model))
 		s.restartCount()
-		s.steady(4000, 7*24*time.Hour, onModel(model))
+		s.steady(16000, 7*24*time.Hour, onModel(model))
 		within(t, "failures found on "+model, int(s.estimate().Failed), 0.16*float64(s.failures), float64(s.failures))
 	}
 }

@@ -17,7 +17,7 @@ const (
 	// rareBudget is the most that the minimum for rare groups takes from the budget.
 	rareBudget = 0.1
 
-	windowSize = 2000
+	windowSize = 1000
 )
 
 // window holds the latest traces, so that a new one's risk can be ranked among theirs. Ranks are
