@@ -51,6 +51,7 @@ func (s *Store) Search(ctx context.Context, f TraceFilter, before trace.Ref, lim
 		before.Arrived = time.Date(2200, 1, 1, 0, 0, 0, 0, time.UTC)
 	}
 	plan := f.plan()
+	var earliest time.Time // no match arrived before it
 	for window := 0; ; window++ {
 		var floor time.Time
 		if window < len(searchWindows) && !plan.selective {
@@ -66,10 +67,17 @@ func (s *Store) Search(ctx context.Context, f TraceFilter, before trace.Ref, lim
 		switch {
 		case len(rows) > limit:
 			return rows[:limit], rows[limit-1].Ref, nil
-		case floor.IsZero():
+		case !floor.After(earliest):
 			return rows, trace.Ref{}, nil
 		case plan.costly && window+1 == costlyWindows:
 			return rows, before, nil
+		case window == 0 && f.Period != Period{}:
+			// The period may lie far back, or end soon: go straight to where its traces arrived.
+			var latest time.Time
+			if earliest, latest, err = s.arrivalsOf(ctx, f.Period, floor); err != nil || latest.Unix() == 0 {
+				return rows, trace.Ref{}, err
+			}
+			before.Arrived = latest.Add(time.Microsecond)
 		}
 	}
 }
@@ -82,6 +90,14 @@ func (s *Store) arrivalBehind(ctx context.Context, t time.Time, rows int) (floor
 		return time.Time{}, nil
 	}
 	return floor, err
+}
+
+// arrivalsOf returns when a period's traces arrived, of those before a time. Both are 1970 if there are none.
+func (s *Store) arrivalsOf(ctx context.Context, period Period, before time.Time) (first, last time.Time, err error) {
+	p := params{"before": before}
+	err = s.row(ctx, `SELECT min(arrived), max(arrived) FROM traces WHERE arrived < {before:DateTime64(6)} AND revision > 0 AND `+period.where(p),
+		p, &first, &last)
+	return first, last, err
 }
 
 // searchWindow returns at least want matches, or all that the window has. Candidates are found without

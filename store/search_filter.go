@@ -2,15 +2,14 @@ package store
 
 import (
 	"slices"
-	"time"
 
 	"github.com/tracegrade/tracegrade/trace"
 )
 
 // TraceFilter matches the traces that meet all of its fields that are not zero.
 type TraceFilter struct {
-	Score        ScoreFilter
-	Since, Until time.Time // of the trace's start; Until is exclusive
+	Score  ScoreFilter
+	Period Period
 
 	Service, Agent, Environment, Version, Model string
 	Name, SessionID, UserID                     string
@@ -68,7 +67,7 @@ const inWindow = `arrived >= {floor:DateTime64(6)} AND arrived <= {before:DateTi
 func (f TraceFilter) plan() searchPlan {
 	p := params{
 		"scorer": f.Score.Scorer, "scorer_version": f.Score.Version, "status": string(f.Score.status()),
-		"since": f.Since, "until": f.Until, "service": f.Service, "agent": f.Agent, "environment": f.Environment,
+		"service": f.Service, "agent": f.Agent, "environment": f.Environment,
 		"version": f.Version, "model": f.Model, "name": f.Name, "session": f.SessionID, "user": f.UserID,
 		"cost": f.MinCostUSD, "duration": f.MinDurationMS, "feedback": f.Feedback, "text": f.Text,
 	}
@@ -77,8 +76,7 @@ func (f TraceFilter) plan() searchPlan {
 			p[name] = *value
 		}
 	}
-	ofBoth := andIf(!f.Since.IsZero(), `start >= {since:DateTime64(6)}`) +
-		andIf(!f.Until.IsZero(), `start < {until:DateTime64(6)}`) +
+	ofBoth := ` AND ` + f.Period.where(p) +
 		andIf(f.Service != "", `service = {service:String}`) +
 		andIf(f.Agent != "", `agent = {agent:String}`) +
 		andIf(f.Environment != "", `environment = {environment:String}`) +

@@ -64,7 +64,7 @@ type (
 	schemas map[string]schema
 )
 
-func openAPIFile(*app.App, context.Context, struct{}) (app.File, error) {
+func openAPIFile(*app.App, context.Context, struct{}) (app.File, error) { //nolint:revive // the shape of a method of App
 	doc := document{
 		OpenAPI:  "3.0.3",
 		Info:     map[string]string{"title": "tracegrade", "version": "1"},

@@ -123,8 +123,8 @@ func (q TraceQuery) filter() (store.TraceFilter, error) {
 	}
 	period, err := q.resolve(time.Now(), AllTime)
 	return store.TraceFilter{
-		Score: store.ScoreFilter{Scorer: q.Scorer, Version: q.ScorerVersion, Status: q.Status, Failed: q.Failed, Below: q.Below, Above: q.Above},
-		Since: period.Since, Until: period.Until,
+		Score:   store.ScoreFilter{Scorer: q.Scorer, Version: q.ScorerVersion, Status: q.Status, Failed: q.Failed, Below: q.Below, Above: q.Above},
+		Period:  period,
 		Service: q.Service, Agent: q.Agent, Environment: q.Environment, Version: q.Version, Model: q.Model,
 		Name: q.Name, SessionID: q.SessionID, UserID: q.UserID,
 		Error: q.Error, ToolErrors: q.ToolErrors, MinCostUSD: q.MinCostUSD, MinDurationMS: q.MinDurationMS,

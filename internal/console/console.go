@@ -218,7 +218,7 @@ func (c *console) fail(w http.ResponseWriter, r *http.Request, err error) {
 func (c *console) notFound(w http.ResponseWriter, r *http.Request) {
 	err := app.NotFoundf("there is no page at %s", r.URL.Path)
 	if r.Method != http.MethodGet {
-		http.Error(w, err.Error()+"; OTLP goes to /v1/traces and /v1/logs", http.StatusNotFound)
+		http.Error(w, err.Error()+"; OTLP goes to /v1/traces and /v1/logs of a process with the ingest role", http.StatusNotFound)
 		return
 	}
 	c.fail(w, r, err)

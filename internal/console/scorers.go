@@ -57,7 +57,7 @@ func (c *console) scorer(ctx context.Context, req scorerRequest) (*scorerView, e
 		return err
 	})
 	into(ctx, g, &v.Errors, c.app.Errors, app.ErrorsRequest{ErrorFilter: app.ErrorFilter{Scorer: req.Scorer}, Paging: app.Paging{Limit: 5}})
-	into(ctx, g, &v.Calibration, c.app.Calibrate, app.CalibrateRequest{Scorer: req.Scorer, Period: w.period, Paging: app.Paging{Limit: 10}})
+	into(ctx, g, &v.Calibration, c.app.Calibrate, app.CalibrateRequest{Scorer: req.Scorer, Paging: app.Paging{Limit: 10}})
 	if err := g.Wait(); err != nil {
 		return nil, err
 	}

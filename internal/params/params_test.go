@@ -49,7 +49,7 @@ func TestDecodeReadsWhatEncodeWrote(t *testing.T) {
 
 func TestBadParametersAreNamed(t *testing.T) {
 	for query, want := range map[string]string{
-		"nmae=x":        `unknown parameter "nmae": the parameters are limit, name,`,
+		"title=x":       `unknown parameter "title": the parameters are limit, name,`,
 		"limit=ten":     `parameter limit: "ten" is not a whole number`,
 		"below=NaN":     `parameter below: "NaN" is not a number`,
 		"failed=maybe":  "parameter failed:",
