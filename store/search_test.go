@@ -126,8 +126,8 @@ func TestSearchAcrossWindowsAgreesWithTheView(t *testing.T) {
 
 	since := time.Now().Add(-71 * time.Hour).Truncate(time.Second)
 	want := storetest.SQL(t, s, fmt.Sprintf(`SELECT trace_id FROM scored_traces
-		WHERE input LIKE '%%Osaka on day 7' AND start >= %d AND start < %[1]d + 3600 ORDER BY arrived DESC, trace_id DESC`, since.Unix()))
-	got, calls := searchAll(t, s, store.TraceFilter{Text: "osaka on day 7", Period: store.Period{Since: since, Until: since.Add(time.Hour)}}, 200)
+		WHERE input LIKE '%%Osaka on day 6' AND start >= %d AND start < %[1]d + 3600 ORDER BY arrived DESC, trace_id DESC`, since.Unix()))
+	got, calls := searchAll(t, s, store.TraceFilter{Text: "osaka on day 6", Period: store.Period{Since: since, Until: since.Add(time.Hour)}}, 200)
 	if diff := cmp.Diff(want, got); diff != "" || len(want) == 0 || calls != 1 {
 		t.Errorf("a text in an early hour: %d matches in %d calls, want 1 call\n%s", len(want), calls, diff)
 	}
