@@ -6,9 +6,9 @@ import (
 	"github.com/tracegrade/tracegrade/sampler"
 )
 
-// evidenceRows bounds how many of a scorer's latest rows are searched for verdicts, so that the cost
+// evidenceRows bounds how many of the latest scores are searched for verdicts, so that the cost
 // stays the same however long the history is.
-const evidenceRows = 1_000_000
+const evidenceRows = 5_000_000
 
 // Evidence returns a scorer's latest verdicts for its sampler to learn from. It reads without FINAL:
 // a verdict that was replaced and not yet merged away teaches as well as any.
@@ -17,9 +17,8 @@ func (s *Store) Evidence(ctx context.Context, scorer, version string) (sampler.E
 		SELECT written, signals, NOT ifNull(passed, false), ifNull(cost_usd, 0), input_tokens + output_tokens
 		FROM scores
 		WHERE scorer = {scorer:String} AND version = {version:String} AND status = 'ok' AND target = ''
-			AND arrived >= (SELECT min(arrived) FROM (
-				SELECT arrived FROM scores WHERE scorer = {scorer:String} ORDER BY scorer DESC, arrived DESC LIMIT {rows:UInt32}))
-		ORDER BY scorer DESC, arrived DESC LIMIT {limit:UInt32}`,
+			AND arrived >= (SELECT min(arrived) FROM (SELECT arrived FROM scores ORDER BY arrived DESC LIMIT {rows:UInt32}))
+		ORDER BY arrived DESC LIMIT {limit:UInt32}`,
 		params{"scorer": scorer, "version": version, "rows": evidenceRows, "limit": sampler.MaxVerdicts},
 		func(v *sampler.Verdict) []any { return []any{&v.At, &v.Signals, &v.Failed, &v.USD, &v.Tokens} })
 	return sampler.Evidence{Verdicts: verdicts}, err

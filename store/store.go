@@ -52,6 +52,7 @@ func Open(ctx context.Context, dsn string) (*Store, error) {
 		"insert_deduplicate": 0, // they are idempotent by key; this would drop a trace sent again after deletion
 		"optimize_on_insert": 0,
 
+		"optimize_move_to_prewhere_if_final":          1,
 		"do_not_merge_across_partitions_select_final": 1,
 	}
 	// Every stage reads what the one before has just written, perhaps through another replica.

@@ -76,6 +76,7 @@ func waitScored(ctx context.Context, cmd *cobra.Command, c *client.Client) error
 	defer bar.Close()
 	var goal time.Time
 	for {
+		asked := time.Now()
 		var status app.Status
 		if err := c.Call(ctx, "GET /status", app.StatusRequest{Brief: true}, &status); err != nil {
 			return err
@@ -92,7 +93,8 @@ func waitScored(ctx context.Context, cmd *cobra.Command, c *client.Client) error
 		}
 		bar.Describe(fmt.Sprintf("scoring: %d traces open, %d scores pending", status.Assembly.Open, pending))
 		_ = bar.Add(1) // a terminal that cannot be drawn on is no reason to stop
-		if err := pause(ctx, waitPoll); err != nil {
+		// Asking must not take the time that scoring needs.
+		if err := pause(ctx, min(max(waitPoll, 5*time.Since(asked)), 10*waitPoll)); err != nil {
 			return err
 		}
 	}

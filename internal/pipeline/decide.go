@@ -12,8 +12,12 @@ import (
 	"github.com/tracegrade/tracegrade/trace"
 )
 
-// learnEvery is how often a sampler with traffic reads the verdicts on its picks.
-const learnEvery = 5 * time.Second
+// A sampler with traffic reads the verdicts on its picks every learnEvery, or so much less often that
+// this takes one part in learnShare of the time.
+const (
+	learnEvery = 5 * time.Second
+	learnShare = 50
+)
 
 // decider gives each trace a decision from each scorer of its kind.
 type decider struct {
@@ -22,7 +26,7 @@ type decider struct {
 
 	set      *scorers.Set
 	samplers map[string]*sampler.Sampler
-	learned  time.Time
+	learnAt  time.Time
 }
 
 // subject is what a decision is about.
@@ -114,9 +118,10 @@ func (d *decider) refresh(ctx context.Context, db *store.Store, set *scorers.Set
 			s.SetShare(d.share)
 			s.Resume(history)
 		}
-		d.set, d.samplers, d.learned = set, samplers, time.Time{}
+		d.set, d.samplers, d.learnAt = set, samplers, time.Time{}
 	}
-	if time.Since(d.learned) < learnEvery {
+	began := time.Now()
+	if began.Before(d.learnAt) {
 		return nil
 	}
 	for name, s := range d.samplers {
@@ -126,7 +131,7 @@ func (d *decider) refresh(ctx context.Context, db *store.Store, set *scorers.Set
 		}
 		s.Learn(time.Now(), evidence)
 	}
-	d.learned = time.Now()
+	d.learnAt = time.Now().Add(max(learnEvery, learnShare*time.Since(began)))
 	return nil
 }
 

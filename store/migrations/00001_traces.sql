@@ -88,7 +88,8 @@ SETTINGS index_granularity = 2048, min_bytes_for_wide_part = 268435456,
 
 -- A row for each scorer and revision: first the sampler's decision, then the result that replaces it.
 -- `target` is empty on the row that stands for the trace. The highest `rank` wins. The trace's
--- dimensions are copied here so that rates need no join.
+-- dimensions are copied here so that rates need no join. Arrival leads the key: FINAL reads whatever
+-- overlaps the rows it wants, and with the scorer first every new part would overlap all of history.
 CREATE TABLE IF NOT EXISTS scores (
     scorer        LowCardinality(String),
     arrived       DateTime64(6, 'UTC') CODEC(Delta, LZ4),
@@ -126,8 +127,8 @@ CREATE TABLE IF NOT EXISTS scores (
     INDEX by_written written TYPE minmax GRANULARITY 1
 ) ENGINE = ReplacingMergeTree(rank, superseded)
 PARTITION BY toDate(arrived)
-ORDER BY (scorer, arrived, trace_id, version, target)
-SETTINGS min_bytes_for_wide_part = 268435456,
+ORDER BY (arrived, scorer, trace_id, version, target)
+SETTINGS index_granularity = 4096, min_bytes_for_wide_part = 268435456,
     fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 10;
 
 -- Cursors and other small values, as JSON.
