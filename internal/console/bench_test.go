@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/tracegrade/tracegrade/internal/app"
-	"github.com/tracegrade/tracegrade/internal/service"
 	"github.com/tracegrade/tracegrade/internal/service/servicetest"
 	"github.com/tracegrade/tracegrade/judge/judgetest"
 	"github.com/tracegrade/tracegrade/store/storetest"
@@ -33,7 +32,6 @@ scorers:
   - {name: answered, rule: {no_refusal: true}}
   - {name: helpful, judge: {use: task_success}, sample: {rate: 0.1}}
 `)
-	settings.Roles = []string{service.RoleAPI}
 	s := servicetest.Start(b, settings)
 	var scorers []storetest.SeedScorer
 	for _, scorer := range s.App.Scorers().All() {
