@@ -6,6 +6,8 @@
     <timezone>UTC</timezone>
 
     <max_server_memory_usage>%[2]d</max_server_memory_usage>
+    <!-- No new merge starts while merges hold this much, which leaves room for queries. -->
+    <merges_mutations_memory_usage_soft_limit>%[4]d</merges_mutations_memory_usage_soft_limit>
     <!-- A cgroup's usage includes every other process in the container. -->
     <memory_worker_use_cgroup>0</memory_worker_use_cgroup>
     <memory_worker_dynamic_hard_limit>0</memory_worker_dynamic_hard_limit>

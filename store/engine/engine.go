@@ -20,7 +20,7 @@ import (
 )
 
 // DefaultMaxMemory is the engine's memory cap unless Options sets another.
-const DefaultMaxMemory = 1536 << 20
+const DefaultMaxMemory = 1200 << 20
 
 // ErrInUse means that another process runs an engine in the same folder.
 var ErrInUse = errors.New("the folder is in use by another tracegrade process")

@@ -6,6 +6,10 @@
             <max_sessions_for_user>1</max_sessions_for_user>
         </boot>
         <tracegrade>
+            <!-- Compiling a query stalls it for longer than it saves on batches of this size. -->
+            <compile_expressions>0</compile_expressions>
+            <compile_aggregate_expressions>0</compile_aggregate_expressions>
+            <compile_sort_description>0</compile_sort_description>
             <max_bytes_before_external_group_by>%[2]d</max_bytes_before_external_group_by>
             <max_bytes_before_external_sort>%[2]d</max_bytes_before_external_sort>
         </tracegrade>
