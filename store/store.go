@@ -85,6 +85,7 @@ func parseDSN(dsn string) (*clickhouse.Options, error) {
 	if options.MaxOpenConns == 0 {
 		options.MaxOpenConns, options.MaxIdleConns = 32, 12
 	}
+	options.FreeBufOnConnRelease = true // or every pooled connection keeps the largest batch it has written
 	if options.DialTimeout == 0 {
 		options.DialTimeout = 5 * time.Second
 	}

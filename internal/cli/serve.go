@@ -6,11 +6,15 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tracegrade/tracegrade/internal/service"
 )
+
+// softMemoryLimit makes the collector work harder before the heap doubles under load.
+const softMemoryLimit = 768 << 20
 
 func serveCommands() []*cobra.Command {
 	return []*cobra.Command{serveCommand(), sqlCommand(), statusCommand(), errorsCommand(), backfillCommand()}
@@ -42,6 +46,9 @@ func serveCommand() *cobra.Command {
 		log, err := newLogger(cmd.ErrOrStderr())
 		if err := cmp.Or(envErr, err); err != nil {
 			return err
+		}
+		if os.Getenv("GOMEMLIMIT") == "" {
+			debug.SetMemoryLimit(softMemoryLimit)
 		}
 		settings.Config = findConfig(*config)
 		s, err := service.Start(cmd.Context(), *settings, log, cmd.ErrOrStderr())
