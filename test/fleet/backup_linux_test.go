@@ -13,8 +13,7 @@ func TestBackupAndRestore(t *testing.T) {
 	const runs = 200
 	send := func(to *process, first int) {
 		to.awaitReady()
-		children, roots := batch(first, runs, 100)
-		deliver(t, append(children, roots...), to)
+		deliver(t, whole(first, runs, 100), to)
 	}
 	dir := t.TempDir()
 	service := serve(t, "original", rulesConfig, nil, "--data-dir", dir)

@@ -87,6 +87,12 @@ func batch(first, n, size int) (children, roots []byte) {
 	return children, roots
 }
 
+// whole returns such a batch as one request.
+func whole(first, n, size int) []byte {
+	children, roots := batch(first, n, size)
+	return append(children, roots...)
+}
+
 var sender = &http.Client{Timeout: time.Minute, Transport: &http.Transport{MaxIdleConnsPerHost: 256}}
 
 // post returns the status, which is 0 if no answer came.

@@ -14,7 +14,6 @@ import (
 	"syscall"
 	"testing"
 	"time"
-
 )
 
 // memoryCapMB is what docs/operations.md promises of the service and its engine together.
@@ -58,8 +57,7 @@ func (f *flood) run(t *testing.T, senders int, length, pause time.Duration) (map
 	for range senders {
 		group.Go(func() {
 			for ctx.Err() == nil {
-				children, roots := batch(int(f.next.Add(int64(f.runs)))-f.runs, f.runs, f.size)
-				body := append(children, roots...)
+				body := whole(int(f.next.Add(int64(f.runs)))-f.runs, f.runs, f.size)
 				for status := 0; status != http.StatusOK; {
 					if ctx.Err() != nil {
 						return
@@ -121,6 +119,9 @@ func TestOverload(t *testing.T) {
 
 	statuses, offered := f.run(t, 400, time.Minute, 500*time.Millisecond)
 	checkRefusals(t, statuses)
+	if offered < 10*sustainable {
+		t.Error("the senders could not offer ten times the sustainable load")
+	}
 	began = time.Now()
 	f.awaitAcknowledged(db)
 	t.Logf("%.0f runs/s are sustainable; %.0f/s were offered (%.1fx); statuses %v; all %d acknowledged were scored %v later",
@@ -150,8 +151,7 @@ func TestFullDisk(t *testing.T) {
 
 	must(t, os.Remove(filler.Name()))
 	freed := time.Now()
-	children, roots := batch(int(f.next.Load()), 100, 100)
-	deliver(t, append(children, roots...), service)
+	deliver(t, whole(int(f.next.Load()), 100, 100), service)
 	f.settled.Add(100)
 	f.awaitAcknowledged(db)
 	t.Logf("statuses %v; all %d acknowledged were scored %v after room was made", statuses, f.settled.Load(), time.Since(freed).Round(time.Second))

@@ -13,8 +13,7 @@ func TestTakeover(t *testing.T) {
 	c.awaitReady()
 	const runs = 500 // enough to reach every shard
 	send := func(first int) {
-		children, roots := batch(first, runs, 100)
-		deliver(t, append(children, roots...), front.process)
+		deliver(t, whole(first, runs, 100), front.process)
 		c.db.awaitScored(first+runs, time.Minute)
 	}
 	send(0)
@@ -36,8 +35,7 @@ func TestWorkersScale(t *testing.T) {
 	config := judge.config(1, 256)
 	front := c.add("ingest,sampler", config)
 	c.awaitReady()
-	children, roots := batch(0, 5000, 100)
-	deliver(t, append(children, roots...), front.process)
+	deliver(t, whole(0, 5000, 100), front.process)
 
 	rate := func(more int) float64 {
 		for range more {

@@ -46,7 +46,7 @@ func TestSoak(t *testing.T) {
 	for range 4 * perQuarter {
 		time.Sleep(*soak / (4 * perQuarter))
 		for i, g := range gauges {
-			gauges[i].samples = append(g.samples, g.read())
+			gauges[i].samples = append(gauges[i].samples, g.read())
 		}
 	}
 	sent := finish(0)
