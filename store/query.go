@@ -86,9 +86,17 @@ func insert[T any](ctx context.Context, s *Store, into string, items []T, values
 			return err
 		}
 		defer batch.Close()
+		unsent := 0
 		for _, item := range items {
-			if err := batch.Append(values(item)...); err != nil {
+			row := values(item)
+			if err := batch.Append(row...); err != nil {
 				return err
+			}
+			if unsent += blobSize(row); unsent > blockBytes {
+				if err := batch.Flush(); err != nil {
+					return err
+				}
+				unsent = 0
 			}
 		}
 		return batch.Send()
@@ -98,4 +106,17 @@ func insert[T any](ctx context.Context, s *Store, into string, items []T, values
 		return fmt.Errorf("write %s: %w", table, err)
 	}
 	return nil
+}
+
+// blockBytes is how much is sent at a time, so that the driver reuses a small buffer and does not grow
+// a large one. The server joins the blocks into one part.
+const blockBytes = 1 << 20
+
+func blobSize(row []any) (size int) {
+	for _, value := range row {
+		if blob, ok := value.([]byte); ok {
+			size += len(blob)
+		}
+	}
+	return size
 }

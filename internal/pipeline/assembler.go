@@ -11,8 +11,10 @@ import (
 )
 
 const (
-	// minRound keeps inserts few and large: each makes a part that the engine must merge.
+	// A round costs the engine about 50 ms of CPU however small it is. So rounds are a tenth of `quiet`
+	// apart, within these bounds, unless there is a backlog.
 	minRound = 200 * time.Millisecond
+	maxRound = time.Second
 	// idlePoll finds arrivals whose wake-up was lost.
 	idlePoll = 3 * time.Second
 	// pollTraces bounds how far a poll reads ahead when the assembler is behind.
@@ -63,19 +65,18 @@ func (p *Pipeline) Assemble(ctx context.Context, shards []int) {
 	a := &assembler{Pipeline: p, shards: shards, inbox: inbox{}, decider: decider{share: float64(len(shards)) / store.Shards}}
 	arrivals, stop := p.Queue.Subscribe(TopicArrived)
 	defer stop()
-	p.Repeat(ctx, "assemble", minRound, arrivals, a.step)
+	p.repeat(ctx, "assemble", arrivals, a.step)
 }
 
-func (a *assembler) step(ctx context.Context) (wait time.Duration, err error) {
+func (a *assembler) step(ctx context.Context) (pace, error) {
 	if a.seen == nil {
 		if err := a.resume(ctx); err != nil {
-			return 0, err
+			return pace{}, err
 		}
 	}
 	if a.rulesAreBehind(ctx) {
-		return 0, nil
+		return every(minRound), nil
 	}
-	began := time.Now()
 	set := a.Scorers()
 	quiet, maxWait := time.Duration(set.Config.Traces.Quiet), time.Duration(set.Config.Traces.MaxWait)
 
@@ -83,28 +84,28 @@ func (a *assembler) step(ctx context.Context) (wait time.Duration, err error) {
 	round, next := a.inbox.due(a.horizon, quiet, maxWait)
 	if len(round) == 0 || next.IsZero() || next.After(a.horizon) {
 		if err := a.poll(ctx); err != nil {
-			return 0, err
+			return pace{}, err
 		}
 		round, next = a.inbox.due(a.horizon, quiet, maxWait)
 	}
 	if len(round) > 0 {
 		if err := a.assemble(ctx, set, round); err != nil {
-			return 0, err
+			return pace{}, err
 		}
 		a.changed = true
 	}
 	if err := a.save(ctx); err != nil {
-		return 0, err
+		return pace{}, err
 	}
 
-	wait = idlePoll
-	switch {
-	case a.backlog > 0:
-		wait = 0
-	case !next.IsZero():
-		wait = min(wait, next.Sub(a.horizon)-time.Since(began))
+	if a.backlog > 0 || !next.IsZero() && !next.After(a.horizon) {
+		return pace{}, nil
 	}
-	return wait, nil
+	again := pace{soonest: min(max(quiet/10, minRound), maxRound), latest: idlePoll}
+	if !next.IsZero() {
+		again.latest = min(idlePoll, next.Sub(a.horizon))
+	}
+	return again, nil
 }
 
 func (a *assembler) resume(ctx context.Context) error {

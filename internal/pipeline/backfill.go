@@ -75,22 +75,22 @@ func (p *Pipeline) ChangeBackfill(ctx context.Context, scorer string, change fun
 func (p *Pipeline) RunBackfills(ctx context.Context) {
 	changes, stop := p.Queue.Subscribe(topicBackfill)
 	defer stop()
-	p.Repeat(ctx, "backfill", minRound/4, changes, func(ctx context.Context) (time.Duration, error) {
+	p.repeat(ctx, "backfill", changes, func(ctx context.Context) (pace, error) {
 		all, err := p.Backfills(ctx)
 		if err != nil {
-			return 0, err
+			return pace{}, err
 		}
-		wait := time.Minute
+		again := pace{soonest: minRound / 4, latest: time.Minute}
 		for _, b := range all {
 			if b.State != BackfillRunning {
 				continue
 			}
-			wait = minRound
+			again.latest = minRound
 			if err := p.advance(ctx, b.Scorer); err != nil {
-				return 0, err
+				return pace{}, err
 			}
 		}
-		return wait, nil
+		return again, nil
 	})
 }
 

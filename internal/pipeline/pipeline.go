@@ -29,33 +29,36 @@ type Pipeline struct {
 	Log     *slog.Logger
 }
 
-// Repeat calls step again after the wait that it returns, or at a wake-up, but never more often than
-// once in minGap. Failures are logged, counted and retried.
-func (p *Pipeline) Repeat(ctx context.Context, stage string, minGap time.Duration, wake <-chan struct{}, step func(context.Context) (wait time.Duration, err error)) {
+// pace says when a step runs again, counted from when it began: at a wake-up but not before soonest,
+// and at latest without one.
+type pace struct{ soonest, latest time.Duration }
+
+func every(d time.Duration) pace { return pace{soonest: d, latest: d} }
+
+// repeat calls step until ctx ends. Failures are logged, counted and retried.
+func (p *Pipeline) repeat(ctx context.Context, stage string, wake <-chan struct{}, step func(context.Context) (pace, error)) {
 	defer p.Metrics.Forget(stage)
 	for {
 		began := time.Now()
 		done := p.Metrics.Begin(stage)
-		wait, err := step(ctx)
+		again, err := step(ctx)
 		if ctx.Err() != nil {
 			return
 		}
 		done(err)
-		gap := minGap - time.Since(began)
 		if err != nil {
 			p.Log.Warn("will try again", "stage", stage, "error", err)
-			gap, wait = time.Second, 0
-		}
-		timeout := time.After(wait)
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(gap):
+			began, again = time.Now(), every(time.Second)
 		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-timeout:
+		case <-time.After(again.soonest - time.Since(began)):
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(again.latest - time.Since(began)):
 		case <-wake:
 		}
 	}

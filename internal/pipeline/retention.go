@@ -8,10 +8,10 @@ import (
 // Expire removes traces once they are older than the retention.
 func (p *Pipeline) Expire(ctx context.Context) {
 	var last time.Time
-	p.Repeat(ctx, "retention", 0, nil, func(ctx context.Context) (time.Duration, error) {
+	p.repeat(ctx, "retention", nil, func(ctx context.Context) (pace, error) {
 		retention := time.Duration(p.Scorers().Config.Traces.Retention)
 		if time.Since(last) < min(retention/10, time.Hour) {
-			return time.Second, nil
+			return every(time.Second), nil
 		}
 		now, err := p.Store.Now(ctx)
 		if err == nil {
@@ -20,6 +20,6 @@ func (p *Pipeline) Expire(ctx context.Context) {
 		if err == nil {
 			last = time.Now()
 		}
-		return time.Second, err
+		return every(time.Second), err
 	})
 }

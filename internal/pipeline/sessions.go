@@ -29,28 +29,28 @@ type sessionWatcher struct {
 // scored again when it is idle again, and the new score replaces the old.
 func (p *Pipeline) Sessions(ctx context.Context) {
 	w := &sessionWatcher{Pipeline: p, decider: decider{sessions: true, share: 1}, handled: map[string]time.Time{}}
-	p.Repeat(ctx, "sessions", 0, nil, w.step)
+	p.repeat(ctx, "sessions", nil, w.step)
 }
 
-func (w *sessionWatcher) step(ctx context.Context) (time.Duration, error) {
+func (w *sessionWatcher) step(ctx context.Context) (pace, error) {
 	set := w.Scorers()
 	if len(ofKind(set, true)) == 0 {
-		return time.Second, nil
+		return every(time.Second), nil
 	}
 	idle := time.Duration(set.Config.Traces.SessionIdle)
 	now, err := w.Store.Now(ctx)
 	if err != nil {
-		return 0, err
+		return pace{}, err
 	}
 	until := now.Add(-idle)
 	cursor := until // a first session scorer starts with what is live; the past is for a backfill
 	if err := w.Store.State(ctx, sessionsKey, &cursor); err != nil {
-		return 0, err
+		return pace{}, err
 	}
 	after := cursor.Add(-store.Lateness)
 	due, err := w.Store.IdleSessions(ctx, after, until)
 	if err != nil {
-		return 0, err
+		return pace{}, err
 	}
 	maps.DeleteFunc(w.handled, func(_ string, at time.Time) bool { return at.Before(after) })
 	due = slices.DeleteFunc(due, func(a store.Activity) bool { return w.handled[a.SessionID].Equal(a.At) })
@@ -63,26 +63,26 @@ func (w *sessionWatcher) step(ctx context.Context) (time.Duration, error) {
 		}
 		subjects, replaced, err := w.conversations(ctx, ids)
 		if err != nil {
-			return 0, err
+			return pace{}, err
 		}
 		subjects = slices.DeleteFunc(subjects, func(s subject) bool { return len(s.earlier) > 0 })
 		coming -= len(round)
 		decided, err := w.decider.decide(ctx, w.Store, set, subjects, coming)
 		if err != nil {
-			return 0, err
+			return pace{}, err
 		}
 		if err := w.Store.SupersedeScores(ctx, replaced); err != nil {
-			return 0, err
+			return pace{}, err
 		}
 		if err := w.Store.WriteScores(ctx, decided); err != nil {
-			return 0, err
+			return pace{}, err
 		}
 		w.publish(ctx, set, decided)
 		for _, a := range round {
 			w.handled[a.SessionID] = a.At
 		}
 	}
-	return min(max(idle/10, minRound), sweepEvery), w.Store.SetState(ctx, sessionsKey, until)
+	return every(min(max(idle/10, minRound), sweepEvery)), w.Store.SetState(ctx, sessionsKey, until)
 }
 
 // conversations returns each session as a subject, held by the trace that arrived last and with the

@@ -25,8 +25,8 @@ const (
 // Sweep publishes again whatever was decided, has no result and is not on its lane. emptySince is when
 // the queue is known to have started empty, or the zero time.
 func (p *Pipeline) Sweep(ctx context.Context, emptySince time.Time) {
-	p.Repeat(ctx, "sweep", 0, nil, func(ctx context.Context) (time.Duration, error) {
-		return sweepEvery, p.sweep(ctx, emptySince)
+	p.repeat(ctx, "sweep", nil, func(ctx context.Context) (pace, error) {
+		return every(sweepEvery), p.sweep(ctx, emptySince)
 	})
 }
 

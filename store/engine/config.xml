@@ -15,8 +15,10 @@
     <index_mark_cache_size>16777216</index_mark_cache_size>
     <uncompressed_cache_size>0</uncompressed_cache_size>
 
-    <!-- Parts that were merged away hold disk and deleted text until they are cleaned up. -->
     <merge_tree>
+        <!-- Every merge would hash every value for statistics that these queries have no use for. -->
+        <auto_statistics_types/>
+        <!-- Parts that were merged away hold disk and deleted text until they are cleaned up. -->
         <cleanup_delay_period>10</cleanup_delay_period>
         <max_cleanup_delay_period>60</max_cleanup_delay_period>
     </merge_tree>

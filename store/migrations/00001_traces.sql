@@ -17,7 +17,8 @@ CREATE TABLE IF NOT EXISTS fragments (
 ) ENGINE = MergeTree
 PARTITION BY toDate(arrived)
 ORDER BY arrived
-SETTINGS index_granularity = 1024, max_bytes_to_merge_at_max_space_in_pool = 1073741824, min_bytes_for_wide_part = 268435456,
+SETTINGS index_granularity = 1024, index_granularity_bytes = 2097152, max_bytes_to_merge_at_max_space_in_pool = 1073741824,
+    min_bytes_for_wide_part = 268435456,
     fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 10;
 
 -- Finds a trace by id. A row is written before the revision it names, so it may name one that a crash
@@ -83,7 +84,7 @@ CREATE TABLE IF NOT EXISTS traces (
 ) ENGINE = AggregatingMergeTree
 PARTITION BY toDate(arrived)
 ORDER BY (arrived, trace_id)
-SETTINGS index_granularity = 2048, min_bytes_for_wide_part = 268435456,
+SETTINGS index_granularity = 2048, index_granularity_bytes = 2097152, min_bytes_for_wide_part = 268435456,
     fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 10;
 
 -- A row for each scorer and revision: first the sampler's decision, then the result that replaces it.
