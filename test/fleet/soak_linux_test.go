@@ -43,15 +43,16 @@ func TestSoak(t *testing.T) {
 		{name: "parts on disk", read: func() float64 { return float64(db.count(`SELECT count() FROM system.parts`)) }},
 	}
 	const perQuarter = 45
-	for range 4 * perQuarter {
-		time.Sleep(*soak / (4 * perQuarter))
+	began := time.Now()
+	for n := range time.Duration(4 * perQuarter) {
+		time.Sleep(time.Until(began.Add(*soak / (4 * perQuarter) * (n + 1))))
 		for i, g := range gauges {
 			gauges[i].samples = append(gauges[i].samples, g.read())
 		}
 	}
 	sent := finish(0)
+	t.Logf("%d traces in %v", sent, time.Since(began).Round(time.Second))
 	db.awaitScored(sent, 2*time.Minute)
-	t.Logf("%d traces in %v", sent, *soak)
 
 	for _, g := range gauges {
 		var medians []float64
