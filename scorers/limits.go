@@ -56,7 +56,8 @@ func maxCost(c config.Rule) rule {
 func maxLatency(c config.Rule) rule {
 	const ms = float64(time.Millisecond)
 	return limit{float64(c.MaxLatency) / ms, "duration_ms",
-		func(s *trace.Span) (float64, bool) { return s.DurationMS, true },
+		// A span can be quicker than its clock, but a whole run of no length was sent without times.
+		func(s *trace.Span) (float64, bool) { return s.DurationMS, s.DurationMS > 0 || s.SpanID != "" },
 		func(n float64) string {
 			return fmt.Sprint(config.Duration(time.Duration(n * ms).Round(time.Millisecond)))
 		},

@@ -153,6 +153,7 @@ func TestRules(t *testing.T) {
 		{`tool_order: [search, confirm, book]`, nil, "fail@book: called book before confirm"},
 		{`max_cost_usd: 0.02`, nil, "pass: took $0.02, within $0.02"},
 		{`max_cost_usd: 0.01`, nil, "fail@answer: took $0.02, more than $0.01"},
+		{`max_latency: 2s`, func(t *trace.Trace) { t.DurationMS = 0 }, "skipped: trace.duration_ms is absent"},
 		{`max_latency: 2s`, nil, "fail@search1: took 2.5s, more than 2s"},
 		{`max_tokens: 999`, nil, "fail@answer: took 1000 tokens, more than 999 tokens"},
 		{`not_cut_off: true`, nil, "pass: the model finished with stop"},

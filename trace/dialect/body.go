@@ -37,7 +37,7 @@ func (r *Reader) bodyOrText(v value, role string) body {
 // body reads a message, a list of them, or an object that has them. role is the user for a request
 // and the assistant for a response.
 func (r *Reader) body(v value, role string) (b body) {
-	r.fill(&b, v, role, 0)
+	r.fill(&b, v.fromPython(), role, 0)
 	return b
 }
 
@@ -136,6 +136,9 @@ func (r *Reader) plain(v value, role string) string {
 		}
 		if b := r.body(v, role); len(b.messages) > 0 {
 			return lastWords(b.messages, role)
+		}
+		if text, ok := lastPrinted(v); ok {
+			return text
 		}
 		inner, ok := unwrap(v, role)
 		if !ok {

@@ -61,5 +61,10 @@ func otel() dialect {
 			"execute_tool": trace.KindTool, "retrieval": trace.KindRetrieval, "embeddings": trace.KindEmbedding,
 			"create_agent": trace.KindOther, "agent_step": trace.KindOther,
 		},
+		refine: func(s *span) {
+			if s.kind == trace.KindTool && s.attr("gen_ai.tool.status") == "error" { // Strands Agents
+				s.fail("")
+			}
+		},
 	}
 }

@@ -132,11 +132,11 @@ func ErrorIn(result string) string {
 		}
 		return ""
 	}
-	if !strings.Contains(result, `rror"`) {
+	if !strings.Contains(result, `rror"`) && !strings.Contains(result, "rror'") {
 		return ""
 	}
 	failed := false
-	for key, member := range v.all() {
+	for key, member := range v.fromPython().all() {
 		switch key {
 		case "error", "isError", "is_error":
 			failed = failed || (!member.empty() && member != "false" && member.number() == nil)
@@ -157,7 +157,7 @@ var errorOpenings = []string{
 
 // errorText returns the message in the result of a tool that is known to have failed.
 func errorText(result string) string {
-	v := value(result)
+	v := value(result).fromPython()
 	for _, path := range []string{"error.message", "error", "error_message", "message"} {
 		if message := v.get(path); message.isString() && !message.empty() {
 			return message.text()

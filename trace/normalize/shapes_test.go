@@ -170,3 +170,33 @@ func TestParts(t *testing.T) {
 		equal(t, reply, strings.Join(transcript(read(t, chat("call", "", 0, "", reply)).Messages), "|"), want)
 	}
 }
+
+func TestPythonLiterals(t *testing.T) {
+	got := read(t, chat("call", "", 0,
+		`[{'role': 'system', 'content': 'None (True)'}, {'role': 'user', 'content': "It's <b>\n\xe9?", 'name': None}]`,
+		`{'role': 'assistant', 'content': 'Say "it\'s"', 'refusal': None}`))
+	equal(t, "messages", transcript(got.Messages), []string{"system: None (True)", "user: It's <b>\né?", `assistant: Say "it's"`})
+
+	// An answer is never respelled, or a check for valid JSON would pass it.
+	for _, answer := range []string{`{'seats': 2}`, `{'role': 'assistant', 'content': 'cut`} {
+		equal(t, "the answer", read(t, chat("call", "", 0, "Seats?", answer)).Output, answer)
+	}
+
+	got = read(t, span("graph", "", 0, 1,
+		"input.value", `{"messages": ["content='Weather?' additional_kwargs={}"]}`,
+		"output.value", `{"messages": ["content='Weather?' additional_kwargs={}", "content=\"It's sunny.\" additional_kwargs={}"]}`))
+	equal(t, "a printed state", got.Input+"|"+got.Output, "Weather?|It's sunny.")
+}
+
+func TestToolFailuresFromPython(t *testing.T) {
+	for result, want := range map[string]string{
+		`{'error': 'not found'}`:                 "not found",
+		`{'status': 'error', 'message': 'down'}`: "down",
+		`{'error': None, 'seats': 2}`:            "",
+		`{'error': False}`:                       "",
+	} {
+		call := read(t, span("get", "", 0, 1, operation, "execute_tool", "gen_ai.tool.call.result", result)).ToolCalls[0]
+		equal(t, result, []any{call.Error, call.ErrorMessage}, []any{want != "", want})
+	}
+	equal(t, "a status", read(t, span("get", "", 0, 1, operation, "execute_tool", "gen_ai.tool.status", "error")).ToolErrors, 1)
+}
