@@ -87,7 +87,7 @@ func (s *scrubber) content(text string) string {
 func (s *scrubber) attrs(attrs trace.Attrs) trace.Attrs {
 	out := make(trace.Attrs, 0, len(attrs))
 	for _, a := range attrs {
-		if s.none && (s.isContent(a.Key) || !isLabel(a.Value) && !onlyNumbers.MatchString(a.Value)) {
+		if s.none && s.isContent(a) {
 			continue
 		}
 		value, ok := s.seen[a]
@@ -105,16 +105,24 @@ func (s *scrubber) attrs(attrs trace.Attrs) trace.Attrs {
 }
 
 var (
-	proseSuffixes    = []string{"message", "stacktrace", "explanation", "comment", "body", "content", "text", "query", "statement"}
+	proseSuffixes = []string{"message", "stacktrace", "explanation", "comment", "body", "content", "text", "query", "statement"}
+	// saidSuffixes also end the names of counts, as in llm.token_count.prompt.
+	saidSuffixes = []string{
+		"input", "inputs", "output", "outputs", "prompt", "completion", "question", "answer", "reply", "response",
+		"messages", "arguments", "args", "result",
+	}
 	identitySuffixes = []string{"sessionid", "conversationid", "threadid", "userid", "user"}
 	separators       = strings.NewReplacer(".", "", "_", "", "-", "")
 
-	// onlyNumbers matches a flat JSON object of counts, which is how some libraries give usage.
-	onlyNumbers = regexp.MustCompile(`^\{(\s*"\w+"\s*:\s*[-+.eE\d]+\s*,?)*\}$`)
+	// counts matches a number, or a JSON object of nothing else, which is how some libraries give usage.
+	counts = regexp.MustCompile(`^(?:[-+.eE\d]+|\{(?:"\w+"\s*:\s*(?:[-+.eE\d]+|null|\{)|[\s,}])*)$`)
 )
 
-func (s *scrubber) isContent(key string) bool {
-	return s.known.IsContent(key) || endsIn(key, proseSuffixes)
+func (s *scrubber) isContent(a trace.Attr) bool {
+	if s.known.IsContent(a.Key) || endsIn(a.Key, proseSuffixes) {
+		return true
+	}
+	return (!isLabel(a.Value) || endsIn(a.Key, saidSuffixes)) && !counts.MatchString(a.Value)
 }
 
 func (s *scrubber) isIdentity(key string) bool {
@@ -127,9 +135,10 @@ func endsIn(key string, suffixes []string) bool {
 }
 
 // isLabel tells a name, an id or a number from prose, which an application may put under any key.
-// Scripts that use no spaces count a word for every two characters.
+// Scripts that use no spaces count a word for every two characters. JSON objects and the queries
+// of URLs need no spaces either, and are never labels.
 func isLabel(value string) bool {
-	if len(value) > 128 {
+	if len(value) > 128 || strings.Contains(value, `":`) || strings.Contains(value, "?") {
 		return false
 	}
 	words := len(strings.Fields(value)) + (len(value)-utf8.RuneCountInString(value))/4

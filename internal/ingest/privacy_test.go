@@ -44,6 +44,11 @@ func personal(traceID string) []trace.Fragment {
 		{Key: "app.q", Value: "Lisbon"},
 		{Key: "app.note", Value: "she wants to fly to Lisbon"},
 		{Key: "app.memo", Value: "她想坐飞机去里斯本"},
+		{Key: "app.answer", Value: "Lisbon"},
+		{Key: "metadata", Value: `{"to":"Lisbon"}`},
+		{Key: "url.full", Value: "https://example.com/search?q=Lisbon"},
+		{Key: "llm.token_count.prompt", Value: "31337"},
+		{Key: "langfuse.observation.usage_details", Value: `{"prompt_tokens": 300, "prompt_tokens_details": {"cached_tokens": 128, "audio_tokens": null}}`},
 		{Key: "exception.message", Value: "no Lisbon"},
 		{Key: "user.id", Value: email},
 		{Key: "app.visit", Value: email},
@@ -82,8 +87,13 @@ func TestRedactedStorage(t *testing.T) {
 
 func TestStoringNoContent(t *testing.T) {
 	stored := storedUnder(t, config.StoreNone, personal(strings.Repeat("a", 32)))
-	if holds(stored, email) || holds(stored, "Lisbon") || holds(stored, "里斯本") || !holds(stored, "Travel Agent") {
+	if holds(stored, email) || holds(stored, "Lisbon") || holds(stored, "里斯本") {
 		t.Errorf("stored %q", stored[0].Payload)
+	}
+	for _, fact := range []string{"Travel Agent", "31337", `"cached_tokens": 128`} {
+		if !holds(stored, fact) {
+			t.Errorf("%s is lost", fact)
+		}
 	}
 }
 

@@ -211,7 +211,7 @@ func (f *file) readDocuments(text []byte, line int) error {
 func (f *file) deliverDocument(place string, doc document, source []byte) error {
 	switch {
 	case !doc.known:
-		f.problem(fmt.Errorf("%s: not OTLP/JSON: it has neither resourceSpans nor resourceLogs", place))
+		f.problem(fmt.Errorf("%s: %w", place, errForeign))
 		return nil
 	case !utf8.Valid(source):
 		f.problem(fmt.Errorf("%s: the text is not UTF-8; save the file as UTF-8", place))

@@ -35,11 +35,15 @@ func FromJSON(body []byte, logs bool) ([]byte, error) {
 	switch {
 	case doc.size < len(body):
 		return nil, fmt.Errorf("not OTLP/JSON: more follows the request, from byte %d", doc.size)
+	case doc.foreign && !doc.known:
+		return nil, errForeign
 	case len(wanted) == 0 && len(other) > 0:
 		return nil, errors.New("resourceSpans go to /v1/traces and resourceLogs to /v1/logs")
 	}
 	return wanted, nil
 }
+
+var errForeign = errors.New("not OTLP/JSON: it has neither resourceSpans nor resourceLogs")
 
 const bom = "\ufeff"
 
@@ -50,6 +54,7 @@ const maxFailed = 10_000
 type document struct {
 	spans, logs []byte
 	known       bool // it has resourceSpans or resourceLogs, even if empty
+	foreign     bool // it has some other member
 	size        int  // of the JSON
 }
 
@@ -88,6 +93,7 @@ func (t *transcoder) document(data []byte) (doc document, err error) {
 			doc.known = true
 			return t.into(&doc.logs, resourceLogs)
 		}
+		doc.foreign = true
 		return t.in.SkipValue()
 	})
 	t.buf, doc.size = doc.spans, int(t.in.InputOffset())
@@ -204,7 +210,7 @@ func (t *transcoder) scalar(f field) error {
 		return err
 	}
 	if kind := value.Kind(); kind == '{' || kind == '[' {
-		return t.mustBe("a string, a number or a boolean")
+		return t.mustBe("a single value, not an object or an array")
 	}
 	if f.kind == kindString {
 		start := t.begin(f.num)

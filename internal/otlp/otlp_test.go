@@ -245,6 +245,7 @@ func TestUnreadableJSON(t *testing.T) {
 		`[]`:                         "the request must be an object",
 		`{"resourceSpans":5}`:        "/resourceSpans must be an array",
 		`{"resourceSpans":[`:         "unexpected EOF",
+		`{"spans":[{}]}`:             "neither resourceSpans",
 		`{} {}`:                      "more follows",
 		`{"resourceLogs":[{}]}`:      "/v1/logs",
 		requestJSON(nested(100_000)): "depth",

@@ -117,11 +117,16 @@ var (
 		reference:  {"order", "orderid", "invoice", "tracking", "ticket", "item", "product", "sku", "订单", "单号"},
 	}
 	fillers = []string{"number", "no", "num", "id", "ids", "is", "s"}
+	// invitations end phrases such as "call me at". They have one length.
+	invitations = []string{" me at ", " me on ", " us at ", " us on "}
 )
 
 // labelBefore returns what the words just before s[i] call the number there, if anything.
 func labelBefore(s string, i int) string {
 	before := s[max(0, i-40):i]
+	if slices.Contains(invitations, before[max(0, len(before)-len(invitations[0])):]) {
+		return Phone
+	}
 	for range 4 {
 		newSentence := strings.HasSuffix(before, ". ")
 		before = strings.TrimRight(before, " \"':=#*._-+([")

@@ -125,16 +125,30 @@ func (r *Redactor) Attribute(traceID, key, value string) string {
 	if r.off {
 		return value
 	}
-	if len(value) < 256 && !looksLikeJSON(value) {
+	if isCredentialHeader(key) && placeholder.FindString(value) != value {
+		return r.placeholder(traceID, Match{Kind: Secret, value: value})
+	}
+	open, only, end := "", value, ""
+	if len(value) > 4 && strings.HasPrefix(value, `["`) && strings.HasSuffix(value, `"]`) { // a header is a list of one
+		open, only, end = `["`, value[2:len(value)-2], `"]`
+	}
+	if len(only) < 256 && !looksLikeJSON(only) {
 		label := key + `: "`
-		for _, m := range scan(label + value + `"`) {
-			if m.Start == len(label) && m.End == len(label)+len(value) && len(Placeholders(value)) == 0 {
-				m.value = value
-				return r.placeholder(traceID, m)
+		for _, m := range scan(label + only + `"`) {
+			if m.Start == len(label) && m.End == len(label)+len(only) && len(Placeholders(only)) == 0 {
+				m.value = only
+				return open + r.placeholder(traceID, m) + end
 			}
 		}
 	}
 	return r.Text(traceID, value)
+}
+
+// isCredentialHeader reports whether key names an HTTP header or gRPC metadata that is secret whatever it holds.
+func isCredentialHeader(key string) bool {
+	key = strings.ToLower(key)
+	return (strings.HasSuffix(key, "authorization") || strings.HasSuffix(key, "cookie")) &&
+		(strings.Contains(key, "header") || strings.Contains(key, "request.metadata"))
 }
 
 // Find returns what Text would replace, in order and without overlaps. It ignores `redact: false`.

@@ -57,6 +57,7 @@ var redacted = map[string]string{
 	"My password is hunter2. DB_PASSWORD='a b c'":                                  "My password is [SECRET]. DB_PASSWORD='[SECRET]'",
 	"-----BEGIN RSA PRIVATE" + " KEY-----\nAAAA\n-----END RSA PRIVATE KEY----- ok": "[SECRET] ok",
 
+	"Call me at 4155550132, and send me 4202497723":          "Call me at [PHONE], and send me 4202497723",
 	"About my order. 13812345678 or ticket: +1 415 555 0132": "About my order. [PHONE] or ticket: [PHONE]",
 	"SLACK_TOKEN=" + random + " 密码是：abc123，谢谢":               "SLACK_TOKEN=[SECRET] 密码是：[SECRET]，谢谢",
 	`{"card":4111111111111111,"phone":4155550132,"n":5}`:     `{"card":"[CARD]","phone":"[PHONE]","n":5}`,
@@ -145,7 +146,16 @@ func TestSwitchedOff(t *testing.T) {
 
 func TestAttributeKeys(t *testing.T) {
 	r := newRedactor(t, config.Privacy{})
-	for _, c := range [][3]string{{"db.password", "letmein", "[SECRET]"}, {"user.phone", "4155550132", "[PHONE]"}, {"count", "4155550132", "4155550132"}} {
+	for _, c := range [][3]string{
+		{"db.password", "letmein", "[SECRET]"},
+		{"user.phone", "4155550132", "[PHONE]"},
+		{"count", "4155550132", "4155550132"},
+		{"http.request.header.x-api-key", `["letmein"]`, `["[SECRET]"]`},
+		{"http.request.header.authorization", `["Token letmein"]`, "[SECRET]"},
+		{"http.response.header.set-cookie", `["sid=1; Path=/","theme=dark"]`, "[SECRET]"},
+		{"payment.authorization", "approved", "approved"},
+		{"tags", `["a","b"]`, `["a","b"]`},
+	} {
 		got := r.Attribute("t", c[0], c[1])
 		if kindsOnly(got) != c[2] || r.Attribute("t", c[0], got) != got {
 			t.Errorf("%s=%s became %s", c[0], c[1], got)
