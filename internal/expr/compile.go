@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -71,6 +69,9 @@ func Compile(source string, scope Scope) (*Program, error) {
 	if err := p.checkScope(checked.NativeRep(), scope); err != nil {
 		return nil, err
 	}
+	if err := checkWords(checked.NativeRep()); err != nil {
+		return nil, err
+	}
 	p.facts = facts(checked.NativeRep(), p.lookups, scope)
 	rewrite(checked.NativeRep(), env.objects)
 	if checked, err = env.checkMixingNumbers(checked); err != nil {
@@ -124,6 +125,31 @@ func (p *Program) checkScope(tree *ast.AST, scope Scope) error {
 	return nil
 }
 
+// words are all the values of the fields that have only a few.
+var words = map[string][]string{
+	"Span.kind":    {trace.KindAgent, trace.KindModel, trace.KindTool, trace.KindRetrieval, trace.KindEmbedding, trace.KindOther},
+	"Message.role": {trace.RoleSystem, trace.RoleUser, trace.RoleAssistant, trace.RoleTool},
+}
+
+// checkWords refuses a comparison that could never match, such as span.kind == "llm".
+func checkWords(tree *ast.AST) error {
+	for _, e := range ast.MatchDescendants(ast.NavigateAST(tree), ast.KindMatcher(ast.SelectKind)) {
+		field := e.AsSelect().FieldName()
+		known := words[tree.GetType(e.AsSelect().Operand().ID()).TypeName()+"."+field]
+		parent, ok := e.Parent()
+		if known == nil || !ok || !slices.Contains([]string{operators.Equals, operators.NotEquals, operators.In}, parent.AsCall().FunctionName()) {
+			continue
+		}
+		args := parent.AsCall().Args()
+		for _, other := range slices.Concat(args, args[1].AsList().Elements()) {
+			if word, ok := other.AsLiteral().(types.String); ok && !slices.Contains(known, string(word)) {
+				return fmt.Errorf("%s is never %q%s", field, string(word), suggest.Hint(string(word), known))
+			}
+		}
+	}
+	return nil
+}
+
 // isGlobal reports whether e is the variable with that name, and not a loop's variable that hides it.
 func isGlobal(e ast.NavigableExpr, name string) bool {
 	if e.Kind() != ast.IdentKind || e.AsIdent() != name {
@@ -161,67 +187,4 @@ func keyOf(m ast.NavigableExpr) (string, bool) {
 		}
 	}
 	return "", false
-}
-
-var (
-	undefinedField = regexp.MustCompile(`^undefined field '(.*?)'`)
-	undeclared     = regexp.MustCompile(`^undeclared reference to '(.*?)'`)
-	noOverload     = regexp.MustCompile(`^found no matching overload for '(.*?)' applied to '(.*)'`)
-)
-
-// describe puts one of CEL's errors on a line, with a suggestion where a name is unknown.
-func (env *environment) describe(issue *cel.Error, tree *cel.Ast) error {
-	msg := issue.Message
-	if m := undefinedField.FindStringSubmatch(msg); m != nil {
-		msg = fmt.Sprintf("unknown field %q", m[1])
-		if owner := env.owner(tree, issue.ExprID); owner != nil {
-			msg += suggest.Hint(m[1], owner.fieldNames())
-		}
-	} else if m := undeclared.FindStringSubmatch(msg); m != nil {
-		msg = fmt.Sprintf("unknown name %q", m[1]) + env.nameHint(m[1], find(tree.NativeRep(), issue.ExprID))
-	} else if m := noOverload.FindStringSubmatch(msg); m != nil {
-		msg = fmt.Sprintf("%s does not apply to %s", strings.Trim(m[1], "_@"), m[2])
-	} else if strings.Contains(msg, "'= ") || strings.Contains(msg, "'='") {
-		msg += "; compare with =="
-	} else if strings.Contains(msg, "input 'and'") || strings.Contains(msg, "input 'or'") {
-		msg = "write && for and, and || for or"
-	}
-	return fmt.Errorf("%s (at character %d)", msg, issue.Location.Column()+1)
-}
-
-func (env *environment) nameHint(name string, at ast.Expr) string {
-	if at != nil && at.Kind() == ast.CallKind {
-		known := append(slices.Collect(maps.Keys(env.Functions())), "exists", "exists_one", "filter", "map", "has")
-		return suggest.Hint(name, slices.DeleteFunc(known, func(f string) bool { return strings.ContainsAny(f[:1], "_@!-") || strings.Contains(f, ".") }))
-	}
-	if env.objects.byName["Trace"].fields[name] != nil {
-		return fmt.Sprintf("; did you mean trace.%s?", name)
-	}
-	return suggest.Hint(name, []string{"trace", "span", "scores", "feedback"})
-}
-
-// owner finds the struct that a failed selection was made on. CEL returns no types with an error,
-// so the selection is turned into a call that fits no overload, whose error names the type.
-func (env *environment) owner(tree *cel.Ast, id int64) *objectType {
-	e := find(tree.NativeRep(), id)
-	if e == nil || e.Kind() != ast.SelectKind {
-		return nil
-	}
-	e.SetKindCase(nodes.NewCall(id, operators.Negate, e.AsSelect().Operand()))
-	_, issues := env.Check(tree)
-	for _, issue := range issues.Errors() {
-		if m := noOverload.FindStringSubmatch(issue.Message); m != nil && issue.ExprID == id {
-			return env.objects.byName[strings.Trim(m[2], "()")]
-		}
-	}
-	return nil
-}
-
-func find(tree *ast.AST, id int64) (found ast.Expr) {
-	ast.PostOrderVisit(tree.Expr(), ast.NewExprVisitor(func(e ast.Expr) {
-		if e.ID() == id {
-			found = e
-		}
-	}))
-	return found
 }
