@@ -106,6 +106,28 @@ func TestListsAndLookUps(t *testing.T) {
 	}
 }
 
+func TestChangesTakeEverySpellingOfAnID(t *testing.T) {
+	s, c := start(t)
+	sendRuns(t, s, 3)
+
+	for n, spelling := range []string{"ABCDEF00", "abcdef01-0000-0000-0000-000000000001"} {
+		skipped := call[app.Page[app.Unscored]](t, c, "GET /errors", app.ErrorsRequest{ErrorFilter: app.ErrorFilter{TraceID: spelling, Skipped: true}})
+		if len(skipped.Items) != 1 || skipped.Items[0].TraceID != id(n) {
+			t.Errorf("%s: listed %+v", spelling, skipped.Items)
+		}
+		if got := call[app.Deleted](t, c, "DELETE /traces", app.DeleteRequest{TraceID: spelling}); got.Traces != 1 {
+			t.Errorf("%s: deleted %d traces", spelling, got.Traces)
+		}
+	}
+	if err := c.Call(t.Context(), "DELETE /traces", app.DeleteRequest{TraceID: "abcdef99"}, nil); err == nil {
+		t.Error("deleting what is no trace's id succeeded")
+	}
+	err := c.Call(t.Context(), "GET /errors", app.ErrorsRequest{ErrorFilter: app.ErrorFilter{Scorer: "keyles"}}, nil)
+	if err == nil || !strings.Contains(err.Error(), `did you mean "keyless"`) {
+		t.Errorf("the errors of a mistyped scorer: got %v", err)
+	}
+}
+
 func TestWhyNamesTheCause(t *testing.T) {
 	s, c := start(t)
 	sendRuns(t, s, 1)

@@ -69,7 +69,7 @@ func (a *App) Calibrate(ctx context.Context, req CalibrateRequest) (Calibration,
 			return Calibration{}, Invalidf("name one of the scorers with labels: %s", strings.Join(labelled, ", "))
 		}
 	}
-	s, err := reportedScorer(a.Scorers(), req.Scorer)
+	s, err := configuredScorer(a.Scorers(), req.Scorer)
 	if err != nil {
 		return Calibration{}, err
 	}

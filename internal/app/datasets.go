@@ -168,20 +168,14 @@ type VersionsRequest struct {
 // DatasetVersions lists versions, newest first.
 func (a *App) DatasetVersions(ctx context.Context, req VersionsRequest) (Page[datasets.Version], error) {
 	var page Page[datasets.Version]
-	size, err := req.Size()
+	below, size, err := req.window()
 	if err != nil {
 		return page, err
-	}
-	below := math.MaxInt32
-	if req.Cursor != "" {
-		if below, err = strconv.Atoi(req.Cursor); err != nil {
-			return page, badCursor(req.Cursor)
-		}
 	}
 	if _, err := a.Dataset(ctx, DatasetRef{req.Name}); err != nil {
 		return page, err
 	}
-	versions, err := a.Store.DatasetVersions(ctx, req.Name, below, size)
+	versions, err := a.Store.DatasetVersions(ctx, req.Name, cmp.Or(below, math.MaxInt32), size)
 	for _, v := range versions {
 		page.Items = append(page.Items, v.Version)
 	}

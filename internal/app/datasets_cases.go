@@ -122,7 +122,7 @@ type TraceCasesRequest struct {
 
 // TraceCases lists the active and pending cases that stand for a trace.
 func (a *App) TraceCases(ctx context.Context, req TraceCasesRequest) (Page[store.CaseTrace], error) {
-	links, err := a.Store.CasesOfTrace(ctx, strings.ToLower(req.TraceID))
+	links, err := a.Store.CasesOfTrace(ctx, canonicalID(req.TraceID))
 	if err != nil {
 		return Page[store.CaseTrace]{}, err
 	}
@@ -159,10 +159,8 @@ func (a *App) AddCase(ctx context.Context, req AddCaseRequest) (CaseChange, erro
 	}
 	var id string
 	v, err := a.changeDataset(ctx, req.Name, func(set *datasets.Set) (string, error) {
-		scored, err := a.Store.Trace(ctx, strings.ToLower(strings.TrimSpace(req.TraceID)))
-		if errors.Is(err, store.ErrNotFound) {
-			return "", NotFoundf("there is no trace %q", req.TraceID)
-		} else if err != nil {
+		scored, err := a.Trace(ctx, TraceRef{req.TraceID})
+		if err != nil {
 			return "", err
 		}
 		f, err := datasets.NewFailure(scored, datasets.FailedScorers(scored.Scores), a.Scorers().Redactor)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 )
 
 // DeleteRequest names exactly one of a trace, a session and a user.
@@ -30,8 +29,14 @@ func (a *App) DeleteTraces(ctx context.Context, req DeleteRequest) (Deleted, err
 	if named != 1 {
 		return Deleted{}, Invalidf("give exactly one of trace_id, session_id and user_id")
 	}
-	ids := []string{strings.ToLower(req.TraceID)}
-	if req.TraceID == "" {
+	var ids []string
+	if req.TraceID != "" {
+		id, err := a.traceID(ctx, req.TraceID)
+		if err != nil {
+			return Deleted{}, err
+		}
+		ids = []string{id}
+	} else {
 		kept, keptErr := a.Store.TraceIDs(ctx, req.SessionID, req.UserID)
 		promoted, promotedErr := a.Store.PromotedTraceIDs(ctx, req.SessionID, req.UserID) // cases outlive their traces
 		ids = slices.Compact(slices.Sorted(slices.Values(append(kept, promoted...))))

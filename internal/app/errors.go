@@ -4,8 +4,6 @@ import (
 	"context"
 	"strconv"
 
-	"github.com/tracegrade/tracegrade/internal/suggest"
-	"github.com/tracegrade/tracegrade/scorers"
 	"github.com/tracegrade/tracegrade/store"
 	"github.com/tracegrade/tracegrade/trace"
 )
@@ -32,17 +30,15 @@ type Unscored struct {
 // Errors lists what could not be scored, newest trace first.
 func (a *App) Errors(ctx context.Context, req ErrorsRequest) (Page[Unscored], error) {
 	page := Page[Unscored]{Items: []Unscored{}}
-	size, err := req.Size()
+	offset, size, err := req.window()
 	if err != nil {
 		return page, err
 	}
-	offset := 0
-	if req.Cursor != "" {
-		if offset, err = strconv.Atoi(req.Cursor); err != nil || offset < 0 {
-			return page, badCursor(req.Cursor)
-		}
+	query, err := a.errorQuery(ctx, req.ErrorFilter)
+	if err != nil {
+		return page, err
 	}
-	rows, err := a.Store.Errors(ctx, store.ErrorQuery(req.ErrorFilter), offset, size+1)
+	rows, err := a.Store.Errors(ctx, query, offset, size+1)
 	if len(rows) > size {
 		rows, page.Next = rows[:size], strconv.Itoa(offset+size)
 	}
@@ -60,22 +56,22 @@ type Retried struct {
 // RetryErrors queues again what could not be scored.
 func (a *App) RetryErrors(ctx context.Context, req ErrorFilter) (Retried, error) {
 	if req.Scorer != "" {
-		if _, err := a.configuredScorer(req.Scorer); err != nil {
+		if _, err := configuredScorer(a.Scorers(), req.Scorer); err != nil {
 			return Retried{}, err
 		}
 	}
-	count, err := a.Pipeline.Retry(ctx, store.ErrorQuery(req))
+	query, err := a.errorQuery(ctx, req)
+	if err != nil {
+		return Retried{}, err
+	}
+	count, err := a.Pipeline.Retry(ctx, query)
 	return Retried{Retried: count}, err
 }
 
-func (a *App) configuredScorer(name string) (*scorers.Scorer, error) {
-	set := a.Scorers()
-	if scorer := set.Get(name); scorer != nil {
-		return scorer, nil
+func (a *App) errorQuery(ctx context.Context, f ErrorFilter) (store.ErrorQuery, error) {
+	err := a.checkScorer(ctx, f.Scorer)
+	if err == nil && f.TraceID != "" {
+		f.TraceID, err = a.traceID(ctx, f.TraceID)
 	}
-	var names []string
-	for _, scorer := range set.All() {
-		names = append(names, scorer.Name)
-	}
-	return nil, NotFoundf("the config has no scorer %q%s", name, suggest.Hint(name, names))
+	return store.ErrorQuery(f), err
 }

@@ -14,7 +14,6 @@ import (
 const maxComment = 16 << 10
 
 var (
-	fullTraceID  = regexp.MustCompile(`^[0-9a-f]{32}$`)
 	fullSpanID   = regexp.MustCompile(`^[0-9a-f]{16}$`)
 	feedbackName = regexp.MustCompile(`^[a-z][a-z0-9_]{0,63}$`)
 )

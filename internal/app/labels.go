@@ -2,10 +2,8 @@ package app
 
 import (
 	"context"
-	"encoding/hex"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/tracegrade/tracegrade/internal/config"
@@ -47,11 +45,11 @@ func (a *App) AddLabels(ctx context.Context, req AddLabelsRequest) (AddedLabels,
 	set := a.Scorers()
 	labels, traces := map[[2]string]store.Label{}, map[string]bool{}
 	for i, l := range req.Labels {
-		id := strings.ToLower(l.TraceID)
-		if raw, err := hex.DecodeString(id); err != nil || len(raw) != 16 {
+		id := canonicalID(l.TraceID)
+		if !fullTraceID.MatchString(id) {
 			return AddedLabels{}, Invalidf("labels[%d]: %.60q is not a trace id of 32 hexadecimal digits", i, l.TraceID)
 		}
-		if _, err := reportedScorer(set, l.Scorer); err != nil {
+		if _, err := configuredScorer(set, l.Scorer); err != nil {
 			return AddedLabels{}, Invalidf("the label for trace %s: %s", id, err.Error())
 		}
 		if l.Passed == nil {
@@ -86,7 +84,7 @@ type LabelsRequest struct {
 
 // Labels lists a trace's labels in order of scorer.
 func (a *App) Labels(ctx context.Context, req LabelsRequest) (Page[store.Label], error) {
-	labels, err := a.Store.Labels(ctx, strings.ToLower(req.TraceID))
+	labels, err := a.Store.Labels(ctx, canonicalID(req.TraceID))
 	if err != nil {
 		return Page[store.Label]{}, err
 	}
@@ -103,7 +101,7 @@ type ReviewRequest struct {
 // ReviewQueue lists the next traces of a scorer's random sample, without their verdicts. Label them in
 // order, with Random set: each then leaves the queue.
 func (a *App) ReviewQueue(ctx context.Context, req ReviewRequest) (Page[trace.Ref], error) {
-	s, err := reportedScorer(a.Scorers(), req.Scorer)
+	s, err := configuredScorer(a.Scorers(), req.Scorer)
 	if err != nil {
 		return Page[trace.Ref]{}, err
 	}

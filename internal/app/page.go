@@ -25,6 +25,18 @@ func (p Paging) Size() (int, error) {
 	return p.Limit, nil
 }
 
+// window reads a Paging whose cursor is a number, which is 0 on the first page.
+func (p Paging) window() (cursor, size int, err error) {
+	if size, err = p.Size(); err != nil || p.Cursor == "" {
+		return 0, size, err
+	}
+	n, err := strconv.ParseUint(p.Cursor, 10, 31)
+	if err != nil {
+		return 0, 0, badCursor(p.Cursor)
+	}
+	return int(n), size, nil
+}
+
 // Page is a part of a list.
 type Page[T any] struct {
 	Items []T    `json:"items"`
@@ -33,15 +45,9 @@ type Page[T any] struct {
 
 // pageOf cuts a page from a list that is small enough to hold in memory.
 func pageOf[T any](all []T, p Paging) (Page[T], error) {
-	size, err := p.Size()
+	from, size, err := p.window()
 	if err != nil {
 		return Page[T]{}, err
-	}
-	from := 0
-	if p.Cursor != "" {
-		if from, err = strconv.Atoi(p.Cursor); err != nil || from < 0 {
-			return Page[T]{}, badCursor(p.Cursor)
-		}
 	}
 	rest := all[min(from, len(all)):]
 	if len(rest) <= size {

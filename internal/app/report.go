@@ -8,9 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/tracegrade/tracegrade/internal/suggest"
 	"github.com/tracegrade/tracegrade/sampler"
-	"github.com/tracegrade/tracegrade/scorers"
 	"github.com/tracegrade/tracegrade/store"
 )
 
@@ -125,7 +123,7 @@ func (a *App) reportScorers(ctx context.Context, report *Report, only string, by
 		return err
 	}
 	if only != "" && len(groups) == 0 {
-		if _, err := reportedScorer(set, only); err != nil {
+		if _, err := configuredScorer(set, only); err != nil {
 			return err
 		}
 	}
@@ -192,16 +190,4 @@ func (r ScorerReport) notes(labelled int) []string {
 		notes = append(notes, fmt.Sprintf("%s: its %d labels do not correct the rate, as they are not known to be a random sample. If they are one, import them with --random.", r.Name, labelled))
 	}
 	return notes
-}
-
-// reportedScorer finds a scorer that a request names.
-func reportedScorer(set *scorers.Set, name string) (*scorers.Scorer, error) {
-	if s := set.Get(name); s != nil {
-		return s, nil
-	}
-	var names []string
-	for _, s := range set.All() {
-		names = append(names, s.Name)
-	}
-	return nil, NotFoundf("the config has no scorer %.80q%s", name, suggest.Hint(name, names))
 }

@@ -45,7 +45,7 @@ func (a *App) reportRuns(ctx context.Context, report *Report, reviews string, by
 // successScorer returns the scorer that reviews task success, or nil if there is none.
 func successScorer(set *scorers.Set, name string) (*scorers.Scorer, error) {
 	if name != "" {
-		return reportedScorer(set, name)
+		return configuredScorer(set, name)
 	}
 	if s := set.Get(successRubric); s != nil {
 		return s, nil

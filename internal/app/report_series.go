@@ -57,7 +57,7 @@ func (a *App) RateSeries(ctx context.Context, req RateSeriesRequest) (Series[Rat
 	rates, err := a.Store.Rates(ctx, query)
 	set := a.Scorers()
 	if err == nil && req.Scorer != "" && len(rates) == 0 {
-		_, err = reportedScorer(set, req.Scorer)
+		_, err = configuredScorer(set, req.Scorer)
 	}
 	series := Series[RatePoint]{Period: q.Period, StepSeconds: int64(q.Step / time.Second)}
 	for _, r := range rates {

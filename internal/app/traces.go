@@ -16,7 +16,6 @@ import (
 
 const (
 	maxSearchText = 500
-	minIDPrefix   = 6
 	// A conversation is read up to its latest maxTurns traces, and maxTurnsPage at a time, since they come whole.
 	maxTurns     = 2000
 	maxTurnsPage = 100
@@ -72,7 +71,7 @@ func (a *App) Traces(ctx context.Context, q TraceQuery) (Page[store.TraceRow], e
 	if err != nil {
 		return page, err
 	}
-	if len(rows) == 0 && q.Scorer != "" {
+	if len(rows) == 0 {
 		if err := a.checkScorer(ctx, q.Scorer); err != nil {
 			return page, err
 		}
@@ -94,19 +93,6 @@ func ParseTraceCursor(cursor string) (trace.Ref, error) {
 		return trace.Ref{}, badCursor(cursor)
 	}
 	return trace.Ref{TraceID: id, Arrived: time.UnixMicro(int64(micros)).UTC()}, nil
-}
-
-// checkScorer refuses a mistyped name, which would read as "nothing failed". A scorer that was
-// taken out of the config is known for as long as it has scores.
-func (a *App) checkScorer(ctx context.Context, name string) error {
-	_, unknown := reportedScorer(a.Scorers(), name)
-	if unknown == nil {
-		return nil
-	}
-	if stored, err := a.Store.HasScores(ctx, name); stored || err != nil {
-		return err
-	}
-	return Invalidf("%s", unknown.Error())
 }
 
 func (q TraceQuery) filter() (store.TraceFilter, error) {
@@ -137,26 +123,11 @@ type TraceRef struct {
 	TraceID string `json:"trace_id" doc:"The id, or enough of its start (6 digits or more) to name one trace."`
 }
 
-// canonicalID also takes an id in capitals, or with the dashes of a UUID, as other tools show it.
-func canonicalID(id string) string {
-	if len(id) == 36 {
-		id = strings.ReplaceAll(id, "-", "")
-	}
-	return strings.ToLower(id)
-}
-
 // Trace returns the latest revision of a trace with every decision and result.
 func (a *App) Trace(ctx context.Context, ref TraceRef) (trace.Scored, error) {
-	id := canonicalID(ref.TraceID)
-	if len(id) >= minIDPrefix && !fullTraceID.MatchString(id) {
-		switch ids, err := a.Store.IDsStarting(ctx, id); {
-		case err != nil:
-			return trace.Scored{}, err
-		case len(ids) > 1:
-			return trace.Scored{}, Invalidf("several traces start with %s: give more of the id", id)
-		case len(ids) == 1:
-			id = ids[0]
-		}
+	id, err := a.traceID(ctx, ref.TraceID)
+	if err != nil {
+		return trace.Scored{}, err
 	}
 	scored, err := a.Store.Trace(ctx, id)
 	if errors.Is(err, store.ErrNotFound) {

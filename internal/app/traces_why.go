@@ -88,7 +88,7 @@ func explain(s *scorers.Scorer, t *trace.Trace, score trace.Score) Explanation {
 		e.Why = "could not be scored: " + score.Reason + "; `tracegrade errors retry` tries again"
 	case trace.OK:
 		if e.Why = "scored"; draw == "" {
-			e.Why += ": every eligible trace" + inStratum(score.Stratum) + " is"
+			e.Why += ", like every eligible trace" + inStratum(score.Stratum)
 		}
 	}
 	if draw != "" && score.Status != trace.Unsampled {
