@@ -50,6 +50,8 @@ type Source struct {
 	Feedback   []trace.Feedback `json:"feedback,omitempty"`
 	// ToolCalls has the recorded results, from which a candidate can replay its tools.
 	ToolCalls []trace.ToolCall `json:"tool_calls"`
+	// Other holds the keys that someone added by hand, for the candidate.
+	Other map[string]any `json:",embed"`
 }
 
 // Score is a verdict on the source, without the bookkeeping that differs from run to run.
@@ -71,16 +73,8 @@ func (c *Case) Conversation() []trace.Message {
 	return []trace.Message{{Role: trace.RoleUser, Content: c.Input}}
 }
 
-// Turn says which of the user's turns Input is, from 1. Cases with one input differ in their earlier turns.
-func (c *Case) Turn() int {
-	turns := 0
-	for _, m := range c.Conversation() {
-		if isRequest(m) {
-			turns++
-		}
-	}
-	return turns
-}
+// Requests returns the user's turns, of which Input is the last. Cases with one input differ in the others.
+func (c *Case) Requests() []string { return requests(c.Conversation()) }
 
 // Contexts returns the text of each document.
 func (c *Case) Contexts() []string {

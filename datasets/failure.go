@@ -35,9 +35,6 @@ func NewFailure(s trace.Scored, scorers []string, r *redact.Redactor) (*Failure,
 	if len(turns) == 0 {
 		return nil, ErrNoRequest
 	}
-	for i, turn := range turns {
-		turns[i] = canonical(r.Text(t.TraceID, turn))
-	}
 	f := &Failure{TraceID: t.TraceID, Scorers: slices.Sorted(slices.Values(scorers)), scored: s, redactor: r}
 	traits := []string{t.Agent}
 	for _, score := range verdicts(s.Scores) {
@@ -49,6 +46,12 @@ func NewFailure(s trace.Scored, scorers []string, r *redact.Redactor) (*Failure,
 	if span := findSpan(t, f.blamed); span != nil {
 		traits = append(traits, span.Tool)
 	}
+	if turn, last := blamedTurn(t, f.blamed); turn != last { // what was said later is no part of the case
+		turns = requests(t.Messages[:turn+1])
+	}
+	for i, turn := range turns {
+		turns[i] = canonical(r.Text(t.TraceID, turn))
+	}
 	f.CaseID = digest(append([]string{t.Agent}, turns...)...)
 	f.group = Group{Kind: digest(traits...), Topic: digest(opening(turns[0]))}
 	return f, nil
@@ -57,16 +60,21 @@ func NewFailure(s trace.Scored, scorers []string, r *redact.Redactor) (*Failure,
 // requestTurns returns all that the user said. Where the application wraps the last request in a
 // prompt of its own, the user's text stands in for that prompt.
 func requestTurns(t *trace.Trace) []string {
-	var turns []string
-	for _, m := range t.Messages {
-		if isRequest(m) {
-			turns = append(turns, m.Content)
-		}
-	}
+	turns := requests(t.Messages)
 	if strings.TrimSpace(t.Input) == "" || slices.Contains(turns, t.Input) {
 		return turns
 	}
 	return append(turns[:max(len(turns)-1, 0)], t.Input)
+}
+
+func requests(messages []trace.Message) []string {
+	var turns []string
+	for _, m := range messages {
+		if isRequest(m) {
+			turns = append(turns, m.Content)
+		}
+	}
+	return turns
 }
 
 func isRequest(m trace.Message) bool {
@@ -95,16 +103,21 @@ func (f *Failure) Case() Case {
 	return c
 }
 
-// failingTurn cuts the conversation after the user's turn that led to the blamed span, or after
-// the last one, and returns that turn's request and answer with it.
+// blamedTurn returns the index of the user's message that led to the blamed span, or else of their
+// last, and the index of their last. Both are -1 if there is none.
+func blamedTurn(t *trace.Trace, blamed string) (turn, last int) {
+	last = lastRequest(t.Messages)
+	if turn = lastRequest(t.Messages[:producedBy(t, blamed)]); turn < 0 {
+		turn = last
+	}
+	return turn, last
+}
+
+// failingTurn cuts the conversation after the blamed turn, and returns that turn's request and answer with it.
 func failingTurn(t *trace.Trace, blamed string) (messages []trace.Message, input, output string) {
-	last := lastRequest(t.Messages)
+	turn, last := blamedTurn(t, blamed)
 	if last < 0 {
 		return []trace.Message{{Role: trace.RoleUser, Content: t.Input}}, t.Input, t.Output
-	}
-	turn := lastRequest(t.Messages[:producedBy(t, blamed)])
-	if turn < 0 {
-		turn = last
 	}
 	messages, input, output = slices.Clone(t.Messages[:turn+1]), t.Messages[turn].Content, t.Output
 	if turn == last {

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/tracegrade/tracegrade/internal/suggest"
+	"github.com/tracegrade/tracegrade/trace"
 )
 
 // MaxFileSize bounds a file of cases, outputs or baseline results.
@@ -53,10 +54,8 @@ func ReadFile(path string) ([]Case, error) {
 				return fmt.Errorf("a case has no key %q%s", key.Str, suggest.Hint(key.Str, caseKeys))
 			}
 		}
-		for _, m := range c.Messages {
-			if m.Role != strings.ToLower(m.Role) || m.Role == "" {
-				return fmt.Errorf("a message has the role %q, where system, user, assistant or tool is meant", m.Role)
-			}
+		if err := c.checkShapes(); err != nil {
+			return err
 		}
 		if turn := lastRequest(c.Messages); c.Input == "" && turn >= 0 {
 			c.Input = c.Messages[turn].Content
@@ -76,6 +75,35 @@ func ReadFile(path string) ([]Case, error) {
 	})
 	return cases, err
 }
+
+// checkShapes refuses what was written in another tool's shape, and so would be read as empty.
+func (c *Case) checkShapes() error {
+	for _, m := range c.Messages {
+		if m.Role != strings.ToLower(m.Role) || m.Role == "" {
+			return fmt.Errorf("a message has the role %q, where system, user, assistant or tool is meant", m.Role)
+		}
+		if slices.ContainsFunc(m.ToolCalls, func(call trace.ToolRequest) bool { return call.Name == "" }) {
+			return errors.New(`a tool call has no "name": write it as {"id": …, "name": …, "arguments": …}`)
+		}
+	}
+	if slices.ContainsFunc(c.Tools, func(tool trace.Tool) bool { return tool.Name == "" }) {
+		return errors.New(`a tool has no "name": write it as {"name": …, "description": …, "parameters": …}`)
+	}
+	if slices.Contains(c.Documents, trace.Document{}) {
+		return errors.New(`a document has no "content"`)
+	}
+	return nil
+}
+
+// numbersAsText reads "id": 7 and "expected": 42 as they are written.
+var numbersAsText = json.WithUnmarshalers(json.UnmarshalFromFunc(func(d *jsontext.Decoder, text *string) error {
+	if d.PeekKind() != '0' {
+		return errors.ErrUnsupported
+	}
+	number, err := d.ReadValue()
+	*text = string(number)
+	return err
+}))
 
 // ReadRecords calls each for every object of a JSON Lines file or a JSON list, with its text and its decoded value.
 // Errors name the file and the line.
@@ -100,7 +128,7 @@ func ReadRecords[T any](path string, each func(record []byte, value T) error) er
 			err = errors.New("the list is not closed")
 		} else if rest[0] != '{' {
 			err = errors.New("each line must be one JSON object (JSON Lines)")
-		} else if err = explain(json.UnmarshalDecode(decoder, &value)); err == nil {
+		} else if err = explain(json.UnmarshalDecode(decoder, &value, numbersAsText)); err == nil {
 			err = each(text[start:decoder.InputOffset()], value)
 		}
 		if err != nil {

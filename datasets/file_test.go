@@ -39,6 +39,18 @@ func TestCasesAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
+func TestAHandWrittenCaseLosesNothing(t *testing.T) {
+	cases, err := read(t, `{"id": 7, "input": "6 x 7?", "expected": 42.0, "source": {"tool_results": {"times": 42}}}`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, want := range []string{`"id":"7"`, `"expected":"42.0"`, `"tool_results":{"times":42}`} {
+		if got := string(datasets.Encode(cases[0])); !strings.Contains(got, want) {
+			t.Errorf("%s lacks %s", got, want)
+		}
+	}
+}
+
 func TestBadCasesAreRefusedByLine(t *testing.T) {
 	for line, want := range map[string]string{
 		`{"id": "b", "input": "x", "expcted": "y"}`:                  `did you mean "expected"`,
@@ -46,7 +58,10 @@ func TestBadCasesAreRefusedByLine(t *testing.T) {
 		`{"id": "b", "input": "x", "scorers": "y"}`:                  "scorers cannot be",
 		`{"id": "b", "input": "x", "input": "y"}`:                    "duplicate",
 		`{"id": "b", "messages": [{"role": "User", "content":"x"}]}`: `"User"`,
-		`{"id": 2, "input": "x"}`:                                    "id cannot be a number",
+		`{"id": true, "input": "x"}`:                                 "id cannot be true",
+		`{"tools": [{"function": {"name": "f"}}]}`:                   `a tool has no "name"`,
+		`{"messages": [{"role": "assistant", "tool_calls": [{}]}]}`:  `a tool call has no "name"`,
+		`{"documents": [{"text": "x"}]}`:                             `no "content"`,
 		`{"id": "a", "input": "x"}`:                                  "an earlier case",
 		`{"input": "x"}`:                                             `no "id"`,
 		`{"id": "b"}`:                                                `no "input"`,

@@ -84,7 +84,7 @@ func TestACaseEndsAtTheFailingTurnAndIsRedacted(t *testing.T) {
 	if diff := cmp.Diff([]string{"Be brief", "Hello", "Hi", "Write to " + hidden}, turns); diff != "" {
 		t.Errorf("messages (-want +got):\n%s", diff)
 	}
-	if c.Input != "Write to "+hidden || c.Source.Output != "Sent to "+hidden || c.Expected != "" || c.Turn() != 2 {
+	if c.Input != "Write to "+hidden || c.Source.Output != "Sent to "+hidden || c.Expected != "" || len(c.Requests()) != 2 {
 		t.Errorf("input %q, failed output %q, expected %q", c.Input, c.Source.Output, c.Expected)
 	}
 	if len(c.Tools) != 1 || len(c.Documents) != 1 || c.Source.ToolCalls[0].Result != "bounced" || c.Source.BlamedSpan.Tool != "mail" ||
@@ -95,8 +95,13 @@ func TestACaseEndsAtTheFailingTurnAndIsRedacted(t *testing.T) {
 		t.Errorf("the case names the user: %s", line)
 	}
 
+	s.Trace.Input, s.Trace.Messages[6].Content = "That is all", "That is all"
+	if id := failure(t, s).CaseID; id != c.ID {
+		t.Errorf("another turn after the failing one made the same case again, as %s", id)
+	}
+
 	s.Scores[0].SpanID = ""
-	if c := failure(t, s).Case(); c.Input != "Thanks, bye" || c.Source.Output != "Goodbye" || len(c.Messages) != 8 {
+	if c := failure(t, s).Case(); c.Input != "That is all" || c.Source.Output != "Goodbye" || len(c.Messages) != 8 {
 		t.Errorf("with no span to blame: %s", datasets.Encode(c))
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -99,15 +100,22 @@ func datasetsShow() *cobra.Command {
 			return err
 		}
 		if *asJSON {
-			return printJSON(cmd.OutOrStdout(), struct {
+			return printCaseJSON(cmd.OutOrStdout(), struct {
 				Name    string     `json:"name"`
 				Version int        `json:"version"`
 				Cases   []app.Case `json:"cases"`
 			}{req.Name, req.Version, cases})
 		}
-		t := newTable(cmd.OutOrStdout(), "case", "traces", "status", "scorers", "tags", "turn", "input")
+		t := newTable(cmd.OutOrStdout(), "case", "traces", "status", "scorers", "tags", "turn", "input", "began with")
 		for _, c := range cases {
-			t.AppendRow([]any{c.ID, c.Count, c.Status, cell(strings.Join(c.Scorers, ","), 30), cell(strings.Join(c.Tags, ","), 20), c.Turn(), cell(c.Input, 70)})
+			turns, began := c.Requests(), ""
+			if len(turns) > 1 {
+				began = turns[0]
+			}
+			t.AppendRow([]any{
+				c.ID, c.Count, c.Status, cell(strings.Join(c.Scorers, ","), 30), cell(strings.Join(c.Tags, ","), 20),
+				len(turns), cell(c.Input, 50), cell(began, 40),
+			})
 		}
 		t.Render()
 		return nil
@@ -132,10 +140,16 @@ func showCase(cmd *cobra.Command, c *client.Client, req app.CaseRequest, limit i
 		shown.Traces = append(shown.Traces, link.TraceID)
 	}
 	if asJSON {
-		return printJSON(cmd.OutOrStdout(), shown)
+		return printCaseJSON(cmd.OutOrStdout(), shown)
 	}
 	printCase(cmd.OutOrStdout(), shown.Case, shown.Traces)
 	return nil
+}
+
+// printCaseJSON writes v with its cases encoded as an export has them.
+func printCaseJSON(w io.Writer, v any) error {
+	_, err := w.Write(append(datasets.Encode(v), '\n'))
+	return err
 }
 
 func printCase(w io.Writer, c app.Case, traces []string) {
@@ -183,7 +197,9 @@ func datasetsExport() *cobra.Command {
 		}
 		switch out := cmd.OutOrStdout(); {
 		case *path != "" && *path != "-":
-			err = os.WriteFile(*path, file.Body, 0o666)
+			if err = os.MkdirAll(filepath.Dir(*path), 0o777); err == nil {
+				err = os.WriteFile(*path, file.Body, 0o666)
+			}
 		case isTerminal(out):
 			_, err = io.WriteString(out, printable(string(file.Body)))
 		default:

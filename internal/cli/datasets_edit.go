@@ -68,7 +68,7 @@ func changeCases(cmd *cobra.Command, pattern string, request func(name, arg stri
 			case err != nil:
 				return err
 			case *asJSON:
-				refused = append(refused, printJSON(cmd.OutOrStdout(), change))
+				refused = append(refused, printCaseJSON(cmd.OutOrStdout(), change))
 			default:
 				fmt.Fprintf(cmd.OutOrStdout(), "Case %s is %s in version %d of %s.\n", change.Case.ID, change.Case.Status, change.Version, args[0])
 			}

@@ -96,6 +96,7 @@ func (g *gateCommand) run(cmd *cobra.Command, path string) error {
 	}
 	defer runner.Close()
 	stderr := cmd.ErrOrStderr()
+	noteUncompared(stderr, cases)
 	bar := progressbar.NewOptions(max(len(cases), 1), progressbar.OptionSetWriter(stderr), progressbar.OptionSetVisibility(isTerminal(stderr)),
 		progressbar.OptionShowCount(), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
 	log := rate.Sometimes{Interval: 15 * time.Second} // a CI log has no use for a bar
@@ -184,12 +185,29 @@ func (g *gateCommand) readCases(path string) ([]datasets.Case, error) {
 	if len(cases) == 0 && len(g.tags) > 0 {
 		return nil, fmt.Errorf("%s has no case tagged %s", path, strings.Join(g.tags, " or "))
 	}
-	if len(g.only) > 0 {
-		for i := range cases {
+	configured := findConfig(*g.config) != ""
+	for i, c := range cases {
+		if len(g.only) > 0 {
 			cases[i].Scorers = g.only
+		} else if !configured && len(c.Scorers) == 0 && c.Expected != "" { // nobody asked for the starter rules
+			cases[i].Scorers = []string{datasets.ExpectedScorer}
 		}
 	}
 	return cases, nil
+}
+
+// noteUncompared keeps anyone from taking a pass to mean that the expected answer was given.
+func noteUncompared(w io.Writer, cases []datasets.Case) {
+	count := 0
+	for _, c := range cases {
+		if c.Expected != "" && !c.ChecksExpected() {
+			count++
+		}
+	}
+	if count > 0 {
+		fmt.Fprintf(w, "note: in %d of %d cases the scorers decide, and the answer is not compared with the expected one; add %q to a case's scorers for that\n",
+			count, len(cases), datasets.ExpectedScorer)
+	}
 }
 
 func (g *gateCommand) write(cmd *cobra.Command, report *gate.Report, name string) error {

@@ -25,7 +25,7 @@ type Field struct {
 func Fields(t reflect.Type) []Field {
 	var fields []Field
 	for f := range t.Fields() {
-		key, _, _ := strings.Cut(f.Tag.Get("json"), ",")
+		key, options, _ := strings.Cut(f.Tag.Get("json"), ",")
 		inner := f.Type
 		if inner.Kind() == reflect.Pointer {
 			inner = inner.Elem()
@@ -36,7 +36,7 @@ func Fields(t reflect.Type) []Field {
 				sub.Index = slices.Concat(f.Index, sub.Index)
 				fields = append(fields, sub)
 			}
-		case !f.IsExported() || key == "-":
+		case !f.IsExported() || key == "-" || options == "embed":
 		case key == "":
 			fields = append(fields, Field{f, f.Name})
 		default:
