@@ -115,12 +115,12 @@ func TestChangesTakeEverySpellingOfAnID(t *testing.T) {
 		if len(skipped.Items) != 1 || skipped.Items[0].TraceID != id(n) {
 			t.Errorf("%s: listed %+v", spelling, skipped.Items)
 		}
-		if got := call[app.Deleted](t, c, "DELETE /traces", app.DeleteRequest{TraceID: spelling}); got.Traces != 1 {
-			t.Errorf("%s: deleted %d traces", spelling, got.Traces)
-		}
 	}
-	if err := c.Call(t.Context(), "DELETE /traces", app.DeleteRequest{TraceID: "abcdef99"}, nil); err == nil {
-		t.Error("deleting what is no trace's id succeeded")
+	if got := call[app.Deleted](t, c, "DELETE /traces", app.DeleteRequest{TraceID: "ABCDEF01-0000-0000-0000-000000000001"}); got.Traces != 1 {
+		t.Errorf("deleted %d traces by a UUID", got.Traces)
+	}
+	if err := c.Call(t.Context(), "DELETE /traces", app.DeleteRequest{TraceID: "abcdef00"}, nil); err == nil {
+		t.Error("deleting by a part of an id succeeded")
 	}
 	err := c.Call(t.Context(), "GET /errors", app.ErrorsRequest{ErrorFilter: app.ErrorFilter{Scorer: "keyles"}}, nil)
 	if err == nil || !strings.Contains(err.Error(), `did you mean "keyless"`) {

@@ -29,14 +29,11 @@ func (a *App) DeleteTraces(ctx context.Context, req DeleteRequest) (Deleted, err
 	if named != 1 {
 		return Deleted{}, Invalidf("give exactly one of trace_id, session_id and user_id")
 	}
-	var ids []string
-	if req.TraceID != "" {
-		id, err := a.traceID(ctx, req.TraceID)
-		if err != nil {
-			return Deleted{}, err
-		}
-		ids = []string{id}
-	} else {
+	ids := []string{canonicalID(req.TraceID)}
+	if req.TraceID != "" && !fullTraceID.MatchString(ids[0]) {
+		return Deleted{}, Invalidf("%.80q is not a whole trace id of 32 hexadecimal digits", req.TraceID)
+	}
+	if req.TraceID == "" {
 		kept, keptErr := a.Store.TraceIDs(ctx, req.SessionID, req.UserID)
 		promoted, promotedErr := a.Store.PromotedTraceIDs(ctx, req.SessionID, req.UserID) // cases outlive their traces
 		ids = slices.Compact(slices.Sorted(slices.Values(append(kept, promoted...))))
