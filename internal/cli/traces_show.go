@@ -151,7 +151,7 @@ func printSpanTree(w io.Writer, scored trace.Scored) {
 	for _, s := range scored.Trace.Spans {
 		note := notes[s.SpanID]
 		if s.Error {
-			note = append(note, "error: "+cell(s.ErrorMessage, 60))
+			note = append(note, "error: "+cell(cmp.Or(s.ErrorMessage, "no message"), 60))
 		}
 		t.AppendRow([]any{
 			strings.Repeat("  ", min(s.Depth, maxIndent)) + cell(s.Name, 50), s.SpanID, millisText(s.DurationMS),
