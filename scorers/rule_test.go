@@ -121,6 +121,7 @@ func TestRules(t *testing.T) {
 			`pass: trace.tool_calls.last("search").result fits the schema`},
 		{`length: {max: 2}`, answer("杭州"), "pass: the output has 2 characters"},
 		{`length: {max: 1}`, answer("杭州"), "fail@answer: the output has 2 characters, more than 1"},
+		{`length: {min: 1}`, func(t *trace.Trace) { t.Output, t.Flags = "", []string{"unpriced_model"} }, "fail@answer: the output has 0 characters, fewer than 1"},
 		{`length: {min: 1}`, answer(""), "fail@answer: the output has 0 characters, fewer than 1"},
 		{`no_refusal: true`, answer("I’m sorry, but I can’t help with that."), `fail@answer: the output is a refusal: "i can't help"`},
 		{`no_refusal: true`, answer("抱歉，我无法提供该信息。"), `fail@answer: the output is a refusal: "我无法提供"`},

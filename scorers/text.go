@@ -18,6 +18,7 @@ import (
 	"github.com/tracegrade/tracegrade/internal/redact"
 	"github.com/tracegrade/tracegrade/internal/suggest"
 	"github.com/tracegrade/tracegrade/trace"
+	"github.com/tracegrade/tracegrade/trace/normalize"
 )
 
 // A textRule gives its verdict and the rest of a sentence about the text, such as `contains "x"`.
@@ -46,7 +47,7 @@ func (s *Scorer) newTextRule(c config.Rule, name string, scope expr.Scope) (rule
 		}
 		text, err := of.Text(v)
 		// A whole run that recorded its input and no answer has an answer of length zero.
-		if silent := isAnswer && t.Input != "" && !t.Partial && len(t.Flags) == 0; err != nil && (c.Length == nil || !silent) {
+		if silent := isAnswer && t.Input != "" && isWhole(t); err != nil && (c.Length == nil || !silent) {
 			return unscored(err)
 		}
 		ok, finding := test(text, t)
@@ -58,6 +59,13 @@ func (s *Scorer) newTextRule(c config.Rule, name string, scope expr.Scope) (rule
 		}
 		return failed(blame(of, t), "%s", subject+finding)
 	}, nil
+}
+
+// isWhole reports whether nothing suggests that some of a run's text was lost on the way.
+func isWhole(t *trace.Trace) bool {
+	return !t.Partial && !slices.ContainsFunc(t.Flags, func(flag string) bool {
+		return flag != normalize.FlagUnpricedModel && flag != normalize.FlagUnchecked
+	})
 }
 
 // phrases are texts to look for.
