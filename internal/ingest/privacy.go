@@ -92,11 +92,11 @@ func (s *scrubber) attrs(attrs trace.Attrs) trace.Attrs {
 		}
 		value, ok := s.seen[a]
 		if !ok {
-			scope := s.traceID
 			if s.isIdentity(a.Key) {
-				scope = "" // the same in every trace, so that traces still group by it
+				value = s.redactor.Identity(a.Key, a.Value)
+			} else {
+				value = s.redactor.Attribute(s.traceID, a.Key, a.Value)
 			}
-			value = s.redactor.Attribute(scope, a.Key, a.Value)
 			s.seen[a] = value
 		}
 		out = append(out, trace.Attr{Key: s.redactor.Text(s.traceID, a.Key), Value: value})

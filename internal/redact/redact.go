@@ -40,6 +40,7 @@ type Match struct {
 // Redactor is safe for concurrent use.
 type Redactor struct {
 	off      bool
+	wide     bool // placeholders have 16 digits, not 6
 	key      []byte
 	patterns []pattern
 }
@@ -51,9 +52,10 @@ type pattern struct {
 }
 
 var (
-	patternName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_]{0,39}$`)
-	placeholder = regexp.MustCompile(`\[([A-Z][A-Z0-9_]{0,39})_[0-9a-f]{6}\]`)
-	processKey  = sync.OnceValue(rand.Text)
+	patternName       = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_]{0,39}$`)
+	placeholder       = regexp.MustCompile(`\[([A-Z][A-Z0-9_]{0,39})_[0-9a-f]{6}(?:[0-9a-f]{10})?\]`)
+	endsInPlaceholder = regexp.MustCompile(placeholder.String() + "$")
+	processKey        = sync.OnceValue(rand.Text)
 )
 
 // New returns config.FieldErrors for patterns that cannot be used.
@@ -144,6 +146,15 @@ func (r *Redactor) Attribute(traceID, key, value string) string {
 	return r.Text(traceID, value)
 }
 
+// Identity returns a session or user id as it is stored under `store: redacted` or `none`. Its
+// placeholders are the same in every trace, so that traces still group by it, and are long enough
+// that no two people share one. key is the attribute that holds it, if that is known.
+func (r *Redactor) Identity(key, id string) string {
+	wide := r.Always()
+	wide.wide = true
+	return wide.Attribute("", key, id)
+}
+
 // isCredentialHeader reports whether key names an HTTP header or gRPC metadata that is secret whatever it holds.
 func isCredentialHeader(key string) bool {
 	key = strings.ToLower(key)
@@ -154,7 +165,7 @@ func isCredentialHeader(key string) bool {
 // Find returns what Text would replace, in order and without overlaps. It ignores `redact: false`.
 func (r *Redactor) Find(s string) []Match {
 	plain := newView(s, true)
-	found := plain.locate(scan(plain.text))
+	found := slices.DeleteFunc(plain.locate(scan(plain.text)), func(m Match) bool { return isHash(s, m) })
 	if len(r.patterns) > 0 {
 		written := view{text: s}
 		if looksLikeJSON(s) {
@@ -175,6 +186,11 @@ func (r *Redactor) Find(s string) []Match {
 		}
 	}
 	return merged
+}
+
+// isHash reports whether m is only the digits of a long placeholder, which by chance can be a card's or an IBAN's.
+func isHash(s string, m Match) bool {
+	return at(s, m.Start-1) == '_' && at(s, m.End) == ']' && endsInPlaceholder.MatchString(s[max(0, m.Start-48):m.End+1])
 }
 
 func scan(s string) []Match {
@@ -218,8 +234,12 @@ func (r *Redactor) replace(traceID, s string, found []Match) string {
 
 func (r *Redactor) placeholder(traceID string, m Match) string {
 	mac := hmac.New(sha256.New, r.key)
-	mac.Write([]byte(traceID + "\x00" + canonical(m)))
-	return fmt.Sprintf("[%s_%x]", m.Kind, mac.Sum(nil)[:3])
+	value, size := canonical(m), 3
+	if r.wide { // ids that differ must not meet, as two countries' phone numbers could
+		value, size = m.value, 8
+	}
+	mac.Write([]byte(traceID + "\x00" + value))
+	return fmt.Sprintf("[%s_%x]", m.Kind, mac.Sum(nil)[:size])
 }
 
 // canonical makes the spellings of one value equal.

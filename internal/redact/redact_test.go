@@ -3,6 +3,7 @@ package redact
 import (
 	"encoding/json"
 	"flag"
+	"fmt"
 	"reflect"
 	"regexp"
 	"slices"
@@ -75,6 +76,8 @@ var kept = []string{
 	"4111 1111 1111 1112, DE89 3704 0044 0532 0130 01, 110105194912310021, 1 2 3 4 5 6 7 8 9 10 11",
 	"550e8400-e29b-41d4-a716-446655440000, 192.168.100.200, v1.20.4, ISBN 978-0-306-40615-7, HAT170",
 	"logo@2x.png, react@18.2.0, @handle, meet @ 5, sk-learn-compatible-estimator, Basic responsibilities",
+	`{"time_to_first_token": 0.123456789012345, "cost_per_token": 1.2345678901e-06}`,
+	"[EMAIL_be68539007547034] [PHONE_4155550132415555]",
 	`The password is incorrect. {"password": {"type": "string"}, "max_tokens": 100000, "token": "Hello"}`,
 }
 
@@ -113,6 +116,25 @@ func TestPlaceholders(t *testing.T) {
 	}
 	if r.Text("t", "ann@example.com") == r.Text("t", "bob@example.com") {
 		t.Error("two values share a placeholder")
+	}
+}
+
+func TestIdentitiesNeverMeet(t *testing.T) {
+	r := newRedactor(t, config.Privacy{Key: "k", Redact: new(false)})
+	ids := []string{"+1 415 555 0132", "+44 15 555 0132"}
+	for i := range 20_000 { // six digits would give a dozen of them another's placeholder
+		ids = append(ids, fmt.Sprintf("user%d@example.com", i))
+	}
+	owners := map[string]string{}
+	for _, id := range ids {
+		got := r.Identity("user.id", id)
+		if len(Placeholders(got)) != 1 || owners[got] != "" || r.Always().Text("t", got) != got {
+			t.Fatalf("%s became %s, which %q has", id, got, owners[got])
+		}
+		owners[got] = id
+	}
+	if got := r.Identity("", "user-42"); got != "user-42" {
+		t.Errorf("an id that says nothing became %s", got)
 	}
 }
 

@@ -82,6 +82,7 @@ var (
 		"private_key", "secretkey", "accesskey", "token"}
 	assigned        = regexp.MustCompile(`^["'*]{0,2}(?: ?[:=]\*{0,2}| is:?) ?(?:"([^"\n]{4,256})"|'([^'"\n]{4,256})'|` + "`?([^\\s\"'`,;&(){}\\[\\]<>\\\\]{6,}))")
 	chinesePassword = regexp.MustCompile(`密码"?[是为]?[:= ]{0,2}"?([\w!#$%@^*+.-]{6,})`)
+	decimal         = regexp.MustCompile(`^\d+\.\d+(?:[eE]-?\d+)?$`)
 	credential      = regexp.MustCompile(`^ ([\w.~+/-]{16,}=*)`)
 	privateKey      = regexp.MustCompile(`^-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----[A-Za-z0-9+/=\s]*(?:-----END [A-Z ]+-----)?`)
 
@@ -120,8 +121,8 @@ func findSecrets(found []Match, s string) []Match {
 		case len(word) < 5 || len(word) >= 11 && slices.Contains(vendorStarts, word[:2]) && looksRandom(word):
 			from, to = start, start+len(vendorKey.FindString(s[start:]))
 		case namesSecret(word):
-			// A model's tokens are short, and no secret.
-			if from, to = assignedValue(s, end); to-from < 12 && word[len(word)-1]|0x20 == 'n' {
+			// A model's tokens are short, and no secret. Nor is the time or the price of one.
+			if from, to = assignedValue(s, end); word[len(word)-1]|0x20 == 'n' && (to-from < 12 || decimal.MatchString(s[from:to])) {
 				continue
 			}
 		}
