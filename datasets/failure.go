@@ -13,15 +13,23 @@ import (
 // ErrNoRequest is returned for a trace that was recorded without the user's text.
 var ErrNoRequest = errors.New("the trace holds no request that could be asked again")
 
+// minStandalone is the length in bytes, about five English words, below which a canonical request
+// such as "yes" or "cancel it" is taken to mean nothing without its conversation.
+const minStandalone = 20
+
 // Failure is a trace on its way to becoming a case. Most failures fold into a case that exists,
 // so the costly part, redacting the whole trace, waits until Case is called.
 type Failure struct {
 	// CaseID is the same for all rewordings of one request to one agent.
 	CaseID  string
 	TraceID string
+	// SessionID and UserID let a deletion find the case after its trace has expired.
+	SessionID, UserID string
 	// Scorers are the failed scorers that it is promoted for.
 	Scorers []string
 
+	// alone is the CaseID that a request from within a conversation would have as an opening one.
+	alone    string
 	group    Group
 	scored   trace.Scored
 	blamed   string
@@ -35,7 +43,7 @@ func NewFailure(s trace.Scored, scorers []string, r *redact.Redactor) (*Failure,
 	if len(turns) == 0 {
 		return nil, ErrNoRequest
 	}
-	f := &Failure{TraceID: t.TraceID, Scorers: slices.Sorted(slices.Values(scorers)), scored: s, redactor: r}
+	f := &Failure{TraceID: t.TraceID, SessionID: t.SessionID, UserID: t.UserID, Scorers: slices.Sorted(slices.Values(scorers)), scored: s, redactor: r}
 	traits := []string{t.Agent}
 	for _, score := range verdicts(s.Scores) {
 		if slices.Contains(scorers, score.Scorer) {
@@ -53,8 +61,18 @@ func NewFailure(s trace.Scored, scorers []string, r *redact.Redactor) (*Failure,
 		turns[i] = canonical(r.Text(t.TraceID, turn))
 	}
 	f.CaseID = digest(append([]string{t.Agent}, turns...)...)
+	if request := turns[len(turns)-1]; len(turns) > 1 && len(request) >= minStandalone {
+		f.alone = digest(t.Agent, request)
+	}
 	f.group = Group{Kind: digest(traits...), Topic: digest(opening(turns[0]))}
 	return f, nil
+}
+
+// OpeningsFirst orders failures so that a request which failed on its own has its case before the
+// same request from within a conversation looks for one.
+func OpeningsFirst(failures []*Failure) {
+	rank := func(f *Failure) int { return min(len(f.alone), 1) }
+	slices.SortStableFunc(failures, func(a, b *Failure) int { return rank(a) - rank(b) })
 }
 
 // requestTurns returns all that the user said. Where the application wraps the last request in a

@@ -141,6 +141,27 @@ func TestOnlyFailuresArePromotedAndOnlyOnce(t *testing.T) {
 	}
 }
 
+func TestARequestThatFailsAloneNeedsNoConversation(t *testing.T) {
+	after := func(earlier string, s trace.Scored) trace.Scored {
+		s.Trace.Messages = []trace.Message{{Role: trace.RoleUser, Content: earlier}, {Role: trace.RoleUser, Content: s.Trace.Input}}
+		return s
+	}
+	const leak, proceed = "Who else is on my booking?", "Yes, please go ahead with all of that"
+	b := newBench(t, "scorers: [polite, brief]")
+	b.put(after("Will it rain?", run(1, leak, "polite")), run(2, leak, "polite"), after("Find a hotel", run(3, leak, "polite")),
+		after("Find a train", run(4, leak, "brief")),                                        // another kind of failure
+		run(5, "Cancel it", "polite"), after("Find a hotel", run(6, "Cancel it", "polite")), // too short to stand alone
+		after("Find a hotel", run(7, proceed, "polite")), after("Find a train", run(8, proceed, "polite"))) // never failed alone
+	b.promote()
+	b.want(leak+" ×3", leak+" ×1", "Cancel it ×1", "Cancel it ×1", proceed+" ×1", proceed+" ×1")
+
+	first := b.export("jsonl", 0)
+	b.check(b.Store.SetState(t.Context(), "promotion/d", struct{}{}))
+	if b.promote(); b.export("jsonl", 0) != first {
+		t.Error("promoting again changed the export")
+	}
+}
+
 func TestACrashInMidVersionLosesAndDoublesNothing(t *testing.T) {
 	b := newBench(t, "scorers: [polite]")
 	b.put(run(1, "one", "polite"), run(2, "One!", "polite"))

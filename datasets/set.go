@@ -91,8 +91,14 @@ type Policy struct {
 
 // Promote folds the failure into its case, or makes one. It reports false when the dataset is full
 // of cases that are at least as varied. Promoting a failure again changes nothing.
+//
+// A request that has failed in the same way with no conversation before it needs none to fail, so
+// the failure takes that case's id.
 func (s *Set) Promote(f *Failure, p Policy) bool {
 	e := s.entries[f.CaseID]
+	if alone := s.entries[f.alone]; e == nil && alone != nil && alone.Visible() && alone.Group.Kind == f.group.Kind {
+		e, f.CaseID = alone, alone.ID
+	}
 	switch {
 	case e != nil && e.Status == Removed:
 	case e != nil && e.Status.takesRoom():

@@ -172,7 +172,7 @@ func (a *App) AddCase(ctx context.Context, req AddCaseRequest) (CaseChange, erro
 			return "", err
 		}
 		set.Add(links.recall(f))
-		links.add(f, scored.Trace)
+		links.add(f)
 		id = f.CaseID
 		return "added " + id, errors.Join(set.Edit(id, req.Edit), a.saveLinks(ctx, links, set))
 	})

@@ -168,17 +168,10 @@ func (a *App) promote(ctx context.Context, d *datasets.Dataset, refs []trace.Ref
 				return "", err
 			}
 			done.unread = done.unread || len(scored) < len(chunk)
-			for _, s := range scored {
-				scorers, ok := d.Selects(s)
-				if !ok {
-					continue
-				}
-				switch f, err := datasets.NewFailure(s, scorers, a.Scorers().Redactor); {
-				case err != nil:
-					done.NoRequest++
-				case set.Promote(links.recall(f), d.Policy):
-					links.add(f, s.Trace)
-				default:
+			for _, f := range a.failures(d, scored, done) {
+				if set.Promote(links.recall(f), d.Policy) {
+					links.add(f)
+				} else {
 					done.NoRoom++
 				}
 			}
@@ -187,6 +180,24 @@ func (a *App) promote(ctx context.Context, d *datasets.Dataset, refs []trace.Ref
 		return "promotion", a.saveLinks(ctx, links, set)
 	})
 	return err
+}
+
+// failures returns the traces that the dataset selects, in the order to promote them in.
+func (a *App) failures(d *datasets.Dataset, scored []trace.Scored, done *Promotion) []*datasets.Failure {
+	var failures []*datasets.Failure
+	for _, s := range scored {
+		scorers, ok := d.Selects(s)
+		if !ok {
+			continue
+		}
+		if f, err := datasets.NewFailure(s, scorers, a.Scorers().Redactor); err != nil {
+			done.NoRequest++
+		} else {
+			failures = append(failures, f)
+		}
+	}
+	datasets.OpeningsFirst(failures)
+	return failures
 }
 
 // caseLinks records which case stands for each trace. Cases' counts come from these records.
@@ -215,13 +226,13 @@ func (l *caseLinks) recall(f *datasets.Failure) *datasets.Failure {
 }
 
 // add links a trace even if it was linked before, since a later revision may be the first to name its user.
-func (l *caseLinks) add(f *datasets.Failure, t *trace.Trace) {
+func (l *caseLinks) add(f *datasets.Failure) {
 	if l.caseOf[f.TraceID] == "" {
 		l.added++
 	}
 	l.caseOf[f.TraceID], l.touched[f.CaseID] = f.CaseID, true
 	link := store.CaseTrace{Dataset: l.dataset, CaseID: f.CaseID, TraceID: f.TraceID}
-	l.fresh = append(l.fresh, store.CaseOrigin{CaseTrace: link, SessionID: t.SessionID, UserID: t.UserID})
+	l.fresh = append(l.fresh, store.CaseOrigin{CaseTrace: link, SessionID: f.SessionID, UserID: f.UserID})
 }
 
 // saveLinks stores the new links, and counts the traces of each case that was touched.
