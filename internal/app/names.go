@@ -59,5 +59,5 @@ func (a *App) checkScorer(ctx context.Context, name string) error {
 	if stored, err := a.Store.HasScores(ctx, name); stored || err != nil {
 		return err
 	}
-	return Invalidf("%s", unknown.Error())
+	return unknown
 }

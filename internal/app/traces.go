@@ -72,7 +72,9 @@ func (a *App) Traces(ctx context.Context, q TraceQuery) (Page[store.TraceRow], e
 		return page, err
 	}
 	if len(rows) == 0 {
-		if err := a.checkScorer(ctx, q.Scorer); err != nil {
+		if err := a.checkScorer(ctx, q.Scorer); errors.Is(err, ErrNotFound) { // the filter is at fault, not the address
+			return page, Invalidf("%s", err.Error())
+		} else if err != nil {
 			return page, err
 		}
 	}
