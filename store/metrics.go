@@ -67,7 +67,8 @@ type RunMetrics struct {
 	WaitMS      float64 `json:"wait_ms_mean"`
 }
 
-// RunMetrics returns a row for each group and step that has a run, in that order.
+// RunMetrics returns a row for each group and step that has a run, in that order. Percentiles are
+// exact up to 8,192 runs in a row, and beyond that come from a sample of that size.
 func (s *Store) RunMetrics(ctx context.Context, q RunQuery) ([]RunMetrics, error) {
 	values := params{}
 	query := `
@@ -75,8 +76,8 @@ func (s *Store) RunMetrics(ctx context.Context, q RunQuery) ([]RunMetrics, error
 			toInt64(count()), toInt64(countIf(` + runAborted + `)), toInt64(countIf(` + runFailed + `)),
 			toInt64(countIf(timed_out)), toInt64(countIf(` + runImplicit + `)),
 			` + perCall("tool_errors") + `, ` + perCall("invalid_arguments") + `, ` + perCall("tool_switches") + `,
-			toInt64(count(cost_usd)), sum(cost_usd), quantilesExactInclusive(0.5, 0.95)(cost_usd),
-			quantilesExactInclusive(0.5, 0.95)(duration_ms), avg(duration_ms), avg(model_ms), avg(tool_ms), avg(wait_ms)` +
+			toInt64(count(cost_usd)), sum(cost_usd), quantilesDeterministic(0.5, 0.95)(cost_usd, cityHash64(arrived, duration_ms) AS draw),
+			quantilesDeterministic(0.5, 0.95)(duration_ms, draw), avg(duration_ms), avg(model_ms), avg(tool_ms), avg(wait_ms)` +
 		currentTraces(q.Period, values) + `
 		GROUP BY grp, step HAVING count() > 0 ORDER BY grp, step`
 

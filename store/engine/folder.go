@@ -102,7 +102,7 @@ func (f folder) configure(port int, maxMemory int64) (string, error) {
 	dsn := fmt.Sprintf("clickhouse://%s:%s@%s:%d", user, password, host, port)
 	return dsn, errors.Join(
 		f.write(configFile, fmt.Sprintf(configXML, port, maxMemory, html.EscapeString(f.path(backupsDir)), maxMemory/4)),
-		f.write(usersFile, fmt.Sprintf(usersXML, sha256.Sum256(password), maxMemory/4)),
+		f.write(usersFile, fmt.Sprintf(usersXML, sha256.Sum256(password), maxMemory/6)),
 		f.write(dsnFile, dsn),
 	)
 }

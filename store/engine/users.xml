@@ -11,6 +11,7 @@
             <compile_aggregate_expressions>0</compile_aggregate_expressions>
             <compile_sort_description>0</compile_sort_description>
             <max_bytes_before_external_group_by>%[2]d</max_bytes_before_external_group_by>
+            <max_bytes_before_external_join>%[2]d</max_bytes_before_external_join>
             <max_bytes_before_external_sort>%[2]d</max_bytes_before_external_sort>
         </tracegrade>
     </profiles>

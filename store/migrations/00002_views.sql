@@ -1,6 +1,7 @@
 -- +goose NO TRANSACTION
 -- +goose Up
 
+-- FINAL holds a block of whole traces for each day that it reads, and bounds blocks only by rows.
 CREATE OR REPLACE VIEW scored_traces AS
 SELECT
     trace_id, revision, arrived, start, name, session_id, user_id, service, agent, environment, version, model,
@@ -25,7 +26,8 @@ SELECT
     JSONExtract(body, 'documents', 'Array(Tuple(id String, content String, score Nullable(Float64)))') AS documents,
     JSONExtract(body, 'spans', 'Array(Tuple(span_id String, parent_id String, name String, kind String, duration_ms Float64, error Bool, error_message String, model String, tool String, input String, output String, input_tokens Nullable(Int64), output_tokens Nullable(Int64), cost_usd Nullable(Float64), attributes Map(String, String)))') AS spans
 FROM traces AS t FINAL
-WHERE revision > 0 AND NOT superseded;
+WHERE revision > 0 AND NOT superseded
+SETTINGS max_block_size = 1024;
 
 -- A span-level scorer shows its spans' rows. The row that sums them up is in scored_traces.scores.
 CREATE OR REPLACE VIEW trace_scores AS

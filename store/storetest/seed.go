@@ -70,7 +70,8 @@ func Seed(ctx context.Context, dsn string, traces int, span time.Duration, score
 	if options.Auth.Database == "" {
 		options.Auth.Database = "tracegrade"
 	}
-	options.Settings = clickhouse.Settings{"optimize_on_insert": 0, "min_insert_block_size_bytes": 96 << 20}
+	// optimize_on_insert marks the parts as merged, as those of a real history are.
+	options.Settings = clickhouse.Settings{"optimize_on_insert": 1, "min_insert_block_size_bytes": 96 << 20}
 	conn, err := clickhouse.Open(options)
 	if err != nil {
 		return err
