@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"math"
-	"time"
 
 	"github.com/tracegrade/tracegrade/internal/pipeline"
 	"github.com/tracegrade/tracegrade/judge"
@@ -35,7 +34,7 @@ type BackfillEstimate struct {
 	Free    bool     `json:"free" doc:"The scorer is a rule."`
 	Tokens  int64    `json:"tokens"`
 	CostUSD *float64 `json:"cost_usd" doc:"Null unless the scorer is a judge whose model has a price."`
-	OverCap bool     `json:"over_cap" doc:"It needs more than is left of the model's daily cap. Picks past the cap, live ones too, are skipped."`
+	OverCap bool     `json:"over_cap" doc:"It needs more than one day's share of the model's daily cap."`
 }
 
 func (a *App) planBackfill(ctx context.Context, req BackfillRequest) (*scorers.Scorer, pipeline.Backfill, error) {
@@ -97,17 +96,12 @@ func (a *App) EstimateBackfill(ctx context.Context, req BackfillRequest) (Backfi
 		}
 	}
 	estimate.Scores, estimate.Tokens = int64(math.Round(scores)), int64(tokens)
-	if scorer.Model != nil {
-		estimate.OverCap, err = a.overCap(ctx, scorer.Model, estimate)
+	if scorer.Model == nil {
+		return estimate, nil
 	}
+	affords, err := a.Pipeline.Affords(ctx, scorer.Model, judge.Spend{USD: *cmp.Or(estimate.CostUSD, new(0.0)), Tokens: estimate.Tokens})
+	estimate.OverCap = !affords
 	return estimate, err
-}
-
-func (a *App) overCap(ctx context.Context, model *judge.Model, e BackfillEstimate) (bool, error) {
-	spent, err := a.Store.Charged(ctx, model.Name(), time.Now())
-	caps := model.Config()
-	return caps.TokensPerDay > 0 && spent.Tokens+e.Tokens > caps.TokensPerDay ||
-		caps.USDPerDay > 0 && e.CostUSD != nil && spent.USD+*e.CostUSD > caps.USDPerDay, err
 }
 
 // StartBackfill scores stored traces behind live work, in place of any backfill that the scorer has running.

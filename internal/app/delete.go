@@ -34,10 +34,8 @@ func (a *App) DeleteTraces(ctx context.Context, req DeleteRequest) (Deleted, err
 		return Deleted{}, Invalidf("%.80q is not a whole trace id of 32 hexadecimal digits", req.TraceID)
 	}
 	if req.TraceID == "" {
-		kept, keptErr := a.Store.TraceIDs(ctx, req.SessionID, req.UserID)
-		promoted, promotedErr := a.Store.PromotedTraceIDs(ctx, req.SessionID, req.UserID) // cases outlive their traces
-		ids = slices.Compact(slices.Sorted(slices.Values(append(kept, promoted...))))
-		if err := errors.Join(keptErr, promotedErr); err != nil || len(ids) == 0 {
+		var err error
+		if ids, err = a.tracesOf(ctx, req.SessionID, req.UserID); err != nil || len(ids) == 0 {
 			return Deleted{}, err
 		}
 	}
@@ -54,4 +52,21 @@ func (a *App) DeleteTraces(ctx context.Context, req DeleteRequest) (Deleted, err
 		}
 	}
 	return Deleted{Traces: len(stored)}, nil
+}
+
+// tracesOf finds a session's or a user's traces, and those that have expired and left a case. It looks
+// for the id as given and as redacted, since privacy.store may have changed.
+func (a *App) tracesOf(ctx context.Context, sessionID, userID string) ([]string, error) {
+	redactor := a.Scorers().Redactor
+	var ids []string
+	for _, find := range []func(context.Context, string, string) ([]string, error){a.Store.TraceIDs, a.Store.PromotedTraceIDs} {
+		plain, plainErr := find(ctx, sessionID, userID)
+		redacted, redactedErr := find(ctx, redactor.Identity("", sessionID), redactor.Identity("", userID))
+		if err := errors.Join(plainErr, redactedErr); err != nil {
+			return nil, err
+		}
+		ids = slices.Concat(ids, plain, redacted)
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids), nil
 }

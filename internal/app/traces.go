@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tracegrade/tracegrade/internal/config"
 	"github.com/tracegrade/tracegrade/store"
 	"github.com/tracegrade/tracegrade/trace"
 )
@@ -54,6 +55,7 @@ type TraceQuery struct {
 // Traces lists traces, the latest to arrive first, over all time unless the query has a period.
 // A page may be short, even empty, and still have a next: see store.Search.
 func (a *App) Traces(ctx context.Context, q TraceQuery) (Page[store.TraceRow], error) {
+	q.SessionID, q.UserID = a.storedID(q.SessionID), a.storedID(q.UserID)
 	var page Page[store.TraceRow]
 	filter, err := q.filter()
 	if err != nil {
@@ -151,7 +153,7 @@ func (a *App) Session(ctx context.Context, q SessionQuery) (Page[trace.Scored], 
 	if q.SessionID == "" {
 		return Page[trace.Scored]{}, Invalidf("session_id is missing")
 	}
-	turns, _, err := a.Store.Search(ctx, store.TraceFilter{SessionID: q.SessionID}, trace.Ref{}, maxTurns)
+	turns, _, err := a.Store.Search(ctx, store.TraceFilter{SessionID: a.storedID(q.SessionID)}, trace.Ref{}, maxTurns)
 	if err != nil {
 		return Page[trace.Scored]{}, err
 	}
@@ -181,4 +183,13 @@ type Extent struct {
 func (a *App) Extent(ctx context.Context, _ struct{}) (e Extent, err error) {
 	e.First, e.Last, err = a.Store.Starts(ctx, store.Period{})
 	return e, err
+}
+
+// storedID returns a session or user id as privacy.store has it kept.
+func (a *App) storedID(id string) string {
+	set := a.Scorers()
+	if set.Config.Privacy.Store == config.StoreFull {
+		return id
+	}
+	return set.Redactor.Identity("", id)
 }

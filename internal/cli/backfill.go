@@ -88,6 +88,9 @@ func printEstimate(w io.Writer, e app.BackfillEstimate) {
 		fmt.Fprintf(w, ", $%.4f", *e.CostUSD)
 	}
 	fmt.Fprintf(w, ", from a sample of %d.\n", e.Sampled)
+	if e.OverCap {
+		fmt.Fprintln(w, "That takes more than today: a backfill waits for the next day at 80% of the model's daily cap.")
+	}
 }
 
 func agreed(cmd *cobra.Command) bool {
@@ -103,11 +106,11 @@ func listBackfills(cmd *cobra.Command, c *client.Client) ([]pipeline.Backfill, e
 	return page.Items, err
 }
 
-// followBackfill keeps b up to date until it has ended and what it queued is scored.
+// followBackfill keeps b up to date until it has ended, or waits for the next day, and what it queued is scored.
 func followBackfill(cmd *cobra.Command, c *client.Client, b *pipeline.Backfill) error {
 	bar := progressbar.NewOptions64(int64(max(b.Total, 1)), progressbar.OptionSetWriter(cmd.ErrOrStderr()), progressbar.OptionShowCount(),
 		progressbar.OptionClearOnFinish(), progressbar.OptionSetVisibility(isTerminal(cmd.ErrOrStderr())))
-	for b.State == pipeline.BackfillRunning {
+	for b.State == pipeline.BackfillRunning && !b.Waiting {
 		if err := pause(cmd.Context(), waitPoll); err != nil {
 			return err
 		}
@@ -130,6 +133,9 @@ func printBackfills(w io.Writer, asJSON bool, all ...pipeline.Backfill) error {
 	}
 	t := newTable(w, "scorer", "version", "state", "traces", "seen", "queued")
 	for _, b := range all {
+		if b.Waiting && b.State == pipeline.BackfillRunning {
+			b.State = "waits for tomorrow's budget"
+		}
 		t.AppendRow([]any{b.Scorer, b.Version, b.State, b.Total, b.Seen, b.Queued})
 	}
 	t.Render()

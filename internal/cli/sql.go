@@ -135,7 +135,7 @@ func jsonText(value any) string {
 		return "null"
 	}
 	if numbers, ok := value.([]uint8); ok { // not base64
-		return strings.ReplaceAll(fmt.Sprint(numbers), " ", ",")
+		return strings.ReplaceAll(fmt.Sprintf("%d", numbers), " ", ",")
 	}
 	var line strings.Builder
 	if err := printJSON(&line, value); err != nil {

@@ -74,10 +74,10 @@ func (a *assembler) step(ctx context.Context) (pace, error) {
 			return pace{}, err
 		}
 	}
-	if a.rulesAreBehind(ctx) {
+	set := a.Scorers()
+	if a.rulesAreBehind(ctx, set) {
 		return every(minRound), nil
 	}
-	set := a.Scorers()
 	quiet, maxWait := time.Duration(set.Config.Traces.Quiet), time.Duration(set.Config.Traces.MaxWait)
 
 	// Reading on while a full round is due would only fill memory.

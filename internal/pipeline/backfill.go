@@ -6,21 +6,21 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tracegrade/tracegrade/internal/expr"
-	"github.com/tracegrade/tracegrade/sampler"
+	"github.com/tracegrade/tracegrade/judge"
 	"github.com/tracegrade/tracegrade/scorers"
 	"github.com/tracegrade/tracegrade/store"
 	"github.com/tracegrade/tracegrade/trace"
 )
 
 const (
-	backfillPrefix  = "backfill/"
-	backfillLock    = "backfill"
-	backfillStratum = "backfill"
+	backfillPrefix = "backfill/"
+	backfillLock   = "backfill"
 	// A backfill adds to a lane only while it holds fewer jobs than this, and then about as many
 	// again, so live work never waits behind more.
 	backfillJobs     = 64
 	backfillRuleJobs = 2
+	// backfillShare is the part of a model's daily cap after which backfills wait for the next day.
+	backfillShare = 0.8
 )
 
 // The states of a Backfill.
@@ -40,6 +40,7 @@ type Backfill struct {
 	Total   uint64        `json:"total"`
 	Seen    uint64        `json:"seen"`
 	Queued  uint64        `json:"queued"`
+	Waiting bool          `json:"waiting,omitzero" doc:"It waits for the next UTC day, leaving the rest of the model's cap to live traces."`
 	After   trace.Ref     `json:"after,omitzero"`
 }
 
@@ -85,8 +86,10 @@ func (p *Pipeline) RunBackfills(ctx context.Context) {
 			if b.State != BackfillRunning {
 				continue
 			}
-			again.latest = minRound
-			if err := p.advance(ctx, b.Scorer); err != nil {
+			if !b.Waiting {
+				again.latest = minRound
+			}
+			if err := p.advance(ctx, b); err != nil {
 				return pace{}, err
 			}
 		}
@@ -94,9 +97,24 @@ func (p *Pipeline) RunBackfills(ctx context.Context) {
 	})
 }
 
-func (p *Pipeline) advance(ctx context.Context, name string) error {
-	set := p.Scorers()
+// Affords reports whether a model's backfills may spend this much more today.
+func (p *Pipeline) Affords(ctx context.Context, model *judge.Model, more judge.Spend) (bool, error) {
+	spent, err := p.Store.Charged(ctx, model.Name(), time.Now())
+	caps := model.Config()
+	share := judge.Spend{USD: backfillShare * caps.USDPerDay, Tokens: int64(backfillShare * float64(caps.TokensPerDay))}
+	return !more.Add(judge.Spend{USD: spent.USD, Tokens: spent.Tokens}).Exceeds(share), err
+}
+
+func (p *Pipeline) advance(ctx context.Context, current Backfill) error {
+	set, name := p.Scorers(), current.Scorer
 	scorer := set.Get(name)
+	waiting := false
+	if scorer != nil && scorer.Model != nil {
+		affords, err := p.Affords(ctx, scorer.Model, judge.Spend{})
+		if waiting = !affords; err != nil || waiting && current.Waiting {
+			return err
+		}
+	}
 	if scorer != nil {
 		room := backfillJobs
 		if scorer.Lane == scorers.RulesLane {
@@ -113,6 +131,9 @@ func (p *Pipeline) advance(ctx context.Context, name string) error {
 		// What an edited scorer would cost has not been agreed to.
 		if scorer == nil || scorer.Version != b.Version {
 			b.State = BackfillCancelled
+			return nil
+		}
+		if b.Waiting = waiting; waiting {
 			return nil
 		}
 		page := 2 * ruleJobRefs
@@ -147,65 +168,4 @@ func (p *Pipeline) advance(ctx context.Context, name string) error {
 		return nil
 	})
 	return err
-}
-
-// Rescoring is what a backfill would write for one trace or conversation.
-type Rescoring struct {
-	trace.Scored
-	Seen   *trace.Trace // what the scorer would see
-	Queued bool
-}
-
-// Rescore decides, and writes nothing, on giving each eligible trace at least a chance of rate.
-// What this version of the scorer has scored or queued is not scored again.
-func (p *Pipeline) Rescore(ctx context.Context, scorer *scorers.Scorer, rate float64, refs []trace.Ref) ([]Rescoring, error) {
-	subjects, err := p.stored(ctx, refs, scorer.Level)
-	if err != nil {
-		return nil, err
-	}
-	var all []Rescoring
-	for _, sub := range subjects {
-		sub.earlier = slices.DeleteFunc(sub.earlier, func(s trace.Score) bool { return s.Scorer != scorer.Name || s.Version != scorer.Version })
-		r := Rescoring{Scored: trace.Scored{Trace: sub.holder}, Seen: sub.seen}
-		if slices.ContainsFunc(sub.earlier, func(s trace.Score) bool {
-			return s.Target == "" && (s.Status == trace.OK || s.Status == trace.Pending)
-		}) {
-			// Its chance has risen like its neighbours', and the estimates must know.
-			for _, score := range sub.earlier {
-				if score.Status == trace.OK && score.Probability < rate {
-					score.Probability = rate
-					r.Scores = append(r.Scores, score)
-				}
-			}
-		} else {
-			score := decision(scorer, sub, expr.Vars{Trace: sub.seen}, func() sampler.Decision {
-				return sampler.Decision{Stratum: backfillStratum, Probability: rate}
-			})
-			r.Scores, r.Queued = []trace.Score{score}, score.Status == trace.Pending
-		}
-		all = append(all, r)
-	}
-	return all, nil
-}
-
-// stored returns the traces at refs as subjects or, at the session level, the conversations they hold.
-func (p *Pipeline) stored(ctx context.Context, refs []trace.Ref, level trace.Level) ([]subject, error) {
-	scored, err := p.Store.Scored(ctx, refs)
-	if err != nil {
-		return nil, err
-	}
-	var subjects []subject
-	var sessionIDs []string
-	inPage := map[string]bool{}
-	for _, item := range scored {
-		subjects = append(subjects, subject{holder: item.Trace, seen: item.Trace, earlier: item.Scores})
-		if item.Trace.SessionID != "" {
-			sessionIDs, inPage[item.Trace.TraceID] = append(sessionIDs, item.Trace.SessionID), true
-		}
-	}
-	if level != trace.LevelSession {
-		return subjects, nil
-	}
-	subjects, _, err = p.conversations(ctx, sessionIDs)
-	return slices.DeleteFunc(subjects, func(s subject) bool { return !inPage[s.holder.TraceID] }), err
 }

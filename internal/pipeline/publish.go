@@ -68,7 +68,10 @@ func (p *Pipeline) enqueue(ctx context.Context, lane string, names []string, ref
 }
 
 // rulesAreBehind looks only at the rules lane: a slow judge must not delay anything else.
-func (p *Pipeline) rulesAreBehind(ctx context.Context) bool {
+func (p *Pipeline) rulesAreBehind(ctx context.Context, set *scorers.Set) bool {
+	if !slices.ContainsFunc(set.All(), func(s *scorers.Scorer) bool { return s.Lane == scorers.RulesLane }) {
+		return false // nothing takes what an earlier config left there
+	}
 	backlog, err := p.Queue.Depth(ctx, scorers.RulesLane)
 	return err == nil && backlog.Jobs > maxRuleJobs
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/tracegrade/tracegrade/internal/metrics"
 	"github.com/tracegrade/tracegrade/internal/queue"
 	"github.com/tracegrade/tracegrade/store"
 	"github.com/tracegrade/tracegrade/store/engine"
@@ -23,16 +24,19 @@ func (s *Service) openEngines(ctx context.Context, progress io.Writer) (err erro
 			return err
 		}
 	}
-	s.dsn = s.settings.ClickhouseDSN
-	if s.dsn == "" {
+	dsn := s.settings.ClickhouseDSN
+	if dsn == "" {
 		embedded, err := startEngine(ctx, s.settings, s.log, progress)
 		if err != nil {
 			return err
 		}
 		s.onClose(func() { _ = embedded.Close() }) // what was acknowledged is on disk
-		s.dsn = embedded.DSN()
+		dsn = embedded.DSN()
+		s.metrics.Read(func() []metrics.Reading {
+			return []metrics.Reading{{Name: "engine_restarts_total", Help: "Crashes of the embedded ClickHouse.", Value: float64(embedded.Restarts())}}
+		})
 	}
-	if s.Store, err = store.Open(ctx, s.dsn); err != nil {
+	if s.Store, err = store.Open(ctx, dsn); err != nil {
 		return err
 	}
 	s.onClose(func() { s.Store.Close() })

@@ -196,6 +196,38 @@ func TestBackfillRaisesTheProbabilityOfWhatWasScored(t *testing.T) {
 	servicetest.Eventually(t, "all are scored with certainty", hasRows(t, s, `SELECT count(), sum(1 / probability) FROM trace_scores`, "60 60"))
 }
 
+func TestBackfillLeavesLiveTracesPartOfTheCap(t *testing.T) {
+	t.Parallel()
+	reply := judgetest.Verdict("yes", "Fine.")
+	reply.InputTokens, reply.OutputTokens = 84_000, 1000
+	provider := judgetest.New(t, judgetest.Always(reply))
+	config := withJudge(provider, `sample: {rate: 0.000001, strata: [{name: first, when: trace.output == "One", rate: 1}]}`)
+	s := servicetest.New(t, strings.Replace(config, "attempts: 1", "tokens_per_day: 100000", 1))
+	send(t, s, run(0, "One"), run(1, "Two"))
+	servicetest.Settle(t, s)
+
+	_, err := s.App.StartBackfill(t.Context(), app.BackfillRequest{BackfillRef: app.BackfillRef{Scorer: "polite"}})
+	must(t, err)
+	servicetest.Eventually(t, "the backfill waits", func() bool {
+		page, err := s.App.Backfills(t.Context(), app.Paging{})
+		return err == nil && page.Items[0].Waiting && page.Items[0].Queued == 0
+	})
+}
+
+func TestRedactedUserCanBeFoundAndDeleted(t *testing.T) {
+	t.Parallel()
+	s := servicetest.New(t, rulesOnly+"privacy: {store: redacted}\n")
+	send(t, s, run(0, "One", trace.Attr{Key: "user.id", Value: "ann@example.com"}), run(1, "Two", trace.Attr{Key: "user.id", Value: "bob@example.com"}))
+	servicetest.Settle(t, s)
+	wantRows(t, s, `SELECT countIf(user_id LIKE '%@%') FROM scored_traces`, "0")
+	if _, listed := get(t, s.URL+"/api/v1/traces?user_id=ann@example.com"); !strings.Contains(listed, traceID(0)) || strings.Contains(listed, traceID(1)) {
+		t.Errorf("ann's traces: %s", listed)
+	}
+	_, err := s.App.DeleteTraces(t.Context(), app.DeleteRequest{UserID: "ann@example.com"})
+	must(t, err)
+	wantRows(t, s, `SELECT output FROM scored_traces`, "Two")
+}
+
 func TestDeleteRemovesTheTextEverywhere(t *testing.T) {
 	t.Parallel()
 	provider := judgetest.New(t, func(r judgetest.Request) judgetest.Reply {

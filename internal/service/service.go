@@ -37,7 +37,6 @@ type Service struct {
 	metrics         *metrics.Metrics
 	guard           *access.Guard
 	config          liveConfig
-	dsn             string
 	redactionKey    string
 	queue           *queue.Queue
 	queueEmptySince time.Time

@@ -143,9 +143,6 @@ func (e *Engine) DSN() string { return e.dsn }
 // DSNFile is the path of a file that holds the DSN, which only this user can read.
 func (e *Engine) DSNFile() string { return e.folder.path(dsnFile) }
 
-// PID is the id of the latest child process.
-func (e *Engine) PID() int { return int(e.pid.Load()) }
-
 // Restarts counts the engine's crashes since Start.
 func (e *Engine) Restarts() int64 { return e.restarts.Load() }
 

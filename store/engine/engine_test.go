@@ -67,7 +67,7 @@ func TestDataOutlivesCrashAndClose(t *testing.T) {
 	e := start(t, dir)
 	mustExec(t, e.DSN(), writeRow...)
 
-	if err := syscall.Kill(e.PID(), syscall.SIGKILL); err != nil {
+	if err := syscall.Kill(int(e.pid.Load()), syscall.SIGKILL); err != nil {
 		t.Fatal(err)
 	}
 	for deadline := time.Now().Add(time.Minute); e.Restarts() == 0; time.Sleep(10 * time.Millisecond) {
@@ -86,7 +86,7 @@ func TestDataOutlivesCrashAndClose(t *testing.T) {
 	if err := e.Close(); err != nil {
 		t.Fatal(err)
 	}
-	if err := syscall.Kill(e.PID(), 0); !errors.Is(err, syscall.ESRCH) {
+	if err := syscall.Kill(int(e.pid.Load()), 0); !errors.Is(err, syscall.ESRCH) {
 		t.Errorf("the child outlived Close: %v", err)
 	}
 	if _, ok := Running(dir); ok {
@@ -144,7 +144,7 @@ func TestNothingIsReadableWithoutThePassword(t *testing.T) {
 	}
 	password, _ := u.User.Password()
 	for _, name := range []string{"cmdline", "environ"} {
-		data, _ := os.ReadFile("/proc/" + strconv.Itoa(e.PID()) + "/" + name)
+		data, _ := os.ReadFile("/proc/" + strconv.Itoa(int(e.pid.Load())) + "/" + name)
 		if strings.Contains(string(data), password) {
 			t.Errorf("the password is in the child's %s", name)
 		}
