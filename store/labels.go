@@ -50,7 +50,7 @@ func (s *Store) UnknownTraces(ctx context.Context, traceIDs []string) (int, erro
 	unknown := len(traceIDs)
 	for ids := range slices.Chunk(traceIDs, labelIDsPerQuery) {
 		var known uint64
-		err := s.row(ctx, `SELECT uniqExact(trace_id) FROM revisions WHERE revision > 0 AND trace_id IN {ids:Array(String)}`, params{"ids": ids}, &known)
+		err := s.row(ctx, `SELECT uniqExact(trace_id) FROM revisions `+ofTraceIDs+` AND revision > 0`, traceIDParams(ids), &known)
 		if err != nil {
 			return 0, err
 		}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/zeebo/xxh3"
+
 	"github.com/tracegrade/tracegrade/trace"
 )
 
@@ -24,12 +26,22 @@ func (s *Store) WriteRevisions(ctx context.Context, revisions []Revision) error 
 	})
 }
 
+// ofTraceIDs finds the rows of `revisions` for traceIDParams.
+const ofTraceIDs = `PREWHERE id_hash IN {hashes:Array(UInt64)} WHERE trace_id IN {ids:Array(String)}`
+
+func traceIDParams(traceIDs []string) params {
+	hashes := make([]uint64, len(traceIDs))
+	for i, id := range traceIDs {
+		hashes[i] = xxh3.HashString(id)
+	}
+	return params{"hashes": hashes, "ids": traceIDs}
+}
+
 // Revisions returns each known trace's revisions, oldest first.
 func (s *Store) Revisions(ctx context.Context, traceIDs []string) (map[string][]Revision, error) {
 	all, err := collect(ctx, s, `
 		SELECT trace_id, arrived, revision, digest, root, fragments FROM revisions
-		WHERE trace_id IN {ids:Array(String)} ORDER BY revision, arrived`,
-		params{"ids": traceIDs},
+		`+ofTraceIDs+` ORDER BY revision, arrived`, traceIDParams(traceIDs),
 		func(r *Revision) []any {
 			return []any{&r.TraceID, &r.Arrived, &r.Number, &r.Digest, &r.Root, &r.Fragments}
 		})
@@ -44,8 +56,7 @@ func (s *Store) Revisions(ctx context.Context, traceIDs []string) (map[string][]
 func (s *Store) Refs(ctx context.Context, traceIDs []string) ([]trace.Ref, error) {
 	return collect(ctx, s, `
 		SELECT trace_id, max(arrived) FROM revisions
-		WHERE trace_id IN {ids:Array(String)} AND revision > 0 GROUP BY trace_id`,
-		params{"ids": traceIDs}, refFields)
+		`+ofTraceIDs+` AND revision > 0 GROUP BY trace_id`, traceIDParams(traceIDs), refFields)
 }
 
 func refFields(r *trace.Ref) []any { return []any{&r.TraceID, &r.Arrived} }

@@ -23,8 +23,10 @@ SETTINGS index_granularity = 1024, index_granularity_bytes = 2097152, max_bytes_
 
 -- Finds a trace by id. A row is written before the revision it names, so it may name one that a crash
 -- kept from being stored. Revision 0 stands for logs or feedback whose spans have not come.
+-- Every new trace is looked up here, and a hash is several times cheaper to search than the id.
 CREATE TABLE IF NOT EXISTS revisions (
-    trace_id  String CODEC(NONE),
+    id_hash   UInt64 DEFAULT xxh3(trace_id) CODEC(NONE),
+    trace_id  String,
     arrived   DateTime64(6, 'UTC'),
     revision  UInt32,
     digest    UInt64,
@@ -32,8 +34,8 @@ CREATE TABLE IF NOT EXISTS revisions (
     fragments Array(DateTime64(6, 'UTC')) -- when those that this row adds arrived
 ) ENGINE = MergeTree
 PARTITION BY toMonday(arrived)
-ORDER BY trace_id
-SETTINGS index_granularity = 128, min_compress_block_size = 4096, min_bytes_for_wide_part = 268435456,
+ORDER BY id_hash
+SETTINGS index_granularity = 512, min_compress_block_size = 4096,
     fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 10;
 
 -- A row for each revision of a trace. Workers add rows that hold only the key and `latest`, and a new
