@@ -91,21 +91,39 @@ func (p Packed) Unpack() (trace.Fragment, error) {
 	return trace.Fragment{TraceID: p.TraceID, Logs: p.logs, Payload: payload}, err
 }
 
+// maxTraceBytes is how much OTLP is read for one trace. The request with its root is read even beyond.
+const maxTraceBytes = 256 << 20
+
+// Fragments are a trace's, in the order they arrived.
+type Fragments struct {
+	Packed []Packed
+	Cut    bool // some were left out
+	size   int
+	rooted bool
+}
+
 // Fragments returns the fragments at refs by trace id.
-func (s *Store) Fragments(ctx context.Context, refs []trace.Ref) (map[string][]Packed, error) {
-	fragments := make(map[string][]Packed, len(refs))
+func (s *Store) Fragments(ctx context.Context, refs []trace.Ref) (map[string]Fragments, error) {
+	fragments := make(map[string]Fragments, len(refs))
 	if len(refs) == 0 {
 		return fragments, nil
 	}
 	at := newRefSet(refs)
-	err := s.each(ctx, `SELECT trace_id, arrived, logs, payload FROM fragments WHERE `+atRefs, at.params(), func(rows driver.Rows) error {
+	query := `SELECT trace_id, arrived, logs, root, size, payload FROM fragments WHERE ` + atRefs + ` ORDER BY arrived`
+	err := s.each(ctx, query, at.params(), func(rows driver.Rows) error {
 		var p Packed
-		if err := rows.Scan(&p.TraceID, &p.Arrived, &p.logs, &p.payload); err != nil {
+		var root bool
+		var size uint32
+		if err := rows.Scan(&p.TraceID, &p.Arrived, &p.logs, &root, &size, &p.payload); err != nil || !at.has(p.Ref) {
 			return err
 		}
-		if at.has(p.Ref) {
-			fragments[p.TraceID] = append(fragments[p.TraceID], p)
+		f := fragments[p.TraceID]
+		if f.size += int(size); f.size <= maxTraceBytes || root && !f.rooted {
+			f.Packed, f.rooted = append(f.Packed, p), f.rooted || root
+		} else {
+			f.Cut = true
 		}
+		fragments[p.TraceID] = f
 		return nil
 	})
 	return fragments, err

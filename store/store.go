@@ -48,10 +48,11 @@ func Open(ctx context.Context, dsn string) (*Store, error) {
 	}
 
 	settings := clickhouse.Settings{
-		"async_insert":       0, // writes are batched here, and must be durable when they return
-		"insert_deduplicate": 0, // they are idempotent by key; this would drop a trace sent again after deletion
-		"optimize_on_insert": 0,
-		"max_block_size":     4096, // FINAL holds a block for each day that it reads, and bounds it only by rows
+		"async_insert":                0, // writes are batched here, and must be durable when they return
+		"insert_deduplicate":          0, // they are idempotent by key; this would drop a trace sent again after deletion
+		"min_insert_block_size_bytes": 64 << 20,
+		"optimize_on_insert":          0,
+		"max_block_size":              4096, // FINAL holds a block for each day that it reads, and bounds it only by rows
 
 		"optimize_move_to_prewhere_if_final":          1,
 		"do_not_merge_across_partitions_select_final": 1,

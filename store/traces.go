@@ -15,6 +15,9 @@ import (
 
 var bodyFormat = json.JoinOptions(json.Deterministic(true), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 
+// maxBody keeps one trace from failing, for want of memory, the insert that it shares with others.
+const maxBody = 64 << 20
+
 // Encoded is a trace ready to be written.
 type Encoded struct {
 	*trace.Trace
@@ -25,7 +28,13 @@ type Encoded struct {
 // so that the same spans always give the same Digest.
 func Encode(t *trace.Trace) (Encoded, error) {
 	body, err := json.Marshal(t, bodyFormat)
-	return Encoded{Trace: t, body: body}, err
+	if err != nil {
+		return Encoded{}, err
+	}
+	if len(body) > maxBody {
+		return Encoded{}, fmt.Errorf("it is over the limit of %d MiB as JSON", maxBody>>20)
+	}
+	return Encoded{Trace: t, body: body}, nil
 }
 
 // Digest changes when anything in the trace does.

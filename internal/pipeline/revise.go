@@ -15,9 +15,6 @@ import (
 	"github.com/tracegrade/tracegrade/trace"
 )
 
-// maxTraceBytes is how much OTLP is read for one trace.
-const maxTraceBytes = 256 << 20
-
 // revision is the work on one trace in a round.
 type revision struct {
 	*openTrace
@@ -180,27 +177,21 @@ func (a *assembler) build(ctx context.Context, set *scorers.Set, work []*revisio
 
 // buildTrace returns no Trace when the fragments hold no span. A fault in one trace, even a panic,
 // must not stop the others of its round forever.
-func buildTrace(set *scorers.Set, packed []store.Packed) (built store.Encoded, err error) {
+func buildTrace(set *scorers.Set, stored store.Fragments) (built store.Encoded, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			built, err = store.Encoded{}, fmt.Errorf("panic: %v", cause)
 		}
 	}()
-	slices.SortStableFunc(packed, func(a, b store.Packed) int { return a.Arrived.Compare(b.Arrived) })
-	var fragments []trace.Fragment
-	var flags []string
-	size := 0
-	for _, p := range packed {
-		if size > maxTraceBytes {
-			flags = append(flags, "trace_size_limit")
-			break
-		}
-		fragment, err := p.Unpack()
-		if err != nil {
+	fragments := make([]trace.Fragment, len(stored.Packed))
+	for i, p := range stored.Packed {
+		if fragments[i], err = p.Unpack(); err != nil {
 			return built, err
 		}
-		size += len(fragment.Payload)
-		fragments = append(fragments, fragment)
+	}
+	var flags []string
+	if stored.Cut {
+		flags = append(flags, "trace_size_limit")
 	}
 	raw, err := otlp.Decode(fragments)
 	if err != nil {
@@ -211,10 +202,7 @@ func buildTrace(set *scorers.Set, packed []store.Packed) (built store.Encoded, e
 		return built, err
 	}
 	t.Flags = append(t.Flags, flags...)
-	if built, err = store.Encode(t); err != nil {
-		return store.Encoded{}, err
-	}
-	return built, nil
+	return store.Encode(t)
 }
 
 // next returns the row that lists this round's fragments, and whether they made a new revision.

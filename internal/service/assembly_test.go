@@ -140,10 +140,10 @@ func TestTracesExpireAndDatasetsDoNot(t *testing.T) {
 	settings := servicetest.Settings(t, rulesOnly+regressions)
 	s := servicetest.Start(t, settings)
 	send(t, s, failTool(run(0, "Done")))
-	waitForCases(t, s, 1)
+	waitForCase(t, s)
 
 	rewrite(t, settings, strings.Replace(rulesOnly, "quiet: 100ms", "quiet: 100ms, max_wait: 500ms, retention: 2s", 1)+regressions)
 	servicetest.Eventually(t, "the trace expires", hasRows(t, s,
 		`SELECT (SELECT count() FROM traces) + (SELECT count() FROM scores) + (SELECT count() FROM fragments)`, "0"))
-	waitForCases(t, s, 1)
+	waitForCase(t, s)
 }

@@ -20,12 +20,12 @@ datasets:
   - {name: regressions, scorers: [tools_ok], schedule: "@every 1s"}
 `
 
-func waitForCases(t *testing.T, s *service.Service, n int) (exported string) {
+func waitForCase(t *testing.T, s *service.Service) (exported string) {
 	t.Helper()
-	servicetest.Eventually(t, "the dataset has its cases", func() bool {
+	servicetest.Eventually(t, "the dataset has one case", func() bool {
 		status, body := get(t, s.URL+"/api/v1/datasets/regressions/export?format=jsonl")
 		exported = body
-		return status == http.StatusOK && strings.Count(body, "\n") == n
+		return status == http.StatusOK && strings.Count(body, "\n") == 1
 	})
 	return exported
 }
@@ -53,7 +53,7 @@ func TestFromOTLPThroughAJudgeToAnExportedCase(t *testing.T) {
 	s := servicetest.New(t, withJudge(provider, "")+strings.Replace(regressions, "tools_ok", "polite", 1))
 	send(t, s, run(0, "Gladly"), run(1, "Go away, ann@example.com"))
 
-	exported := waitForCases(t, s, 1)
+	exported := waitForCase(t, s)
 	for _, want := range []string{traceID(1), "Question 1", "It sends the user away."} {
 		if !strings.Contains(exported, want) {
 			t.Errorf("the case lacks %q: %s", want, exported)
@@ -239,7 +239,7 @@ func TestDeleteRemovesTheTextEverywhere(t *testing.T) {
 	s := servicetest.New(t, withJudge(provider, "")+regressions)
 	send(t, s, failTool(run(0, "A zebra", trace.Attr{Key: "user.id", Value: "ann"})), run(1, "A horse", trace.Attr{Key: "user.id", Value: "bob"}))
 	servicetest.Settle(t, s)
-	waitForCases(t, s, 1)
+	waitForCase(t, s)
 
 	holding := func() (tables []string) {
 		for _, table := range storetest.SQL(t, s.Store, `SELECT name FROM system.tables WHERE database = currentDatabase() AND engine != 'View'`) {

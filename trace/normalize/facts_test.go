@@ -272,3 +272,15 @@ func TestPublicRuns(t *testing.T) {
 		}
 	}
 }
+
+func TestHugeTraceHasItsLongestTextsCut(t *testing.T) {
+	spans := []trace.RawSpan{span("01", "", 0, 9, "input.value", "Read them all")}
+	for i := range 7 {
+		spans = append(spans, span(fmt.Sprintf("1%d", i), "01", i, i+1,
+			"gen_ai.operation.name", "execute_tool", "gen_ai.tool.name", "read", "gen_ai.tool.call.result", strings.Repeat("é", 3<<19)+"."))
+	}
+	got := read(t, spans...)
+	equal(t, "flags", got.Flags, []string{"text_cut"})
+	equal(t, "input", got.Input, "Read them all")
+	equal(t, "bytes of a result", len(got.ToolCalls[6].Result), 5<<19)
+}

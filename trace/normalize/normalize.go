@@ -17,6 +17,7 @@ const MaxSpans = 100_000
 // Flags of a trace, besides those that package dialect gives a span.
 const (
 	FlagTooManySpans  = "too_many_spans"
+	FlagTextCut       = "text_cut"
 	FlagCycle         = "parent_cycle"
 	FlagOrphans       = "orphan_spans"
 	FlagSeveralRoots  = "several_roots"
@@ -91,8 +92,8 @@ func (n *Normalizer) Trace(raw trace.Raw) *trace.Trace {
 	r.writeSpans()
 
 	r.JudgeCall = strings.HasPrefix(r.System, trace.JudgeMarker)
+	r.tidyText()
 	r.Flags = sortedSet(r.Flags)
-	makeValid(r.Trace)
 	return r.Trace
 }
 
