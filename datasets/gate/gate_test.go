@@ -169,7 +169,7 @@ func TestCommands(t *testing.T) {
 	if env := contents(t, "env"); !strings.Contains(env, "TRACEPARENT=00-") || strings.Contains(env, "production.invalid") {
 		t.Error("the command's spans would not come to the gate")
 	}
-	expect(t, 2, "not found", "--exec=no-such-command-here")
+	expect(t, 2, "not available: exit status 127", "--exec=no-such-command-here")
 	expect(t, 2, "exit status 1: cannot reach [EMAIL_", "--exec=echo cannot reach bob@corp.example >&2; exit 1")
 	expect(t, 2, "no answer within 100ms", "--exec=sleep 600 & sleep 600", "--timeout=100ms")
 	expect(t, 2, "over the limit of 16 MiB", "--exec=yes")
