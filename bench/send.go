@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/tracegrade/tracegrade/internal/otlp"
+	"github.com/tracegrade/tracegrade/ingest/otlp"
 )
 
 const senders = 4

@@ -8,7 +8,7 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/tracegrade/tracegrade/internal/setup"
+	"github.com/tracegrade/tracegrade/server/setup"
 	"github.com/tracegrade/tracegrade/store/storetest"
 )
 

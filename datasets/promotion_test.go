@@ -14,10 +14,14 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/tracegrade/tracegrade/datasets"
+	"github.com/tracegrade/tracegrade/datasets/catalog"
 	"github.com/tracegrade/tracegrade/datasets/export"
-	"github.com/tracegrade/tracegrade/internal/app"
-	"github.com/tracegrade/tracegrade/internal/setup"
+	"github.com/tracegrade/tracegrade/ingest/deletion"
+	"github.com/tracegrade/tracegrade/internal/compiled"
+	"github.com/tracegrade/tracegrade/internal/request"
+	"github.com/tracegrade/tracegrade/quality/search"
 	"github.com/tracegrade/tracegrade/scorers"
+	"github.com/tracegrade/tracegrade/server/setup"
 	"github.com/tracegrade/tracegrade/store/storetest"
 	"github.com/tracegrade/tracegrade/trace"
 )
@@ -28,9 +32,9 @@ scorers:
   - {name: brief, rule: {length: {max: 10}}}
 `
 
-// bench is an app on the real store, with one dataset named d.
+// bench is a catalog on the real store, with one dataset named d.
 type bench struct {
-	*app.App
+	*catalog.Catalog
 	tb  testing.TB
 	dsn string
 }
@@ -38,7 +42,7 @@ type bench struct {
 func newBench(tb testing.TB, dataset string) bench {
 	var mu sync.Mutex
 	dsn := storetest.DSN(tb)
-	b := bench{tb: tb, dsn: dsn, App: &app.App{Store: storetest.Open(tb, dsn), Lock: func(context.Context, string) (func(), error) {
+	b := bench{tb: tb, dsn: dsn, Catalog: &catalog.Catalog{Store: storetest.Open(tb, dsn), Lock: func(context.Context, string) (func(), error) {
 		mu.Lock()
 		return mu.Unlock, nil
 	}}}
@@ -50,6 +54,7 @@ func (b bench) configure(rules, dataset string) {
 	set, err := setup.Parse("test.yaml", []byte(rules+"datasets: [{name: d, "+dataset+"}]"), setup.Options{RedactionKey: "k"})
 	b.check(err)
 	b.Scorers = func() *scorers.Set { return set }
+	b.Traces = &search.Finder{Store: b.Store, Scorers: b.Scorers}
 }
 
 func (b bench) check(err error) {
@@ -61,16 +66,16 @@ func (b bench) check(err error) {
 
 func (b bench) put(scored ...trace.Scored) { storetest.Put(b.tb, b.Store, scored...) }
 
-func (b bench) promote() app.Promotion {
+func (b bench) promote() catalog.Promotion {
 	b.tb.Helper()
-	p, err := b.Promote(b.tb.Context(), app.DatasetRef{Name: "d"})
+	p, err := b.Promote(b.tb.Context(), catalog.DatasetRef{Name: "d"})
 	b.check(err)
 	return p
 }
 
-func (b bench) cases(status string) []app.Case {
+func (b bench) cases(status string) []catalog.Case {
 	b.tb.Helper()
-	page, err := b.Cases(b.tb.Context(), app.CasesRequest{Name: "d", Status: status, Paging: app.Paging{Limit: app.MaxPageSize}})
+	page, err := b.Cases(b.tb.Context(), catalog.CasesRequest{Name: "d", Status: status, Paging: request.Paging{Limit: request.MaxPageSize}})
 	b.check(err)
 	return page.Items
 }
@@ -89,14 +94,14 @@ func (b bench) want(cases ...string) {
 
 func (b bench) export(format string, version int) string {
 	b.tb.Helper()
-	file, err := b.ExportDataset(b.tb.Context(), app.ExportRequest{Name: "d", Format: format, Version: version})
+	file, err := b.ExportDataset(b.tb.Context(), catalog.ExportRequest{Name: "d", Format: format, Version: version})
 	b.check(err)
 	return string(file.Body)
 }
 
-func (b bench) edit(id string, edit datasets.Edit) app.CaseChange {
+func (b bench) edit(id string, edit datasets.Edit) catalog.CaseChange {
 	b.tb.Helper()
-	change, err := b.EditCase(b.tb.Context(), app.EditCaseRequest{Name: "d", CaseID: id, Edit: edit})
+	change, err := b.EditCase(b.tb.Context(), catalog.EditCaseRequest{Name: "d", CaseID: id, Edit: edit})
 	b.check(err)
 	return change
 }
@@ -130,13 +135,13 @@ func TestOnlyFailuresArePromotedAndOnlyOnce(t *testing.T) {
 	}
 
 	c := b.cases("")[0]
-	traces, err := b.CaseTraces(t.Context(), app.CaseTracesRequest{Name: "d", CaseID: c.ID, Paging: app.Paging{Limit: 1}})
+	traces, err := b.CaseTraces(t.Context(), catalog.CaseTracesRequest{Name: "d", CaseID: c.ID, Paging: request.Paging{Limit: 1}})
 	b.check(err)
-	rest, err := b.CaseTraces(t.Context(), app.CaseTracesRequest{Name: "d", CaseID: c.ID, Paging: app.Paging{Cursor: traces.Next}})
+	rest, err := b.CaseTraces(t.Context(), catalog.CaseTracesRequest{Name: "d", CaseID: c.ID, Paging: request.Paging{Cursor: traces.Next}})
 	if b.check(err); traces.Items[0].TraceID != traceID(1) || len(rest.Items) != 1 || rest.Items[0].TraceID != traceID(2) {
 		t.Errorf("the case stands for %v and %v", traces, rest)
 	}
-	if held, err := b.TraceCases(t.Context(), app.TraceCasesRequest{TraceID: traceID(2)}); err != nil || len(held.Items) != 1 || held.Items[0].CaseID != c.ID {
+	if held, err := b.TraceCases(t.Context(), catalog.TraceCasesRequest{TraceID: traceID(2)}); err != nil || len(held.Items) != 1 || held.Items[0].CaseID != c.ID {
 		t.Errorf("the trace's cases = %v, %v", held, err)
 	}
 }
@@ -167,7 +172,7 @@ func TestACrashInMidVersionLosesAndDoublesNothing(t *testing.T) {
 	b.put(run(1, "one", "polite"), run(2, "One!", "polite"))
 	for _, table := range []string{"dataset_contents", "dataset_entries", "dataset_versions"} {
 		b.exec("ALTER TABLE " + table + " ADD CONSTRAINT broken CHECK 0")
-		if _, err := b.Promote(t.Context(), app.DatasetRef{Name: "d"}); err == nil {
+		if _, err := b.Promote(t.Context(), catalog.DatasetRef{Name: "d"}); err == nil {
 			t.Fatalf("promotion did not notice that %s takes no rows", table)
 		}
 		b.want()
@@ -233,7 +238,7 @@ func TestEditsWinAndEveryVersionStaysTheSame(t *testing.T) {
 
 	b.edit(keep, datasets.Edit{Expected: new("first try"), AddTags: []string{" a", "b"}})
 	b.edit(keep, datasets.Edit{Expected: new("corrected"), RemoveTags: []string{"b"}, Scorers: &[]string{"polite"}})
-	_, err := b.RemoveCase(t.Context(), app.RemoveCaseRequest{Name: "d", CaseID: drop})
+	_, err := b.RemoveCase(t.Context(), catalog.RemoveCaseRequest{Name: "d", CaseID: drop})
 	b.check(err)
 	b.configure(strings.Replace(twoRules, "please", "thanks", 1), "scorers: [polite, brief]")
 	b.put(run(4, "KEEP", "brief"), run(5, "drop", "polite"))
@@ -249,7 +254,7 @@ func TestEditsWinAndEveryVersionStaysTheSame(t *testing.T) {
 	if now := b.export("promptfoo", 0); !strings.Contains(now, `"thanks"`) {
 		t.Errorf("the latest version has the old rule: %s", now)
 	}
-	diff, err := b.DiffDataset(t.Context(), app.DiffRequest{Name: "d", From: 1})
+	diff, err := b.DiffDataset(t.Context(), catalog.DiffRequest{Name: "d", From: 1})
 	if b.check(err); diff.To != last || diff.Added != 0 || diff.Removed != 1 || diff.Changed != 1 || diff.Items[0].Input == "" {
 		t.Errorf("diff = %+v", diff)
 	}
@@ -269,15 +274,15 @@ func TestReviewAndAddingByHand(t *testing.T) {
 		t.Fatalf("a case that waits for review was exported: %+v", p)
 	}
 	b.edit(b.cases("pending")[0].ID, datasets.Edit{Approve: true})
-	added, err := b.AddCase(t.Context(), app.AddCaseRequest{Name: "d", TraceID: traceID(2), Edit: datasets.Edit{Expected: new("yes")}})
+	added, err := b.AddCase(t.Context(), catalog.AddCaseRequest{Name: "d", TraceID: traceID(2), Edit: datasets.Edit{Expected: new("yes")}})
 	if b.check(err); added.Version != 3 || added.Case.Expected != "yes" {
 		t.Errorf("added = %+v", added)
 	}
 	b.want("suspect ×1", "fine ×1")
 
-	_, err = b.AddCase(t.Context(), app.AddCaseRequest{Name: "new", TraceID: traceID(1)})
+	_, err = b.AddCase(t.Context(), catalog.AddCaseRequest{Name: "new", TraceID: traceID(1)})
 	b.check(err)
-	if all, err := b.Datasets(t.Context(), app.Paging{}); err != nil || len(all.Items) != 2 || all.Items[1].Configured || all.Items[1].Cases != 1 {
+	if all, err := b.Datasets(t.Context(), request.Paging{}); err != nil || len(all.Items) != 2 || all.Items[1].Configured || all.Items[1].Cases != 1 {
 		t.Errorf("datasets = %+v, %v", all, err)
 	}
 
@@ -287,15 +292,15 @@ func TestReviewAndAddingByHand(t *testing.T) {
 		err, kind error
 		text      string
 	}{
-		{errOf(b.AddCase(ctx, app.AddCaseRequest{Name: "d", TraceID: traceID(9)})), app.ErrNotFound, "no trace"},
-		{errOf(b.AddCase(ctx, app.AddCaseRequest{Name: "d", TraceID: traceID(3)})), app.ErrInvalid, "no request"},
-		{errOf(b.AddCase(ctx, app.AddCaseRequest{Name: "../x", TraceID: traceID(1)})), app.ErrInvalid, "not a dataset name"},
-		{errOf(b.EditCase(ctx, app.EditCaseRequest{Name: "d", CaseID: "x"})), app.ErrNotFound, "no case"},
-		{errOf(b.EditCase(ctx, app.EditCaseRequest{Name: "d", Edit: datasets.Edit{Scorers: &[]string{"polit"}}})), app.ErrInvalid, `mean "polite"`},
-		{errOf(b.ExportDataset(ctx, app.ExportRequest{Name: "neww"})), app.ErrNotFound, `mean "new"`},
-		{errOf(b.ExportDataset(ctx, app.ExportRequest{Name: "d", Version: 9})), app.ErrNotFound, "its latest is 3"},
-		{errOf(b.ExportDataset(ctx, app.ExportRequest{Name: "d", Format: "prompfoo"})), app.ErrInvalid, `mean "promptfoo"`},
-		{errOf(b.Promote(ctx, app.DatasetRef{Name: "new"})), app.ErrInvalid, "not in the config"},
+		{errOf(b.AddCase(ctx, catalog.AddCaseRequest{Name: "d", TraceID: traceID(9)})), request.ErrNotFound, "no trace"},
+		{errOf(b.AddCase(ctx, catalog.AddCaseRequest{Name: "d", TraceID: traceID(3)})), request.ErrInvalid, "no request"},
+		{errOf(b.AddCase(ctx, catalog.AddCaseRequest{Name: "../x", TraceID: traceID(1)})), request.ErrInvalid, "not a dataset name"},
+		{errOf(b.EditCase(ctx, catalog.EditCaseRequest{Name: "d", CaseID: "x"})), request.ErrNotFound, "no case"},
+		{errOf(b.EditCase(ctx, catalog.EditCaseRequest{Name: "d", Edit: datasets.Edit{Scorers: &[]string{"polit"}}})), request.ErrInvalid, `mean "polite"`},
+		{errOf(b.ExportDataset(ctx, catalog.ExportRequest{Name: "neww"})), request.ErrNotFound, `mean "new"`},
+		{errOf(b.ExportDataset(ctx, catalog.ExportRequest{Name: "d", Version: 9})), request.ErrNotFound, "its latest is 3"},
+		{errOf(b.ExportDataset(ctx, catalog.ExportRequest{Name: "d", Format: "prompfoo"})), request.ErrInvalid, `mean "promptfoo"`},
+		{errOf(b.Promote(ctx, catalog.DatasetRef{Name: "new"})), request.ErrInvalid, "not in the config"},
 	} {
 		if !errors.Is(test.err, test.kind) || !strings.Contains(test.err.Error(), test.text) {
 			t.Errorf("got %v, want %v with %q", test.err, test.kind, test.text)
@@ -309,8 +314,8 @@ func TestWritersAtOnceNumberVersionsInTurn(t *testing.T) {
 	var wg sync.WaitGroup
 	for i := range 4 {
 		wg.Go(func() {
-			_, promoteErr := b.Promote(t.Context(), app.DatasetRef{Name: "d"})
-			_, addErr := b.AddCase(t.Context(), app.AddCaseRequest{Name: "d", TraceID: traceID(2), Edit: datasets.Edit{AddTags: []string{fmt.Sprint(i)}}})
+			_, promoteErr := b.Promote(t.Context(), catalog.DatasetRef{Name: "d"})
+			_, addErr := b.AddCase(t.Context(), catalog.AddCaseRequest{Name: "d", TraceID: traceID(2), Edit: datasets.Edit{AddTags: []string{fmt.Sprint(i)}}})
 			if err := errors.Join(promoteErr, addErr); err != nil {
 				t.Error(err)
 			}
@@ -318,7 +323,7 @@ func TestWritersAtOnceNumberVersionsInTurn(t *testing.T) {
 	}
 	wg.Wait()
 	b.want("one ×1", "two ×1")
-	versions, err := b.DatasetVersions(t.Context(), app.VersionsRequest{Name: "d"})
+	versions, err := b.DatasetVersions(t.Context(), catalog.VersionsRequest{Name: "d"})
 	if b.check(err); len(versions.Items) != 5 || versions.Items[0].Number != 5 || !strings.Contains(b.export("jsonl", 0), `"tags":["0","1","2","3"]`) {
 		t.Errorf("versions = %+v", versions.Items)
 	}
@@ -368,12 +373,12 @@ func TestDeletingAUserReachesCasesWhoseTracesHaveExpired(t *testing.T) {
 	b.put(anna, chat, run(3, "other", "polite"))
 	b.promote()
 	b.exec("TRUNCATE TABLE traces")
-	for _, req := range []app.DeleteRequest{{UserID: "anna"}, {SessionID: "s1"}, {UserID: "nobody"}} {
-		_, err := b.DeleteTraces(t.Context(), req)
+	for _, req := range []deletion.DeleteRequest{{UserID: "anna"}, {SessionID: "s1"}, {UserID: "nobody"}} {
+		_, err := (&deletion.Deleter{Store: b.Store, Config: func() *compiled.Config { return b.Scorers().Config }, ForgetCases: b.ForgetCases}).DeleteTraces(t.Context(), req)
 		b.check(err)
 	}
 	b.want("other ×1")
-	if d, err := b.Dataset(t.Context(), app.DatasetRef{Name: "d"}); err != nil || d.Cases != 1 {
+	if d, err := b.Dataset(t.Context(), catalog.DatasetRef{Name: "d"}); err != nil || d.Cases != 1 {
 		t.Errorf("dataset = %+v, %v", d, err)
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/tracegrade/tracegrade/datasets"
-	"github.com/tracegrade/tracegrade/internal/setup"
+	"github.com/tracegrade/tracegrade/server/setup"
 	"github.com/tracegrade/tracegrade/trace"
 )
 

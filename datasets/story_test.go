@@ -11,12 +11,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tracegrade/tracegrade/cmd/tracegrade/cli"
+	"github.com/tracegrade/tracegrade/cmd/tracegrade/demo"
 	"github.com/tracegrade/tracegrade/datasets"
+	"github.com/tracegrade/tracegrade/datasets/catalog"
 	"github.com/tracegrade/tracegrade/datasets/gate"
-	"github.com/tracegrade/tracegrade/internal/app"
-	"github.com/tracegrade/tracegrade/internal/cli"
-	"github.com/tracegrade/tracegrade/internal/demo"
-	"github.com/tracegrade/tracegrade/internal/service/servicetest"
+	"github.com/tracegrade/tracegrade/server/servertest"
 	"github.com/tracegrade/tracegrade/store/storetest"
 )
 
@@ -50,7 +50,7 @@ func TestTheWholeStory(t *testing.T) {
 	}
 	t.Setenv("OPENAI_API_KEY", "")
 	t.Setenv("GORACE", "atexit_sleep_ms=0")
-	service := servicetest.New(t, strings.Replace(string(demo.Config), "@every 10s", "@every 1s", 1))
+	service := servertest.New(t, strings.Replace(string(demo.Config), "@every 10s", "@every 1s", 1))
 	t.Setenv("TRACEGRADE_URL", service.URL)
 	t.Chdir(t.TempDir())
 	if err := os.WriteFile("tracegrade.yaml", demo.Config, 0o644); err != nil {
@@ -65,7 +65,7 @@ func TestTheWholeStory(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	servicetest.Settle(t, service)
+	servertest.Settle(t, service)
 	says("regressions is at version", "datasets", "promote", "regressions")
 	says("regressions", "datasets", "list")
 	tracegrade(0, "datasets", "export", "regressions", "-o", "cases.jsonl")
@@ -109,7 +109,7 @@ func TestTheWholeStory(t *testing.T) {
 	}
 
 	// People curate, and the exported version can still be had.
-	var all []app.Dataset
+	var all []catalog.Dataset
 	if err := json.Unmarshal([]byte(tracegrade(0, "datasets", "list", "--json")), &all); err != nil {
 		t.Fatal(err)
 	}

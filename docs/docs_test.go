@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tracegrade/tracegrade/internal/setup"
+	"github.com/tracegrade/tracegrade/server/setup"
 	"github.com/tracegrade/tracegrade/store/storetest"
 )
 

@@ -47,7 +47,7 @@ type Scorer struct {
 
 // newScorer returns a scorer even with an error, so that those that name it can be checked.
 func (set *Set) newScorer(c config.Scorer) (*Scorer, error) {
-	s := &Scorer{Name: c.Name, Level: c.Level, Config: c, signals: set.signals, redactor: set.Redactor}
+	s := &Scorer{Name: c.Name, Level: c.Level, Config: c, signals: set.signals, redactor: set.Config.Redactor}
 	var scope expr.Scope
 	for _, signal := range s.signals {
 		scope.Scores = append(scope.Scores, signal.Name)
@@ -80,7 +80,7 @@ func (set *Set) newScorer(c config.Scorer) (*Scorer, error) {
 		decisive = append(decisive, c.Webhook.URL, c.Webhook.Version)
 	case c.Judge != nil && set.models[c.Judge.Model] != nil:
 		s.Lane, s.Model = "model-"+c.Judge.Model, set.models[c.Judge.Model]
-		if s.Judge, err = judge.New(*c.Judge, s.Model, scope, set.Redactor); err == nil {
+		if s.Judge, err = judge.New(*c.Judge, s.Model, scope, set.Config.Redactor); err == nil {
 			decisive = append(decisive, s.Judge.Fingerprint())
 			s.programs = append(s.programs, s.Judge.Programs()...)
 		}
@@ -219,7 +219,7 @@ func (s *Scorer) scoreOne(ctx context.Context, v expr.Vars) (score trace.Score, 
 	case s.Judge != nil:
 		score, err = s.Judge.Score(ctx, v)
 	case s.webhook != nil:
-		score, err = s.webhook.score(ctx, request{s.Name, s.Version, s.Level, v.Trace, v.Span})
+		score, err = s.webhook.score(ctx, webhookRequest{s.Name, s.Version, s.Level, v.Trace, v.Span})
 		score.Label, score.Reason = s.tidy(v.Trace.TraceID, score.Label), s.tidy(v.Trace.TraceID, score.Reason)
 	default:
 		score = s.rule(v)
@@ -266,4 +266,27 @@ func (s *Scorer) tidy(traceID, reason string) string {
 		return strings.ToValidUTF8(reason[:maxReason], "") + "…"
 	}
 	return reason
+}
+
+// Budget says in words how many traces a scorer sees.
+func (s *Scorer) Budget() string {
+	var text string
+	switch sample := s.Config.Sample; {
+	case sample == nil:
+		return "every eligible trace"
+	case sample.Rate != nil:
+		text = fmt.Sprintf("%.4g%% of eligible traces", *sample.Rate*100)
+	case sample.PerHour > 0:
+		text = fmt.Sprintf("%g traces an hour", sample.PerHour)
+	default:
+		text = "what its model allows"
+	}
+	if s.Model != nil {
+		if m := s.Model.Config(); m.USDPerDay > 0 {
+			text += fmt.Sprintf(", within $%g a day", m.USDPerDay)
+		} else if m.TokensPerDay > 0 {
+			text += fmt.Sprintf(", within %d tokens a day", m.TokensPerDay)
+		}
+	}
+	return text
 }

@@ -9,13 +9,13 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/tracegrade/tracegrade/internal/compiled"
 	"github.com/tracegrade/tracegrade/internal/config"
 	"github.com/tracegrade/tracegrade/internal/expr"
-	"github.com/tracegrade/tracegrade/internal/redact"
+	"github.com/tracegrade/tracegrade/internal/request"
+	"github.com/tracegrade/tracegrade/internal/suggest"
 	"github.com/tracegrade/tracegrade/judge"
 	"github.com/tracegrade/tracegrade/trace"
-	"github.com/tracegrade/tracegrade/trace/normalize"
-	"github.com/tracegrade/tracegrade/trace/price"
 )
 
 // Deps is what scorers share with the rest of a service. The zero value keeps it all in memory.
@@ -23,12 +23,9 @@ type Deps struct {
 	Judge judge.Deps
 }
 
-// Set is everything that one config builds. It never changes, and is safe for concurrent use.
+// Set is one config's scorers, and the models that its judges call. It never changes, and is safe for concurrent use.
 type Set struct {
-	Config     *config.Config
-	Normalizer *normalize.Normalizer
-	Redactor   *redact.Redactor
-	Prices     price.Table
+	Config *compiled.Config // what they were built from
 
 	models  map[string]*judge.Model
 	scorers []*Scorer
@@ -37,20 +34,12 @@ type Set struct {
 
 // Build compiles a config that config.Load has read. Its error is config.Faults.
 func Build(cfg *config.Config, deps Deps) (*Set, error) {
-	set := &Set{Config: cfg, Prices: Prices(cfg), models: map[string]*judge.Model{}}
-
-	var errs []error
-	var err error
-	set.Normalizer, err = normalize.New(normalize.Options{Fields: cfg.Traces.Fields, Prices: set.Prices})
-	errs = append(errs, config.Within("traces.fields", err))
-	if set.Redactor, err = redact.New(cfg.Privacy); err != nil {
-		errs = append(errs, config.Within("privacy", err))
-		set.Redactor, _ = redact.New(config.Privacy{}) // so that the scorers can still be checked
-	}
+	shared, err := compiled.New(cfg)
+	set, errs := &Set{Config: shared, models: map[string]*judge.Model{}}, []error{err}
 	for name, m := range cfg.Models {
-		if set.models[name], err = judge.NewModel(name, m, set.Prices, deps.Judge); err != nil {
+		if set.models[name], err = judge.NewModel(name, m, set.Config.Prices, deps.Judge); err != nil {
 			errs = append(errs, config.Within("models."+name, err))
-			set.models[name], _ = judge.NewModel(name, config.Model{Model: "unknown"}, set.Prices, judge.Deps{}) // likewise
+			set.models[name], _ = judge.NewModel(name, config.Model{Model: "unknown"}, set.Config.Prices, judge.Deps{}) // likewise
 		}
 	}
 
@@ -72,15 +61,6 @@ func Build(cfg *config.Config, deps Deps) (*Set, error) {
 		return nil, err
 	}
 	return set, nil
-}
-
-// Prices returns the built-in price table with a config's own prices over it.
-func Prices(cfg *config.Config) price.Table {
-	own := map[string]price.Price{}
-	for model, p := range cfg.Prices {
-		own[model] = price.Price(p)
-	}
-	return price.Default().With(own)
 }
 
 func isSignal(c config.Scorer) bool {
@@ -107,6 +87,14 @@ func (s *Set) Get(name string) *Scorer {
 		return s.scorers[i]
 	}
 	return nil
+}
+
+// Named is Get for a name that a request gives.
+func (s *Set) Named(name string) (*Scorer, error) {
+	if scorer := s.Get(name); scorer != nil {
+		return scorer, nil
+	}
+	return nil, request.NotFoundf("the config has no scorer %.80q%s", name, suggest.Hint(name, s.Config.ScorerNames()))
 }
 
 // Models returns the judges' models, by name.

@@ -29,8 +29,8 @@ const (
 	maxReply        = 1 << 20
 )
 
-// request is the body that a webhook gets.
-type request struct {
+// webhookRequest is the body that a webhook gets.
+type webhookRequest struct {
 	Scorer  string       `json:"scorer"`
 	Version string       `json:"version"`
 	Level   trace.Level  `json:"level"`
@@ -87,7 +87,7 @@ func newWebhook(c config.Webhook, pass float64) (*webhook, error) {
 }
 
 // score returns an error only when ctx has ended.
-func (w *webhook) score(ctx context.Context, req request) (trace.Score, error) {
+func (w *webhook) score(ctx context.Context, req webhookRequest) (trace.Score, error) {
 	body, err := json.Marshal(req, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
 	if err != nil {
 		return errored("the trace cannot be sent: %v", err), nil

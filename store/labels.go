@@ -86,7 +86,7 @@ type Pair struct {
 
 // VerdictQuery chooses the verdicts of one version of a scorer.
 type VerdictQuery struct {
-	Period
+	trace.Period
 	Scorer, Version string
 	By              Dimension
 	Implicit        bool // see RateQuery
@@ -95,7 +95,7 @@ type VerdictQuery struct {
 func (q VerdictQuery) where(values params) string {
 	values["scorer"], values["version"] = q.Scorer, q.Version
 	return ` WHERE scorer = {scorer:String} AND version = {version:String} AND target = '' AND status = 'ok' AND ` +
-		q.Period.where(values) + onlyImplicit(q.Implicit, q.Period, values)
+		startsIn(q.Period, values) + onlyImplicit(q.Implicit, q.Period, values)
 }
 
 // Pairs returns the verdicts that have a label, the latest labels first. Reason is set where they disagree.

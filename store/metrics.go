@@ -7,7 +7,8 @@ import (
 
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 
-	"github.com/tracegrade/tracegrade/sampler"
+	"github.com/tracegrade/tracegrade/quality/stats"
+	"github.com/tracegrade/tracegrade/trace"
 )
 
 // Conditions over `traces` for how a run ended. A key that the feedback lacks reads as 0.
@@ -19,7 +20,7 @@ const (
 )
 
 // onlyImplicit returns a condition to add to one over `scores`.
-func onlyImplicit(only bool, p Period, values params) string {
+func onlyImplicit(only bool, p trace.Period, values params) string {
 	if !only {
 		return ``
 	}
@@ -28,7 +29,7 @@ func onlyImplicit(only bool, p Period, values params) string {
 
 // RunQuery chooses and groups runs.
 type RunQuery struct {
-	Period
+	trace.Period
 	By   Dimension
 	Step time.Duration // a group for each step of trace time; zero for none
 }
@@ -45,13 +46,13 @@ type RunMetrics struct {
 	Confirmed int64 `json:"confirmed" doc:"Got good feedback."`
 	Implicit  int64 `json:"implicit" doc:"Ended with no error and no feedback."`
 
-	ToolCalls        int64             `json:"tool_calls"`
-	ToolErrors       int64             `json:"tool_errors"`
-	InvalidArguments int64             `json:"invalid_arguments"`
-	ToolSwitches     int64             `json:"tool_switches"`
-	ToolFailureRate  *sampler.Interval `json:"tool_failure_rate"`
-	ArgumentErrors   *sampler.Interval `json:"argument_error_rate"`
-	WrongToolRate    *sampler.Interval `json:"wrong_tool_rate"`
+	ToolCalls        int64           `json:"tool_calls"`
+	ToolErrors       int64           `json:"tool_errors"`
+	InvalidArguments int64           `json:"invalid_arguments"`
+	ToolSwitches     int64           `json:"tool_switches"`
+	ToolFailureRate  *stats.Interval `json:"tool_failure_rate"`
+	ArgumentErrors   *stats.Interval `json:"argument_error_rate"`
+	WrongToolRate    *stats.Interval `json:"wrong_tool_rate"`
 
 	Priced   int64    `json:"priced" doc:"Runs with a known cost. The cost figures cover only these."`
 	CostUSD  *float64 `json:"cost_usd"`
@@ -110,15 +111,15 @@ func perCall(column string) string {
 	return fmt.Sprintf(`CAST([sum(%s), sum(tool_call_count), sum(%[1]s * %[1]s), sum(%[1]s * tool_call_count), sum(tool_call_count * tool_call_count)], 'Array(Float64)')`, column)
 }
 
-func callRate(sums []float64) *sampler.Interval {
-	return sampler.Clusters{Hits: sums[0], Trials: sums[1], HitSquares: sums[2], Products: sums[3], TrialSquares: sums[4]}.Proportion()
+func callRate(sums []float64) *stats.Interval {
+	return stats.Clusters{Hits: sums[0], Trials: sums[1], HitSquares: sums[2], Products: sums[3], TrialSquares: sums[4]}.Proportion()
 }
 
 // Starts returns when the first and the last trace of a period started, or zero times if it has none.
-func (s *Store) Starts(ctx context.Context, p Period) (first, last time.Time, err error) {
+func (s *Store) Starts(ctx context.Context, p trace.Period) (first, last time.Time, err error) {
 	values := params{}
 	var found bool
-	err = s.row(ctx, `SELECT toBool(count() > 0), min(start), max(start) FROM traces WHERE revision > 0 AND `+p.where(values), values, &found, &first, &last)
+	err = s.row(ctx, `SELECT toBool(count() > 0), min(start), max(start) FROM traces WHERE revision > 0 AND `+startsIn(p, values), values, &found, &first, &last)
 	if !found {
 		return time.Time{}, time.Time{}, err
 	}

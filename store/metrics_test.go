@@ -7,7 +7,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"github.com/tracegrade/tracegrade/sampler"
+	"github.com/tracegrade/tracegrade/quality/stats"
 	"github.com/tracegrade/tracegrade/store"
 	"github.com/tracegrade/tracegrade/store/storetest"
 	"github.com/tracegrade/tracegrade/trace"
@@ -41,14 +41,14 @@ func TestRunMetrics(t *testing.T) {
 	want := []store.RunMetrics{{
 		Group: "1.0", Time: ratesStart, Runs: 6, Aborted: 1, Failed: 3, TimedOut: 1, Confirmed: 1, Implicit: 1,
 		ToolCalls: 10, ToolErrors: 2, InvalidArguments: 1,
-		ToolFailureRate: sampler.Proportion(2, 10), ArgumentErrors: sampler.Proportion(1, 10), WrongToolRate: sampler.Proportion(0, 10),
+		ToolFailureRate: stats.Proportion(2, 10), ArgumentErrors: stats.Proportion(1, 10), WrongToolRate: stats.Proportion(0, 10),
 		Priced: 2, CostUSD: new(4.0), CostMean: new(2.0), CostP50: new(2.0), CostP95: new(2.9),
 		DurationP50: 100, DurationP95: 100, DurationMS: 100, ModelMS: 70, ToolMS: 20, WaitMS: 10,
 	}, {Group: "2.0", Time: ratesStart.Add(time.Hour), Runs: 1, Implicit: 1}}
 	if diff := cmp.Diff(want, got, cmpopts.EquateApprox(0, 1e-9)); err != nil || diff != "" {
 		t.Errorf("%v\n%s", err, diff)
 	}
-	if _, latest, err := s.Starts(t.Context(), store.Period{Until: ratesStart.Add(time.Minute)}); !latest.Equal(ratesStart) || err != nil {
+	if _, latest, err := s.Starts(t.Context(), trace.Period{Until: ratesStart.Add(time.Minute)}); !latest.Equal(ratesStart) || err != nil {
 		t.Errorf("got latest start %v, %v", latest, err)
 	}
 }

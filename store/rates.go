@@ -7,13 +7,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tracegrade/tracegrade/sampler"
+	"github.com/tracegrade/tracegrade/quality/stats"
 	"github.com/tracegrade/tracegrade/trace"
 )
 
 // RateQuery chooses and groups scores.
 type RateQuery struct {
-	Period
+	trace.Period
 	// Versions maps the scorers to read to a version, or to "" for all of theirs. Nil reads every scorer.
 	Versions map[string]string
 	By       Dimension
@@ -31,7 +31,7 @@ func (q RateQuery) wants(scorer, version string) bool {
 type Rate struct {
 	Scorer, Version, Group string
 	Time                   time.Time
-	sampler.Estimate
+	stats.Estimate
 	Filtered int64     // traces that `when` left out
 	Latest   time.Time // the start of the latest trace
 	Strata   []Stratum // the likeliest to be picked first
@@ -44,7 +44,7 @@ type Rate struct {
 type Stratum struct {
 	Name        string  `json:"name"`
 	Probability float64 `json:"probability" doc:"The mean over its eligible traces."`
-	sampler.Estimate
+	stats.Estimate
 }
 
 // Spend is what a judge's current results took.
@@ -81,7 +81,7 @@ type rateCell struct {
 	status  trace.Status
 	passed  bool
 
-	weights                              sampler.Weights
+	weights                              stats.Weights
 	probabilities                        float64
 	values, valueSquares, weightedValues float64
 	spend                                Spend
@@ -107,7 +107,7 @@ func (s *Store) rateCells(ctx context.Context, q RateQuery, where string, values
 			sum(ifNull(value, 0) AS v), sum(v * v), sum(v * w), sum(input_tokens + output_tokens), sum(ifNull(cost_usd, 0)),
 			max(start), min(arrived), max(arrived)
 		FROM scores FINAL`+join+`
-		WHERE target = '' AND `+where+` AND `+q.where(values)+onlyImplicit(q.Implicit, q.Period, values)+`
+		WHERE target = '' AND `+where+` AND `+startsIn(q.Period, values)+onlyImplicit(q.Implicit, q.Period, values)+`
 		GROUP BY scorer, version, grp, step, stratum, status, pass`, values,
 		func(c *rateCell) []any {
 			return []any{
@@ -142,7 +142,7 @@ func foldCells(cells []rateCell, step time.Duration) []Rate {
 }
 
 func (r *Rate) estimate() {
-	tallies, probabilities := map[string]sampler.Tally{}, map[string]float64{}
+	tallies, probabilities := map[string]stats.Tally{}, map[string]float64{}
 	for _, c := range r.cells {
 		if c.latest.After(r.Latest) {
 			r.Latest = c.latest
@@ -162,12 +162,12 @@ func (r *Rate) estimate() {
 		tallies[c.stratum] = t
 		probabilities[c.stratum] += c.probabilities
 	}
-	var all []sampler.Tally
+	var all []stats.Tally
 	for _, name := range slices.Sorted(maps.Keys(tallies)) {
 		all = append(all, tallies[name])
-		e := sampler.Combine([]sampler.Tally{tallies[name]})
+		e := stats.Combine([]stats.Tally{tallies[name]})
 		r.Strata = append(r.Strata, Stratum{Name: name, Probability: probabilities[name] / float64(e.Eligible), Estimate: e})
 	}
 	slices.SortStableFunc(r.Strata, func(a, b Stratum) int { return cmp.Compare(b.Probability, a.Probability) })
-	r.Estimate = sampler.Combine(all)
+	r.Estimate = stats.Combine(all)
 }

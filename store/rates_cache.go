@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/tracegrade/tracegrade/trace"
 )
 
 const (
@@ -36,13 +38,13 @@ func (s *Store) noteRemoval(ctx context.Context) error { return s.SetState(ctx, 
 
 // cells answers from the cache for the whole hours of a query, and from the table for its ends.
 func (c *rateCache) cells(ctx context.Context, s *Store, q RateQuery) ([]rateCell, error) {
-	whole := Period{Since: q.Since.Add(time.Hour - 1).Truncate(time.Hour), Until: q.Until.Truncate(time.Hour)}
+	whole := trace.Period{Since: q.Since.Add(time.Hour - 1).Truncate(time.Hour), Until: q.Until.Truncate(time.Hour)}
 	short := time.Since(whole.Since) < time.Hour || !q.Until.IsZero() && !whole.Since.Before(whole.Until)
 	if short || q.Implicit || q.Step%time.Hour != 0 || !q.By.copied() {
 		return s.rateCells(ctx, q, `true`, params{})
 	}
 	cells, err := c.wholeHours(ctx, s, q, whole)
-	for _, end := range []Period{{q.Since, whole.Since}, {whole.Until, q.Until}} {
+	for _, end := range []trace.Period{{Since: q.Since, Until: whole.Since}, {Since: whole.Until, Until: q.Until}} {
 		if q.Period = end; err == nil && end.Since.Before(end.Until) {
 			var more []rateCell
 			more, err = s.rateCells(ctx, q, `true`, params{})
@@ -52,7 +54,7 @@ func (c *rateCache) cells(ctx context.Context, s *Store, q RateQuery) ([]rateCel
 	return cells, err
 }
 
-func (c *rateCache) wholeHours(ctx context.Context, s *Store, q RateQuery, whole Period) ([]rateCell, error) {
+func (c *rateCache) wholeHours(ctx context.Context, s *Store, q RateQuery, whole trace.Period) ([]rateCell, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if err := c.findChanges(ctx, s); err != nil {
@@ -143,7 +145,7 @@ func (h *cachedHours) load(ctx context.Context, s *Store, by Dimension, since ti
 	if len(changed) == 0 && !since.Before(h.from) {
 		return nil
 	}
-	cells, err := s.rateCells(ctx, RateQuery{Period: Period{Since: since}, By: by, Step: time.Hour},
+	cells, err := s.rateCells(ctx, RateQuery{Period: trace.Period{Since: since}, By: by, Step: time.Hour},
 		`(start < toDateTime({from:UInt32}) OR toStartOfHour(start) IN CAST({changed:Array(UInt32)}, 'Array(DateTime)'))`,
 		params{"from": max(0, h.from.Unix()), "changed": changed})
 	if err != nil {

@@ -34,7 +34,7 @@ func TestCachedHoursAreNeverStale(t *testing.T) {
 			return nil
 		}},
 		{"a superseded score", func() error {
-			old, err := writer.ReviewSample(ctx, store.VerdictQuery{Period: store.Period{Since: ago(13), Until: ago(11)}, Scorer: "judge", Version: "v1"}, 1)
+			old, err := writer.ReviewSample(ctx, store.VerdictQuery{Period: trace.Period{Since: ago(13), Until: ago(11)}, Scorer: "judge", Version: "v1"}, 1)
 			if err != nil {
 				return err
 			}
@@ -46,7 +46,7 @@ func TestCachedHoursAreNeverStale(t *testing.T) {
 		if err := change.make(); err != nil {
 			t.Fatal(err)
 		}
-		for _, period := range []store.Period{{Since: ago(6.5)}, {Since: ago(15), Until: ago(2.5)}, {}} {
+		for _, period := range []trace.Period{{Since: ago(6.5)}, {Since: ago(15), Until: ago(2.5)}, {}} {
 			var answers [2][]string
 			for i, step := range []time.Duration{0, 30 * time.Minute} { // half hours are not cached
 				rates, err := reader.Rates(ctx, store.RateQuery{Period: period, By: model, Step: step})

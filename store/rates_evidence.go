@@ -3,7 +3,7 @@ package store
 import (
 	"context"
 
-	"github.com/tracegrade/tracegrade/sampler"
+	"github.com/tracegrade/tracegrade/sampler/risk"
 )
 
 // evidenceRows bounds how many of the latest scores are searched for verdicts, so that the cost
@@ -12,25 +12,25 @@ const evidenceRows = 5_000_000
 
 // Evidence returns a scorer's latest verdicts for its sampler to learn from. It reads without FINAL:
 // a verdict that was replaced and not yet merged away teaches as well as any.
-func (s *Store) Evidence(ctx context.Context, scorer, version string) (sampler.Evidence, error) {
+func (s *Store) Evidence(ctx context.Context, scorer, version string) (risk.Evidence, error) {
 	verdicts, err := collect(ctx, s, `
 		SELECT written, signals, NOT ifNull(passed, false), ifNull(cost_usd, 0), input_tokens + output_tokens
 		FROM scores
 		WHERE scorer = {scorer:String} AND version = {version:String} AND status = 'ok' AND target = ''
 			AND arrived >= (SELECT min(arrived) FROM (SELECT arrived FROM scores ORDER BY arrived DESC LIMIT {rows:UInt32}))
 		ORDER BY arrived DESC LIMIT {limit:UInt32}`,
-		params{"scorer": scorer, "version": version, "rows": evidenceRows, "limit": sampler.MaxVerdicts},
-		func(v *sampler.Verdict) []any { return []any{&v.At, &v.Signals, &v.Failed, &v.USD, &v.Tokens} })
-	return sampler.Evidence{Verdicts: verdicts}, err
+		params{"scorer": scorer, "version": version, "rows": evidenceRows, "limit": risk.MaxVerdicts},
+		func(v *risk.Verdict) []any { return []any{&v.At, &v.Signals, &v.Failed, &v.USD, &v.Tokens} })
+	return risk.Evidence{Verdicts: verdicts}, err
 }
 
 // Decisions returns a scorer's last day of decisions for sampler.Resume.
-func (s *Store) Decisions(ctx context.Context, scorer string) ([]sampler.Minute, error) {
+func (s *Store) Decisions(ctx context.Context, scorer string) ([]risk.Minute, error) {
 	return collect(ctx, s, `
 		SELECT toStartOfMinute(arrived) AS minute, toInt64(count()), toInt64(countIf(status != 'unsampled'))
 		FROM scores FINAL
 		WHERE scorer = {scorer:String} AND arrived > now() - INTERVAL 1 DAY AND target = '' AND status != 'filtered'
 		GROUP BY minute ORDER BY minute`,
 		params{"scorer": scorer},
-		func(m *sampler.Minute) []any { return []any{&m.At, &m.Eligible, &m.Picked} })
+		func(m *risk.Minute) []any { return []any{&m.At, &m.Eligible, &m.Picked} })
 }

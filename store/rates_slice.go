@@ -7,16 +7,12 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/tracegrade/tracegrade/trace"
 )
 
-// Period is a range of trace time that includes Since and not Until. A zero end is open.
-type Period struct {
-	Since time.Time `json:"since,omitzero"`
-	Until time.Time `json:"until,omitzero"`
-}
-
-// where returns the condition on a table's `start`, in the whole seconds that `scores` keeps.
-func (p Period) where(values params) string {
+// startsIn returns the condition on a table's `start`, in the whole seconds that `scores` keeps.
+func startsIn(p trace.Period, values params) string {
 	where := `true`
 	if p.Since.Unix() > 0 {
 		where += ` AND start >= toDateTime({since:UInt32}, 'UTC')`
@@ -79,12 +75,12 @@ func ParseDimension(name string) (Dimension, error) {
 func (d Dimension) copied() bool { return d == Dimension{} || copiedDimensions[d.field] != "" }
 
 // currentTraces is the FROM and WHERE of a period's traces.
-func currentTraces(p Period, values params) string {
-	return ` FROM traces FINAL WHERE revision > 0 AND NOT superseded AND ` + p.where(values)
+func currentTraces(p trace.Period, values params) string {
+	return ` FROM traces FINAL WHERE revision > 0 AND NOT superseded AND ` + startsIn(p, values)
 }
 
 // inTraces returns a trace's group as an expression over `traces`.
-func (d Dimension) inTraces(p Period, values params) string {
+func (d Dimension) inTraces(p trace.Period, values params) string {
 	value := otherDimensions[d.field]
 	switch {
 	case d.copied():
@@ -97,7 +93,7 @@ func (d Dimension) inTraces(p Period, values params) string {
 }
 
 // inScores returns a score's group, and the join that it needs after `FROM scores FINAL`.
-func (d Dimension) inScores(p Period, values params) (group, join string) {
+func (d Dimension) inScores(p trace.Period, values params) (group, join string) {
 	if d.copied() {
 		return cmp.Or(copiedDimensions[d.field], `''`), ``
 	}

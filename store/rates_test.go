@@ -8,7 +8,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/tracegrade/tracegrade/sampler"
+	"github.com/tracegrade/tracegrade/quality/stats"
+	"github.com/tracegrade/tracegrade/sampler/risk"
 	"github.com/tracegrade/tracegrade/store"
 	"github.com/tracegrade/tracegrade/store/storetest"
 	"github.com/tracegrade/tracegrade/trace"
@@ -88,8 +89,8 @@ func TestRates(t *testing.T) {
 		"by user":       {by("trace.user_id"), []string{"v1/ann/00 8 of 40 0.400", "v1/bo/00 10 of 10 0.000"}},
 		"by attribute":  {by("attributes." + hostile), []string{"v1//00 10 of 10 0.000", "v1/gold/00 8 of 40 0.400"}},
 		"by hour":       {store.RateQuery{Versions: current, Step: time.Hour}, []string{"v1//12 8 of 40 0.400", "v1//13 10 of 10 0.000"}},
-		"since":         {store.RateQuery{Period: store.Period{Since: next.Start}}, []string{"v1//00 10 of 10 0.000"}},
-		"until":         {store.RateQuery{Versions: current, Period: store.Period{Until: next.Start}}, []string{"v1//00 8 of 40 0.400"}},
+		"since":         {store.RateQuery{Period: trace.Period{Since: next.Start}}, []string{"v1//00 10 of 10 0.000"}},
+		"until":         {store.RateQuery{Versions: current, Period: trace.Period{Until: next.Start}}, []string{"v1//00 8 of 40 0.400"}},
 		"implicit":      {store.RateQuery{Versions: current, Implicit: true}, []string{"v1//00 8 of 40 0.400"}},
 	} {
 		rates, err := s.Rates(t.Context(), c.query)
@@ -166,7 +167,7 @@ func TestTheViewsGiveTheSameEstimate(t *testing.T) {
 	for _, r := range rates {
 		rate := r.Rate()
 		if rate == nil {
-			rate = &sampler.Interval{Value: -1, Low: -1, High: -1}
+			rate = &stats.Interval{Value: -1, Low: -1, High: -1}
 		}
 		want = append(want, fmt.Sprintf("%s %d %d %d %.0f %.0f %.0f", r.Version, r.Eligible, r.Scored, r.Errors, 1e6*rate.Value, 1e6*rate.Low, 1e6*rate.High))
 	}
@@ -200,11 +201,11 @@ func TestEvidenceAndDecisions(t *testing.T) {
 		t.Fatalf("got %+v, %v", evidence, err)
 	}
 	got := evidence.Verdicts[0]
-	if diff := cmp.Diff(sampler.Verdict{At: got.At, Signals: []string{"error"}, Failed: true, USD: 0.5, Tokens: 8}, got); diff != "" {
+	if diff := cmp.Diff(risk.Verdict{At: got.At, Signals: []string{"error"}, Failed: true, USD: 0.5, Tokens: 8}, got); diff != "" {
 		t.Error(diff)
 	}
 	minutes, err := s.Decisions(t.Context(), "judge")
-	want := []sampler.Minute{{At: earlier, Eligible: 6, Picked: 1}, {At: earlier.Add(time.Minute), Eligible: 2, Picked: 2}}
+	want := []risk.Minute{{At: earlier, Eligible: 6, Picked: 1}, {At: earlier.Add(time.Minute), Eligible: 2, Picked: 2}}
 	if diff := cmp.Diff(want, minutes); err != nil || diff != "" {
 		t.Errorf("%v\n%s", err, diff)
 	}
@@ -229,7 +230,7 @@ func BenchmarkReportQueries(b *testing.B) {
 		b.Fatal(err)
 	}
 
-	day := store.Period{Since: time.Now().Add(-24 * time.Hour)}
+	day := trace.Period{Since: time.Now().Add(-24 * time.Hour)}
 	verdicts := store.VerdictQuery{Period: day, Scorer: "scorer0", Version: "v1"}
 	model, _ := store.ParseDimension("model")
 	user, _ := store.ParseDimension("user_id")

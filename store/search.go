@@ -71,7 +71,7 @@ func (s *Store) Search(ctx context.Context, f TraceFilter, before trace.Ref, lim
 			return rows, trace.Ref{}, nil
 		case plan.costly && window+1 == costlyWindows:
 			return rows, before, nil
-		case window == 0 && f.Period != Period{}:
+		case window == 0 && f.Period != trace.Period{}:
 			// The period may lie far back, or end soon: go straight to where its traces arrived.
 			var latest time.Time
 			if earliest, latest, err = s.arrivalsOf(ctx, f.Period, floor); err != nil || latest.Unix() == 0 {
@@ -93,9 +93,9 @@ func (s *Store) arrivalBehind(ctx context.Context, t time.Time, rows int) (floor
 }
 
 // arrivalsOf returns when a period's traces arrived, of those before a time. Both are 1970 if there are none.
-func (s *Store) arrivalsOf(ctx context.Context, period Period, before time.Time) (first, last time.Time, err error) {
+func (s *Store) arrivalsOf(ctx context.Context, period trace.Period, before time.Time) (first, last time.Time, err error) {
 	p := params{"before": before}
-	err = s.row(ctx, `SELECT min(arrived), max(arrived) FROM traces WHERE arrived < {before:DateTime64(6)} AND revision > 0 AND `+period.where(p),
+	err = s.row(ctx, `SELECT min(arrived), max(arrived) FROM traces WHERE arrived < {before:DateTime64(6)} AND revision > 0 AND `+startsIn(period, p),
 		p, &first, &last)
 	return first, last, err
 }
@@ -178,12 +178,6 @@ func Standing(scores []trace.Score) []trace.Score {
 		}
 	}
 	return standing
-}
-
-// IDsStarting returns up to two ids that start with a prefix: enough to tell whether it names one trace.
-func (s *Store) IDsStarting(ctx context.Context, prefix string) ([]string, error) {
-	return collect(ctx, s, `SELECT DISTINCT trace_id FROM revisions WHERE startsWith(trace_id, {prefix:String}) AND revision > 0 LIMIT 2`,
-		params{"prefix": prefix}, func(id *string) []any { return []any{id} })
 }
 
 // HasScores reports whether a scorer has decided on any stored trace.

@@ -9,7 +9,7 @@ import (
 // TraceFilter matches the traces that meet all of its fields that are not zero.
 type TraceFilter struct {
 	Score  ScoreFilter
-	Period Period
+	Period trace.Period
 
 	Service, Agent, Environment, Version, Model string
 	Name, SessionID, UserID                     string
@@ -76,7 +76,7 @@ func (f TraceFilter) plan() searchPlan {
 			p[name] = *value
 		}
 	}
-	ofBoth := ` AND ` + f.Period.where(p) +
+	ofBoth := ` AND ` + startsIn(f.Period, p) +
 		andIf(f.Service != "", `service = {service:String}`) +
 		andIf(f.Agent != "", `agent = {agent:String}`) +
 		andIf(f.Environment != "", `environment = {environment:String}`) +

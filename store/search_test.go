@@ -88,8 +88,8 @@ func TestSearchFilters(t *testing.T) {
 		{store.TraceFilter{MinCostUSD: 0.1}, "half"},
 		{store.TraceFilter{Feedback: "thumbs"}, "one unsampled"},
 		{store.TraceFilter{Feedback: "thumbs", FeedbackBelow: new(1.0)}, "one"},
-		{store.TraceFilter{Period: store.Period{Since: start.Add(time.Minute)}}, "zero"},
-		{store.TraceFilter{Period: store.Period{Until: start}}, ""},
+		{store.TraceFilter{Period: trace.Period{Since: start.Add(time.Minute)}}, "zero"},
+		{store.TraceFilter{Period: trace.Period{Until: start}}, ""},
 		{store.TraceFilter{Text: "école in 杭"}, "zero"},
 		{store.TraceFilter{Text: `% a_b 'q' \ {x:String}` + "\t"}, "half"},
 		{store.TraceFilter{Text: "%"}, "half"},
@@ -127,7 +127,7 @@ func TestSearchAcrossWindowsAgreesWithTheView(t *testing.T) {
 	since := time.Now().Add(-71 * time.Hour).Truncate(time.Second)
 	want := storetest.SQL(t, s, fmt.Sprintf(`SELECT trace_id FROM scored_traces
 		WHERE input LIKE '%%Osaka on day 6' AND start >= %d AND start < %[1]d + 3600 ORDER BY arrived DESC, trace_id DESC`, since.Unix()))
-	got, calls := searchAll(t, s, store.TraceFilter{Text: "osaka on day 6", Period: store.Period{Since: since, Until: since.Add(time.Hour)}}, 200)
+	got, calls := searchAll(t, s, store.TraceFilter{Text: "osaka on day 6", Period: trace.Period{Since: since, Until: since.Add(time.Hour)}}, 200)
 	if diff := cmp.Diff(want, got); diff != "" || len(want) == 0 || calls != 1 {
 		t.Errorf("a text in an early hour: %d matches in %d calls, want 1 call\n%s", len(want), calls, diff)
 	}

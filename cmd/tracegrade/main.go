@@ -7,7 +7,7 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/tracegrade/tracegrade/internal/cli"
+	"github.com/tracegrade/tracegrade/cmd/tracegrade/cli"
 	"github.com/tracegrade/tracegrade/store/engine"
 )
 

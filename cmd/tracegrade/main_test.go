@@ -15,8 +15,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/tracegrade/tracegrade/internal/service/servicetest"
 	"github.com/tracegrade/tracegrade/judge/judgetest"
+	"github.com/tracegrade/tracegrade/server/servertest"
 	"github.com/tracegrade/tracegrade/store/engine"
 )
 
@@ -157,7 +157,7 @@ scorers:
 			})
 		}
 		enough := provider.Calls() + 30
-		servicetest.Eventually(t, "every stage is busy", func() bool { return provider.Calls() >= enough })
+		servertest.Eventually(t, "every stage is busy", func() bool { return provider.Calls() >= enough })
 		if err := stop(syscall.SIGKILL); err == nil {
 			t.Fatal("the service was not killed")
 		}

@@ -15,8 +15,8 @@ import (
 
 	"github.com/tracegrade/tracegrade/datasets"
 	"github.com/tracegrade/tracegrade/datasets/export"
-	"github.com/tracegrade/tracegrade/internal/setup"
 	"github.com/tracegrade/tracegrade/scorers"
+	"github.com/tracegrade/tracegrade/server/setup"
 	"github.com/tracegrade/tracegrade/trace"
 )
 

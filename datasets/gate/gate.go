@@ -106,7 +106,7 @@ func (g *Gate) Run(ctx context.Context, cases []datasets.Case, progress func()) 
 
 // Check runs one case, as often as Repeat says.
 func (g *Gate) Check(ctx context.Context, c datasets.Case) Result {
-	r := Result{ID: c.ID, Input: g.Scorers.Redactor.Text("", c.Input), Attempts: make([]Attempt, g.Repeat)}
+	r := Result{ID: c.ID, Input: g.Scorers.Config.Redactor.Text("", c.Input), Attempts: make([]Attempt, g.Repeat)}
 	c, values := unredact(c, g.Scorers.Config.Privacy.Patterns)
 	var group errgroup.Group
 	group.SetLimit(g.Parallel)
@@ -134,7 +134,7 @@ func (g *Gate) attempt(ctx context.Context, req Request, values standIns) Attemp
 	answer, took, err := g.ask(ctx, req)
 	a := Attempt{Seconds: took.Seconds(), Scores: []Score{}}
 	if err != nil {
-		a.Status, a.Problem = Failed, g.Scorers.Redactor.Text("", strings.ToValidUTF8(err.Error(), "�"))
+		a.Status, a.Problem = Failed, g.Scorers.Config.Redactor.Text("", strings.ToValidUTF8(err.Error(), "�"))
 		if errors.Is(err, ErrUnavailable) {
 			a.Status = Errored
 		} else if errors.Is(err, ErrNoAnswer) {
@@ -151,7 +151,7 @@ func (g *Gate) attempt(ctx context.Context, req Request, values standIns) Attemp
 		run = g.runOf(spans)
 	}
 	t := traceOf(&req.Case, answer, run)
-	a.Traced, a.Output = run != nil, g.Scorers.Redactor.Text(t.TraceID, answer)
+	a.Traced, a.Output = run != nil, g.Scorers.Config.Redactor.Text(t.TraceID, answer)
 	a.Scores = g.score(ctx, &req.Case, t, a.Traced, values)
 	a.decide()
 	return a
@@ -184,7 +184,7 @@ func (g *Gate) runOf(spans *inbox) *trace.Trace {
 	if !whole {
 		return nil
 	}
-	t := g.Scorers.Normalizer.Trace(raw)
+	t := g.Scorers.Config.Normalizer.Trace(raw)
 	if !slices.ContainsFunc(t.Spans, func(s trace.Span) bool { return s.Kind != trace.KindOther }) {
 		return nil
 	}

@@ -19,8 +19,8 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 
+	"github.com/tracegrade/tracegrade/cmd/tracegrade/cli"
 	"github.com/tracegrade/tracegrade/datasets/gate"
-	"github.com/tracegrade/tracegrade/internal/cli"
 	"github.com/tracegrade/tracegrade/judge/judgetest"
 )
 

@@ -31,11 +31,11 @@ func (g *Gate) score(ctx context.Context, c *datasets.Case, t *trace.Trace, trac
 			score.Reason = "it reads the run, and the candidate sent no whole trace of one"
 		default:
 			score = scoreWith(ctx, s, t)
-			if doubt := values.doubt(s.Config.Rule, score.Status == Passed, t.Output, g.Scorers.Redactor); doubt != "" && score.Value != nil {
+			if doubt := values.doubt(s.Config.Rule, score.Status == Passed, t.Output, g.Scorers.Config.Redactor); doubt != "" && score.Value != nil {
 				score = Score{Scorer: name, Status: NotRun, Reason: doubt}
 			}
 		}
-		score.Reason = g.Scorers.Redactor.Text(t.TraceID, score.Reason)
+		score.Reason = g.Scorers.Config.Redactor.Text(t.TraceID, score.Reason)
 		scores = append(scores, score)
 	}
 	return scores

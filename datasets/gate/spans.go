@@ -12,8 +12,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tracegrade/tracegrade/internal/ingest"
-	"github.com/tracegrade/tracegrade/internal/otlp"
+	"github.com/tracegrade/tracegrade/ingest"
+	"github.com/tracegrade/tracegrade/ingest/otlp"
 	"github.com/tracegrade/tracegrade/trace"
 )
 

@@ -24,7 +24,7 @@ import (
 
 	"github.com/tracegrade/tracegrade/datasets"
 	"github.com/tracegrade/tracegrade/datasets/gate"
-	"github.com/tracegrade/tracegrade/internal/setup"
+	"github.com/tracegrade/tracegrade/server/setup"
 )
 
 // Options are the gate's flags of the same names. Only Cases is needed.

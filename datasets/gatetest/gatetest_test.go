@@ -10,9 +10,9 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/tracegrade/tracegrade/cmd/tracegrade/demo"
 	"github.com/tracegrade/tracegrade/datasets"
 	"github.com/tracegrade/tracegrade/datasets/gatetest"
-	"github.com/tracegrade/tracegrade/internal/demo"
 )
 
 // TestAgent is a test as a user writes one. TestVerdicts also runs it on the faulty agent.

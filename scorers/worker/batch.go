@@ -7,7 +7,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/tracegrade/tracegrade/internal/queue"
+	"github.com/tracegrade/tracegrade/queue"
 	"github.com/tracegrade/tracegrade/scorers"
 	"github.com/tracegrade/tracegrade/store"
 	"github.com/tracegrade/tracegrade/trace"

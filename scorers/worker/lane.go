@@ -7,8 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tracegrade/tracegrade/internal/queue"
 	"github.com/tracegrade/tracegrade/judge"
+	"github.com/tracegrade/tracegrade/queue"
 	"github.com/tracegrade/tracegrade/scorers"
 	"github.com/tracegrade/tracegrade/store"
 )

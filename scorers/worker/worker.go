@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/tracegrade/tracegrade/internal/metrics"
-	"github.com/tracegrade/tracegrade/internal/queue"
+	"github.com/tracegrade/tracegrade/queue"
 	"github.com/tracegrade/tracegrade/scorers"
 	"github.com/tracegrade/tracegrade/store"
 )

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tracegrade/tracegrade/internal/otlp"
+	"github.com/tracegrade/tracegrade/ingest/otlp"
 	"github.com/tracegrade/tracegrade/trace"
 )
 

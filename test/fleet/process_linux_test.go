@@ -20,7 +20,7 @@ import (
 	"testing"
 	"time"
 
-	_ "github.com/tracegrade/tracegrade/internal/cli" // so that no cached result outlives a change to the binary
+	_ "github.com/tracegrade/tracegrade/cmd/tracegrade/cli" // so that no cached result outlives a change to the binary
 	"github.com/tracegrade/tracegrade/store/engine"
 )
 

@@ -13,8 +13,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/tracegrade/tracegrade/internal/service"
-	"github.com/tracegrade/tracegrade/internal/service/servicetest"
+	"github.com/tracegrade/tracegrade/server"
+	"github.com/tracegrade/tracegrade/server/servertest"
 	"github.com/tracegrade/tracegrade/store/storetest"
 )
 
@@ -28,14 +28,14 @@ func TestFoldersOpenWhole(t *testing.T) {
 	}
 	for _, release := range releases {
 		t.Run(filepath.Base(release), func(t *testing.T) {
-			settings := service.Defaults()
+			settings := server.Defaults()
 			settings.DataDir, settings.Config = t.TempDir(), filepath.Join(release, "tracegrade.yaml")
 			settings.Listen, settings.GRPCListen = "127.0.0.1:0", ""
 			if out, err := exec.Command("tar", "-xzf", filepath.Join(release, "data.tar.gz"), "-C", settings.DataDir).CombinedOutput(); err != nil {
 				t.Fatalf("%v: %s", err, out)
 			}
-			s := servicetest.Start(t, settings)
-			servicetest.Settle(t, s) // it was stopped with a trace that had not been assembled
+			s := servertest.Start(t, settings)
+			servertest.Settle(t, s) // it was stopped with a trace that had not been assembled
 
 			for line := range strings.Lines(read(t, filepath.Join(release, "answers.tsv"))) {
 				question, want, _ := strings.Cut(strings.TrimSpace(line), "\t")

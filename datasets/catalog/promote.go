@@ -1,0 +1,247 @@
+package catalog
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/tracegrade/tracegrade/datasets"
+	"github.com/tracegrade/tracegrade/datasets/export"
+	"github.com/tracegrade/tracegrade/internal/request"
+	"github.com/tracegrade/tracegrade/store"
+	"github.com/tracegrade/tracegrade/trace"
+)
+
+const (
+	triggersPerRead    = 200_000
+	triggersPerVersion = 10_000 // bounds how long a person's edit waits for the lock
+	tracesPerRead      = 500
+)
+
+// Promotion is what one run did.
+type Promotion struct {
+	Version int `json:"version"`
+	Cases   int `json:"cases"`
+	Pending int `json:"pending"`
+	// The rest count traces.
+	Promoted  int `json:"promoted" doc:"Traces that made a case or were folded into one."`
+	NoRoom    int `json:"no_room" doc:"Traces left out because the dataset is full of their like."`
+	NoRequest int `json:"no_request" doc:"Traces left out because they hold no text from the user."`
+
+	unread bool // a score was there before its trace
+}
+
+// promotionCursor is how far promotion has come. It is stored after the work, all of which can be
+// done again without effect, so neither a crash nor two runs at once can lose or double anything.
+type promotionCursor struct {
+	Selection string `json:"selection"`
+	Checks    uint64 `json:"checks"`
+	// Nothing more can appear up to Settled. What was there between it and Seen has been read, and
+	// is read again only if a late write has changed its digest.
+	Settled time.Time `json:"settled"`
+	Seen    time.Time `json:"seen"`
+	Digest  uint64    `json:"digest"`
+}
+
+// Promote brings a configured dataset up to date with all that has been scored. A dataset that is new,
+// or whose selection has changed, goes through all traces that are still stored.
+func (cat *Catalog) Promote(ctx context.Context, req DatasetRef) (Promotion, error) {
+	d, err := cat.configuredDataset(ctx, req)
+	if err != nil {
+		return Promotion{}, err
+	}
+	key := "promotion/" + d.Name
+	var cursor promotionCursor
+	if err := cat.Store.State(ctx, key, &cursor); err != nil {
+		return Promotion{}, err
+	}
+	if cursor.Selection != d.Selection() {
+		cursor = promotionCursor{Selection: d.Selection()}
+	}
+	after, next, err := cat.promotionWindow(ctx, d, cursor)
+	if err != nil {
+		return Promotion{}, err
+	}
+	var done Promotion
+	worked := cursor.Checks != next.Checks
+	if worked { // a version holds its scorers' definitions, and obeys the cap
+		if err := cat.promote(ctx, d, nil, &done); err != nil {
+			return done, err
+		}
+	}
+	for more := true; more; {
+		triggers, err := cat.Store.Triggers(ctx, d.Triggers(), after, next.Seen, triggersPerRead)
+		if err != nil {
+			return done, err
+		}
+		for chunk := range slices.Chunk(distinctRefs(triggers), triggersPerVersion) {
+			if err := cat.promote(ctx, d, chunk, &done); err != nil {
+				return done, err
+			}
+			worked = true
+		}
+		if more = len(triggers) >= triggersPerRead; more {
+			after = triggers[len(triggers)-1].Written
+			if after.Before(next.Settled) {
+				if err := cat.Store.SetState(ctx, key, promotionCursor{Selection: next.Selection, Settled: after, Seen: after}); err != nil {
+					return done, err
+				}
+			}
+		}
+	}
+	if done.unread {
+		next.Digest++
+	}
+	if worked || next.Settled.Sub(cursor.Settled) > time.Hour { // an idle service seldom writes
+		if err := cat.Store.SetState(ctx, key, next); err != nil {
+			return done, err
+		}
+	}
+	latest, err := cat.Store.DatasetVersion(ctx, d.Name, 0)
+	done.Version, done.Cases, done.Pending = latest.Number, latest.Cases, latest.Pending
+	return done, err
+}
+
+func (cat *Catalog) configuredDataset(ctx context.Context, req DatasetRef) (*datasets.Dataset, error) {
+	all, err := datasets.Build(cat.Scorers().Config.File)
+	if err != nil {
+		return nil, err
+	}
+	if i := slices.IndexFunc(all, func(d *datasets.Dataset) bool { return d.Name == req.Name }); i >= 0 {
+		return all[i], nil
+	}
+	if _, err := cat.Dataset(ctx, req); err != nil {
+		return nil, err
+	}
+	return nil, request.Invalidf("dataset %s is not in the config, so nothing is promoted to it", req.Name)
+}
+
+// promotionWindow returns where reading has to start, and the cursor to store once it has reached now.
+func (cat *Catalog) promotionWindow(ctx context.Context, d *datasets.Dataset, cursor promotionCursor) (after time.Time, next promotionCursor, err error) {
+	set := cat.Scorers()
+	next = promotionCursor{Selection: cursor.Selection, Checks: xxh3.Hash(datasets.Encode(export.Translate(set, set.Config.ScorerNames())))}
+	if next.Seen, err = cat.Store.Now(ctx); err != nil {
+		return after, next, err
+	}
+	next.Settled = next.Seen.Add(-store.Lateness)
+	// The new digest is taken first: a write that lands from here on is read twice rather than never.
+	if next.Digest, err = cat.Store.TriggerDigest(ctx, d.Triggers(), next.Settled, next.Seen); err != nil {
+		return after, next, err
+	}
+	digest, err := cat.Store.TriggerDigest(ctx, d.Triggers(), cursor.Settled, cursor.Seen)
+	if digest == cursor.Digest {
+		return cursor.Seen, next, err
+	}
+	return cursor.Settled, next, err
+}
+
+// distinctRefs returns each revision once, in the order of storage.
+func distinctRefs(triggers []store.Trigger) []trace.Ref {
+	refs := make([]trace.Ref, len(triggers))
+	for i, t := range triggers {
+		refs[i] = t.Key()
+	}
+	slices.SortFunc(refs, func(a, b trace.Ref) int {
+		return cmp.Or(a.Arrived.Compare(b.Arrived), cmp.Compare(a.TraceID, b.TraceID))
+	})
+	return slices.Compact(refs)
+}
+
+// promote makes one version from the revisions that the dataset selects.
+func (cat *Catalog) promote(ctx context.Context, d *datasets.Dataset, refs []trace.Ref, done *Promotion) error {
+	_, err := cat.changeDataset(ctx, d.Name, func(set *datasets.Set) (string, error) {
+		set.Trim(d.Policy.MaxCases)
+		if len(refs) == 0 {
+			return fmt.Sprintf("capped at %d", d.Policy.MaxCases), nil
+		}
+		links, err := cat.loadLinks(ctx, d.Name, refs)
+		if err != nil {
+			return "", err
+		}
+		for chunk := range slices.Chunk(refs, tracesPerRead) {
+			scored, err := cat.Store.Scored(ctx, chunk)
+			if err != nil {
+				return "", err
+			}
+			done.unread = done.unread || len(scored) < len(chunk)
+			for _, f := range cat.failures(d, scored, done) {
+				if set.Promote(links.recall(f), d.Policy) {
+					links.add(f)
+				} else {
+					done.NoRoom++
+				}
+			}
+		}
+		done.Promoted += links.added
+		return "promotion", cat.saveLinks(ctx, links, set)
+	})
+	return err
+}
+
+// failures returns the traces that the dataset selects, in the order to promote them in.
+func (cat *Catalog) failures(d *datasets.Dataset, scored []trace.Scored, done *Promotion) []*datasets.Failure {
+	var failures []*datasets.Failure
+	for _, s := range scored {
+		scorers, ok := d.Selects(s)
+		if !ok {
+			continue
+		}
+		if f, err := datasets.NewFailure(s, scorers, cat.Scorers().Config.Redactor); err != nil {
+			done.NoRequest++
+		} else {
+			failures = append(failures, f)
+		}
+	}
+	datasets.OpeningsFirst(failures)
+	return failures
+}
+
+// caseLinks records which case stands for each trace. Cases' counts come from these records.
+type caseLinks struct {
+	dataset string
+	caseOf  map[string]string // by trace
+	fresh   []store.CaseOrigin
+	added   int             // traces that had no case
+	touched map[string]bool // by case
+}
+
+func (cat *Catalog) loadLinks(ctx context.Context, dataset string, refs []trace.Ref) (*caseLinks, error) {
+	ids := make([]string, len(refs))
+	for i, ref := range refs {
+		ids[i] = ref.TraceID
+	}
+	caseOf, err := cat.Store.CaseIDs(ctx, dataset, ids)
+	return &caseLinks{dataset: dataset, caseOf: caseOf, touched: map[string]bool{}}, err
+}
+
+// recall gives a failure the case that its trace already has, so that a revision with more of the
+// conversation makes no second one.
+func (l *caseLinks) recall(f *datasets.Failure) *datasets.Failure {
+	f.CaseID = cmp.Or(l.caseOf[f.TraceID], f.CaseID)
+	return f
+}
+
+// add links a trace even if it was linked before, since a later revision may be the first to name its user.
+func (l *caseLinks) add(f *datasets.Failure) {
+	if l.caseOf[f.TraceID] == "" {
+		l.added++
+	}
+	l.caseOf[f.TraceID], l.touched[f.CaseID] = f.CaseID, true
+	link := store.CaseTrace{Dataset: l.dataset, CaseID: f.CaseID, TraceID: f.TraceID}
+	l.fresh = append(l.fresh, store.CaseOrigin{CaseTrace: link, SessionID: f.SessionID, UserID: f.UserID})
+}
+
+// saveLinks stores the new links, and counts the traces of each case that was touched.
+func (cat *Catalog) saveLinks(ctx context.Context, l *caseLinks, set *datasets.Set) error {
+	if err := cat.Store.WriteCaseTraces(ctx, l.fresh); err != nil {
+		return err
+	}
+	counts, err := cat.Store.CaseCounts(ctx, l.dataset, slices.Collect(maps.Keys(l.touched)))
+	set.SetCounts(counts)
+	return err
+}

@@ -1,0 +1,238 @@
+// Package importer sends fragments to a service as OTLP requests, several at a time, and retries
+// what the service is too busy to take.
+package importer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/time/rate"
+	"google.golang.org/genproto/googleapis/rpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tracegrade/tracegrade/cmd/tracegrade/client"
+	"github.com/tracegrade/tracegrade/ingest/otlp"
+	"github.com/tracegrade/tracegrade/trace"
+)
+
+const (
+	senders   = 4
+	batchSize = 4 << 20
+	// attemptTimeout lets the largest request cross a slow link.
+	attemptTimeout = 2 * time.Minute
+	// patience is how long one request is retried.
+	patience = 5 * time.Minute
+)
+
+// Options set up a Sender.
+type Options struct {
+	// Complete makes Close tell the service not to wait for the roots that were not among the fragments.
+	Complete bool
+	// Note is told of retries and of what the service rejected. It is called from several goroutines.
+	Note func(message string)
+}
+
+// Result is what the service has acknowledged.
+type Result struct {
+	Traces  int `json:"traces"`
+	Spans   int `json:"spans"`
+	Records int `json:"log_records"`
+	// Problems is how often something was left out.
+	Problems int `json:"problems"`
+}
+
+// Sender is for one goroutine.
+type Sender struct {
+	ctx    context.Context
+	client *client.Client
+	opts   Options
+	group  *errgroup.Group
+	failed context.Context // ends with the first request that fails for good
+
+	spans, logs batch
+	rooted      map[string]bool
+	seldom      rate.Sometimes
+	reached     atomic.Bool
+
+	mu     sync.Mutex
+	result Result
+}
+
+type batch struct {
+	logs  bool
+	body  []byte
+	count int
+}
+
+// New returns a Sender that works until ctx ends. It must be closed.
+func New(ctx context.Context, c *client.Client, opts Options) *Sender {
+	s := &Sender{ctx: ctx, client: c, opts: opts, logs: batch{logs: true}, rooted: map[string]bool{}, seldom: rate.Sometimes{Interval: 10 * time.Second}}
+	s.group, s.failed = errgroup.WithContext(ctx)
+	s.group.SetLimit(senders)
+	return s
+}
+
+// Err says why nothing more can be sent, if that is so.
+func (s *Sender) Err() error { return context.Cause(s.failed) }
+
+// Add queues fragments, and blocks while all senders are busy.
+func (s *Sender) Add(frags []trace.Fragment) error {
+	for _, f := range frags {
+		for _, piece := range otlp.Cut(f, batchSize) {
+			if len(piece.Payload) > otlp.MaxRequest {
+				s.problem(fmt.Sprintf("trace %s has a span or log record of more than %d MiB, which was left out", f.TraceID, otlp.MaxRequest>>20))
+				continue
+			}
+			s.rooted[f.TraceID] = s.rooted[f.TraceID] || piece.Root
+			b := &s.spans
+			if f.Logs {
+				b = &s.logs
+			}
+			if len(b.body)+len(piece.Payload) > batchSize {
+				s.flush(b)
+			}
+			b.body, b.count = append(b.body, piece.Payload...), b.count+piece.Count
+		}
+	}
+	return s.Err()
+}
+
+func (s *Sender) flush(b *batch) {
+	if full := *b; full.count > 0 {
+		s.group.Go(func() error { return s.deliver(full) })
+		b.body, b.count = make([]byte, 0, min(len(full.body), batchSize)), 0
+	}
+}
+
+// Close sends what is queued and waits for every answer.
+func (s *Sender) Close() (Result, error) {
+	s.flush(&s.logs)
+	s.flush(&s.spans)
+	err := s.group.Wait()
+	s.result.Traces = len(s.rooted)
+	if err != nil || !s.opts.Complete {
+		return s.result, err
+	}
+
+	var markers [][]byte
+	for id, rooted := range s.rooted {
+		if !rooted {
+			markers = append(markers, otlp.CompleteFragment(id).Payload)
+		}
+	}
+	for chunk := range slices.Chunk(markers, 10_000) {
+		if _, err := s.send(s.ctx, batch{logs: true, body: slices.Concat(chunk...)}); err != nil {
+			return s.result, err
+		}
+	}
+	return s.result, nil
+}
+
+func (s *Sender) problem(message string) {
+	s.opts.Note(message)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.result.Problems++
+}
+
+func (s *Sender) deliver(b batch) error {
+	answer, err := s.send(s.failed, b)
+	if err != nil {
+		return err
+	}
+	rejected, why, err := otlp.ParseResponse(answer)
+	if err != nil {
+		return fmt.Errorf("%s did not answer as an OTLP receiver does: %w", s.client.URL(), err)
+	}
+	if rejected > 0 {
+		s.problem(fmt.Sprintf("the service rejected %d spans or log records: %s", rejected, why))
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if b.logs {
+		s.result.Records += b.count - rejected
+	} else {
+		s.result.Spans += b.count - rejected
+	}
+	return nil
+}
+
+// send posts a batch until it is taken, refused for good, or patience runs out.
+func (s *Sender) send(ctx context.Context, b batch) ([]byte, error) {
+	began := time.Now()
+	for pause := 100 * time.Millisecond; ; pause = min(2*pause, 10*time.Second) {
+		answer, err := s.post(ctx, b)
+		later, ok := errors.AsType[*retryLater](err)
+		if !ok || time.Since(began)+later.after > patience {
+			return answer, err
+		}
+		s.seldom.Do(func() { s.opts.Note(fmt.Sprintf("%v (trying again)", err)) })
+		select {
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		case <-time.After(max(later.after, pause) + rand.N(pause)):
+		}
+	}
+}
+
+type retryLater struct {
+	error
+	after time.Duration
+}
+
+func (s *Sender) post(ctx context.Context, b batch) ([]byte, error) {
+	path := "/v1/traces"
+	if b.logs {
+		path = "/v1/logs"
+	}
+	attempt, cancel := context.WithTimeout(ctx, attemptTimeout)
+	defer cancel()
+	resp, err := s.client.Send(attempt, http.MethodPost, path, "application/x-protobuf", b.body)
+	var answer []byte
+	if err == nil {
+		defer resp.Body.Close()
+		s.reached.Store(true)
+		answer, err = io.ReadAll(io.LimitReader(resp.Body, 1<<20))
+	}
+	if err != nil {
+		// A service that was there may be restarting. One that never was has the wrong address.
+		if _, refused := errors.AsType[*client.Error](err); !refused && s.reached.Load() && ctx.Err() == nil {
+			return nil, &retryLater{error: err}
+		}
+		return nil, err
+	}
+	if resp.StatusCode == http.StatusOK {
+		return answer, nil
+	}
+
+	err = fmt.Errorf("%s%s answered %s%s", s.client.URL(), path, resp.Status, explain(resp, answer))
+	switch resp.StatusCode {
+	case http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+		seconds, _ := strconv.Atoi(resp.Header.Get("Retry-After"))
+		return nil, &retryLater{err, time.Duration(min(seconds, 60)) * time.Second}
+	}
+	return nil, err
+}
+
+func explain(resp *http.Response, answer []byte) string {
+	var refusal status.Status
+	switch {
+	case resp.Header.Get("Content-Type") == "application/x-protobuf" && proto.Unmarshal(answer, &refusal) == nil:
+		return ": " + refusal.GetMessage()
+	case resp.StatusCode == http.StatusForbidden:
+		return ": the token in TRACEGRADE_TOKEN must be an ingest or admin one"
+	case resp.StatusCode == http.StatusNotFound || resp.StatusCode == http.StatusMethodNotAllowed:
+		return ": is that the address of tracegrade with its ingest role?"
+	}
+	return ""
+}

@@ -1,0 +1,178 @@
+// Package offline assembles traces in memory, for scoring files with no store.
+package offline
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/klauspost/compress/s2"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tracegrade/tracegrade/ingest/otlp"
+	"github.com/tracegrade/tracegrade/trace"
+	"github.com/tracegrade/tracegrade/trace/normalize"
+)
+
+// Batch joins fragments by trace id. No trace is complete until the last file is read, so it holds
+// them all, compressed.
+type Batch struct {
+	normalizer *normalize.Normalizer
+	fragments  map[string][]trace.Fragment
+	ids        []string // of the traces that have spans, in order of their first
+	buffer     []byte
+}
+
+// NewBatch returns an empty batch.
+func NewBatch(n *normalize.Normalizer) *Batch {
+	return &Batch{normalizer: n, fragments: map[string][]trace.Fragment{}}
+}
+
+// Add is not safe for concurrent use.
+func (b *Batch) Add(frags []trace.Fragment) {
+	for _, f := range frags {
+		earlier := b.fragments[f.TraceID]
+		if !f.Logs && !slices.ContainsFunc(earlier, func(e trace.Fragment) bool { return !e.Logs }) {
+			b.ids = append(b.ids, f.TraceID)
+		}
+		b.buffer = s2.Encode(b.buffer[:cap(b.buffer)], f.Payload)
+		f.Payload = slices.Clone(b.buffer)
+		b.fragments[f.TraceID] = append(earlier, f)
+	}
+}
+
+// Len is the number of traces that have spans.
+func (b *Batch) Len() int { return len(b.ids) }
+
+// WithoutSpans is the number of traces of which only log records came.
+func (b *Batch) WithoutSpans() int { return len(b.fragments) - len(b.ids) }
+
+func (b *Batch) trace(id string) (t *trace.Trace, err error) {
+	frags := slices.Clone(b.fragments[id])
+	for i := range frags {
+		if frags[i].Payload, err = s2.Decode(nil, frags[i].Payload); err != nil {
+			return nil, err
+		}
+	}
+	raw, err := otlp.Decode(frags)
+	if err != nil {
+		return nil, err
+	}
+	return b.normalizer.Trace(raw), nil
+}
+
+// Options says how Each goes through a batch.
+type Options struct {
+	Workers  int
+	Limit    int // zero is all
+	Sessions bool
+}
+
+// Each calls work on several traces at once, and emit on the results one by one in the batch's order.
+// With Sessions, the last trace of each conversation comes with the conversation as one trace; a
+// trace with no session id is a conversation of its own. Otherwise session is nil.
+func Each[T any](ctx context.Context, b *Batch, opts Options,
+	work func(ctx context.Context, t, session *trace.Trace) (T, error), emit func(T) error,
+) error {
+	var conversations map[string][]string
+	if opts.Sessions {
+		var err error
+		if conversations, err = b.conversations(ctx, opts.Workers); err != nil {
+			return err
+		}
+	}
+	ids := b.ids
+	if opts.Limit > 0 {
+		ids = ids[:min(len(ids), opts.Limit)]
+	}
+	return inOrder(ctx, ids, opts.Workers, emit, func(ctx context.Context, id string) (result T, err error) {
+		t, err := b.trace(id)
+		if err != nil {
+			return result, err
+		}
+		if conversations[id] == nil {
+			return work(ctx, t, nil)
+		}
+		turns := make([]*trace.Trace, len(conversations[id]))
+		for i, turn := range conversations[id] {
+			if turns[i], err = b.trace(turn); err != nil {
+				return result, err
+			}
+		}
+		return work(ctx, t, normalize.Session(turns))
+	})
+}
+
+// conversations returns the trace ids of each conversation, oldest first, under the last of them.
+func (b *Batch) conversations(ctx context.Context, workers int) (map[string][]string, error) {
+	type turn struct {
+		id, session string
+		start       int64
+	}
+	sessions, byLast := map[string][]turn{}, map[string][]string{}
+	err := inOrder(ctx, b.ids, workers, func(t turn) error {
+		if t.session == "" {
+			byLast[t.id] = []string{t.id}
+		} else {
+			sessions[t.session] = append(sessions[t.session], t)
+		}
+		return nil
+	}, func(_ context.Context, id string) (turn, error) {
+		t, err := b.trace(id)
+		if err != nil {
+			return turn{}, err
+		}
+		return turn{id, strings.Clone(t.SessionID), t.Start.UnixNano()}, nil // a copy, which lets the payload go
+	})
+	for _, turns := range sessions {
+		slices.SortStableFunc(turns, func(a, b turn) int { return cmp.Compare(a.start, b.start) })
+		last := turns[len(turns)-1].id
+		for _, t := range turns {
+			byLast[last] = append(byLast[last], t.id)
+		}
+	}
+	return byLast, err
+}
+
+// inOrder keeps workers calls under way, and no more than a few results each waiting for their turn.
+func inOrder[T any](ctx context.Context, ids []string, workers int, emit func(T) error, work func(context.Context, string) (T, error)) error {
+	type job struct {
+		id     string
+		result chan T
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	todo, waiting := make(chan job, 4*workers), make(chan job, 4*workers)
+	for range workers {
+		group.Go(func() error {
+			for j := range todo {
+				result, err := work(ctx, j.id)
+				if err != nil {
+					return err
+				}
+				j.result <- result
+			}
+			return nil
+		})
+	}
+	group.Go(func() error {
+		defer close(todo)
+		for next, done := 0, 0; done < len(ids); done++ {
+			for ; next < len(ids) && len(waiting) < cap(waiting); next++ {
+				j := job{ids[next], make(chan T, 1)}
+				todo <- j
+				waiting <- j
+			}
+			select {
+			case result := <-(<-waiting).result:
+				if err := emit(result); err != nil {
+					return err
+				}
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+		return nil
+	})
+	return group.Wait()
+}

@@ -1,0 +1,88 @@
+package alerts
+
+import (
+	"context"
+	"math"
+	"time"
+
+	"github.com/tracegrade/tracegrade/internal/config"
+	"github.com/tracegrade/tracegrade/quality/stats"
+	"github.com/tracegrade/tracegrade/scorers"
+	"github.com/tracegrade/tracegrade/store"
+	"github.com/tracegrade/tracegrade/trace"
+)
+
+// Reading is a metric over an alert's window.
+type Reading struct {
+	Value float64 `json:"value"`
+	Low   float64 `json:"low" doc:"With high, the 95% interval of a rate. For a cost both equal the value."`
+	High  float64 `json:"high"`
+	// Traces is how many the value rests on.
+	Traces int64 `json:"traces"`
+}
+
+// meter measures the alerts of one check. Those with the same window share a query.
+type meter struct {
+	store *store.Store
+	set   *scorers.Set
+	now   time.Time
+	runs  map[config.Duration]store.RunMetrics
+}
+
+// read returns nil when the window holds too little to go by.
+func (m *meter) read(ctx context.Context, a config.Alert) (*Reading, error) {
+	measure := m.runMetric
+	if a.Metric == config.MetricFailRate {
+		measure = m.failRate
+	}
+	value, traces, err := measure(ctx, a)
+	if err != nil || value == nil || traces < int64(a.MinTraces) {
+		return nil, err
+	}
+	return &Reading{Value: value.Value, Low: value.Low, High: value.High, Traces: traces}, nil
+}
+
+// period allows for a client whose clock is ahead, without keeping its traces in the window for good.
+func (m *meter) period(a config.Alert) trace.Period {
+	return trace.Period{Since: m.now.Add(-time.Duration(a.Window)), Until: m.now.Add(time.Duration(a.Window))}
+}
+
+func (m *meter) failRate(ctx context.Context, a config.Alert) (*stats.Interval, int64, error) {
+	versions := map[string]string{a.Scorer: m.set.Get(a.Scorer).Version}
+	rates, err := m.store.Rates(ctx, store.RateQuery{Period: m.period(a), Versions: versions})
+	if err != nil || len(rates) == 0 || rates[0].Rate() == nil {
+		return nil, 0, err
+	}
+	// The estimate's interval covers the sampling alone, and closes when every trace is scored. The
+	// traffic is itself a matter of chance, which two failures in ten runs should not be blamed for.
+	e, rate := rates[0].Estimate, rates[0].Rate()
+	chance := stats.Proportion(int64(math.Round(rate.Value*float64(e.Eligible))), e.Eligible)
+	rate.Low = max(0, rate.Value-math.Hypot(rate.Value-rate.Low, chance.Value-chance.Low))
+	rate.High = min(1, rate.Value+math.Hypot(rate.High-rate.Value, chance.High-chance.Value))
+	return rate, e.Scored, nil
+}
+
+func (m *meter) runMetric(ctx context.Context, a config.Alert) (*stats.Interval, int64, error) {
+	runs, ok := m.runs[a.Window]
+	if !ok {
+		all, err := m.store.RunMetrics(ctx, store.RunQuery{Period: m.period(a)})
+		if err != nil {
+			return nil, 0, err
+		}
+		if len(all) > 0 {
+			runs = all[0]
+		}
+		m.runs[a.Window] = runs
+	}
+	cost := runs.CostMean
+	switch a.Metric {
+	case config.MetricToolFailureRate:
+		return runs.ToolFailureRate, runs.Runs, nil
+	case config.MetricCostPerRunP95:
+		cost = runs.CostP95
+	}
+	if cost == nil {
+		return nil, 0, nil
+	}
+	return &stats.Interval{Value: *cost, Low: *cost, High: *cost}, runs.Priced, nil
+}

@@ -1,0 +1,132 @@
+package quality
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tracegrade/tracegrade/internal/request"
+	"github.com/tracegrade/tracegrade/quality/stats"
+	"github.com/tracegrade/tracegrade/store"
+)
+
+// CalibrateRequest asks how well a scorer agrees with people. With no since it covers all time.
+type CalibrateRequest struct {
+	Scorer string `json:"scorer,omitzero" doc:"May be left out when only one scorer has labels."`
+	request.Period
+	request.Paging // of the disagreements
+}
+
+// Calibration holds the current version of a scorer against the labels.
+type Calibration struct {
+	Scorer   string `json:"scorer"`
+	Version  string `json:"version"`
+	Labels   int64  `json:"labels" doc:"All labels for the scorer."`
+	Compared int64  `json:"compared" doc:"Those whose trace is in the period and has a verdict from this version."`
+	Random   int64  `json:"random" doc:"Those of the compared that are a random sample."`
+
+	Agreement *stats.Interval `json:"agreement"`
+	Kappa     *float64        `json:"kappa"`
+	Confusion Confusion       `json:"confusion"`
+
+	FailRate      *stats.Interval          `json:"fail_rate" doc:"By the scorer alone, over all eligible traces."`
+	Corrected     *Corrected               `json:"corrected"`
+	Disagreements request.Page[store.Pair] `json:"disagreements"`
+}
+
+// Confusion counts the compared traces.
+type Confusion struct {
+	BothPass    int64 `json:"both_pass"`
+	BothFail    int64 `json:"both_fail"`
+	Missed      int64 `json:"missed" doc:"The scorer passed what the label fails."`
+	FalseAlarms int64 `json:"false_alarms" doc:"The scorer failed what the label passes."`
+}
+
+// Corrected is a failure rate with the scorer's own error taken out.
+type Corrected struct {
+	stats.Interval
+	Labels int64 `json:"labels"`
+}
+
+// Calibrate compares a scorer's verdicts with people's labels.
+func (rep *Reporter) Calibrate(ctx context.Context, req CalibrateRequest) (Calibration, error) {
+	period, err := req.Resolve(time.Now(), request.AllTime)
+	if err != nil {
+		return Calibration{}, err
+	}
+	counts, err := rep.Store.LabelCounts(ctx)
+	if err != nil {
+		return Calibration{}, err
+	}
+	if labelled := slices.Sorted(maps.Keys(counts)); req.Scorer == "" {
+		switch len(labelled) {
+		case 0:
+			return Calibration{}, request.Invalidf("there are no labels yet: add them with `tracegrade labels import`, or on the console's Review page")
+		case 1:
+			req.Scorer = labelled[0]
+		default:
+			return Calibration{}, request.Invalidf("name one of the scorers with labels: %s", strings.Join(labelled, ", "))
+		}
+	}
+	s, err := rep.Scorers().Named(req.Scorer)
+	if err != nil {
+		return Calibration{}, err
+	}
+	pairs, err := rep.Store.Pairs(ctx, store.VerdictQuery{Period: period, Scorer: s.Name, Version: s.Version})
+	if err != nil {
+		return Calibration{}, err
+	}
+	rates, err := rep.Store.Rates(ctx, store.RateQuery{Period: period, Versions: map[string]string{s.Name: s.Version}})
+	if err != nil {
+		return Calibration{}, err
+	}
+	var estimate stats.Estimate
+	if len(rates) > 0 {
+		estimate = rates[0].Estimate
+	}
+
+	all, sample := confusion(pairs), randomPairs(estimate, pairs)
+	c := Calibration{
+		Scorer: s.Name, Version: s.Version, Labels: counts[s.Name], Compared: all.Size(), Random: int64(len(sample)),
+		Agreement: all.Agreement(), Kappa: all.Kappa(),
+		Confusion: Confusion{BothPass: all.BothPass.N, BothFail: all.BothFail.N, Missed: all.Missed.N, FalseAlarms: all.FalseAlarms.N},
+		FailRate:  estimate.Rate(), Corrected: correct(estimate, sample),
+	}
+	c.Disagreements, err = request.PageOf(slices.DeleteFunc(pairs, func(p store.Pair) bool { return p.ScorerPassed == p.LabelPassed }), req.Paging)
+	return c, err
+}
+
+func confusion(pairs []store.Pair) stats.Confusion {
+	var c stats.Confusion
+	for _, p := range pairs {
+		c.Add(!p.ScorerPassed, !p.LabelPassed, p.Probability)
+	}
+	return c
+}
+
+// randomPairs returns the pairs that stand for all the verdicts behind an estimate: those that were
+// drawn at random, or all of them if no verdict lacks a label.
+func randomPairs(e stats.Estimate, pairs []store.Pair) []store.Pair {
+	census := int64(len(pairs)) >= e.Scored
+	return slices.DeleteFunc(slices.Clone(pairs), func(p store.Pair) bool { return !p.Random && !census })
+}
+
+func pairsOfGroup(pairs []store.Pair, group string) []store.Pair {
+	var of []store.Pair
+	for _, p := range pairs {
+		if p.Group == group {
+			of = append(of, p)
+		}
+	}
+	return of
+}
+
+func correct(e stats.Estimate, sample []store.Pair) *Corrected {
+	rate := confusion(sample).Correct(e)
+	if rate == nil {
+		return nil
+	}
+	return &Corrected{Interval: *rate, Labels: int64(len(sample))}
+}

@@ -1,0 +1,139 @@
+package search
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tracegrade/tracegrade/internal/config"
+	"github.com/tracegrade/tracegrade/internal/expr"
+	"github.com/tracegrade/tracegrade/sampler/risk"
+	"github.com/tracegrade/tracegrade/scorers"
+	"github.com/tracegrade/tracegrade/trace"
+)
+
+// Undecided is the status of an Explanation for a scorer that has recorded nothing about the trace.
+const Undecided trace.Status = "undecided"
+
+// Explanation says what one version of a scorer made of a trace, and why.
+type Explanation struct {
+	trace.Score
+	Draw *float64 `json:"draw" doc:"The trace was picked if this is below the probability. Null where there was no draw."`
+	Why  string   `json:"why"`
+}
+
+// Explanations cover every configured scorer, and then any others that have seen the trace.
+type Explanations struct {
+	TraceID  string        `json:"trace_id"`
+	Revision int           `json:"revision"`
+	Scorers  []Explanation `json:"scorers" doc:"The status is undecided for a scorer that has recorded nothing about the trace."`
+}
+
+// Why explains a trace's scores, and the scores that it lacks.
+func (fd *Finder) Why(ctx context.Context, ref TraceRef) (Explanations, error) {
+	scored, err := fd.Trace(ctx, ref)
+	if err != nil {
+		return Explanations{}, err
+	}
+	return fd.Explain(scored), nil
+}
+
+// Explain is Why for a trace that is at hand.
+func (fd *Finder) Explain(scored trace.Scored) Explanations {
+	set, t := fd.Scorers(), scored.Trace
+	all := Explanations{TraceID: t.TraceID, Revision: t.Revision}
+	add := func(keep func(trace.Score) bool) {
+		for _, score := range scored.Scores {
+			if score.Target == "" && keep(score) {
+				all.Scorers = append(all.Scorers, explain(set.Get(score.Scorer), t, score))
+			}
+		}
+	}
+	for _, s := range set.All() {
+		its := func(score trace.Score) bool { return score.Scorer == s.Name }
+		if add(its); !slices.ContainsFunc(scored.Scores, its) {
+			all.Scorers = append(all.Scorers, Explanation{
+				Score: trace.Score{Scorer: s.Name, Version: s.Version, Level: s.Level, Status: Undecided},
+				Why:   whyUndecided(s, t, set.Config.Traces),
+			})
+		}
+	}
+	add(func(score trace.Score) bool { return set.Get(score.Scorer) == nil })
+	return all
+}
+
+// explain takes a nil scorer for one that has left the config.
+func explain(s *scorers.Scorer, t *trace.Trace, score trace.Score) Explanation {
+	e := Explanation{Score: score}
+	var draw string
+	if score.Status != trace.Filtered && score.Probability > 0 && score.Probability < 1 {
+		e.Draw = new(risk.Draw(score.Scorer, t.TraceID))
+		draw = fmt.Sprintf("in stratum %s its draw was %.4g against a probability of %.4g", score.Stratum, *e.Draw, score.Probability)
+	}
+	switch score.Status {
+	case trace.Filtered:
+		e.Why = "not eligible: " + cmp.Or(score.Reason, "its filter did not match")
+	case trace.Unsampled:
+		e.Why = "not sampled: " + cmp.Or(draw, score.Reason) + setting(s, score.Stratum)
+	case trace.Pending:
+		e.Why = "picked, and waiting for a worker"
+		if s != nil && s.Model != nil && s.Model.Pause() != "" {
+			e.Why = "picked, and waiting for model " + s.Model.Name() + ": " + s.Model.Pause()
+		}
+	case trace.Skipped:
+		e.Why = "skipped: " + score.Reason
+	case trace.Errored:
+		e.Why = "could not be scored: " + score.Reason + "; `tracegrade errors retry` tries again"
+	case trace.OK:
+		if e.Why = "scored"; draw == "" {
+			e.Why += ", like every eligible trace" + inStratum(score.Stratum)
+		}
+	}
+	if draw != "" && score.Status != trace.Unsampled {
+		e.Why += " (" + draw + ")"
+	}
+	switch {
+	case s == nil:
+		e.Why += "; the scorer is no longer in the config"
+	case s.Version != score.Version:
+		e.Why += "; the scorer has since changed to version " + s.Version
+	}
+	return e
+}
+
+func inStratum(stratum string) string {
+	if stratum == "" || stratum == risk.StratumAll {
+		return ""
+	}
+	return " in stratum " + stratum
+}
+
+// setting names the setting that the probability follows from.
+func setting(s *scorers.Scorer, stratum string) string {
+	if s == nil || s.Config.Sample == nil {
+		return ""
+	}
+	sample := s.Config.Sample
+	if i := slices.IndexFunc(sample.Strata, func(st config.Stratum) bool { return st.Name == stratum }); i >= 0 {
+		return fmt.Sprintf("; that stratum has rate: %g", sample.Strata[i].Rate)
+	}
+	return "; the budget is " + s.Budget()
+}
+
+func whyUndecided(s *scorers.Scorer, t *trace.Trace, limits config.Traces) string {
+	if off := s.Off(); off != "" {
+		return "the scorer is off: " + off
+	}
+	if s.Level == trace.LevelSession && t.SessionID != "" {
+		return fmt.Sprintf("it scores a whole conversation once that has been idle for %s, and keeps the score with the last trace", limits.SessionIdle)
+	}
+	if eligible, why := s.Eligible(expr.Vars{Trace: t}); !eligible {
+		return "not eligible: " + why
+	}
+	if time.Since(t.Arrived) < time.Duration(limits.Quiet)+5*time.Second {
+		return "the trace has only just arrived"
+	}
+	return "the scorer was added or turned on after the trace arrived; `tracegrade backfill` scores the past"
+}

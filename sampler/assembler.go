@@ -1,0 +1,201 @@
+package sampler
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tracegrade/tracegrade/store"
+)
+
+const (
+	// A round costs the engine about 50 ms of CPU however small it is. So rounds are a tenth of `quiet`
+	// apart, within these bounds, unless there is a backlog.
+	minRound = 200 * time.Millisecond
+	maxRound = time.Second
+	// idlePoll finds arrivals whose wake-up was lost.
+	idlePoll = 3 * time.Second
+	// pollTraces bounds how far a poll reads ahead when the assembler is behind.
+	pollTraces   = 50_000
+	pollArrivals = 50_000
+)
+
+// Progress is where the assembly of a set of shards stands. Each of them stores the same copy.
+type Progress struct {
+	// Resume is where the next owner starts to read: all that arrived earlier is in a revision.
+	Resume time.Time `json:"resume"`
+	// Through is the arrival time up to which every trace is assembled or waits for its root.
+	Through time.Time `json:"through"`
+	Open    int       `json:"open"`
+	Waiting int       `json:"waiting"`
+	Shards  []int     `json:"shards"`
+	// Read counts the fragments seen that arrived in [From, Horizon]. If the store has more, one became
+	// visible late, and Through does not hold for it.
+	Read    uint64    `json:"read"`
+	From    time.Time `json:"from"`
+	Horizon time.Time `json:"horizon"`
+}
+
+const progressPrefix = "assembly/"
+
+func progressKey(shard int) string { return fmt.Sprintf("%s%02d", progressPrefix, shard) }
+
+// assembler turns the fragments of some shards into traces. It keeps nothing that the store cannot
+// give back, so another process can take over from the stored Progress.
+type assembler struct {
+	*Pipeline
+	shards  []int
+	inbox   inbox
+	decider decider
+
+	from    time.Time        // where the next poll starts
+	horizon time.Time        // all that was visible up to here is in the inbox
+	seen    map[int64]uint64 // fragments read so far, by microsecond of arrival
+	backlog int              // fragments known of and not yet read
+
+	saved   Progress
+	savedAt time.Time
+	changed bool
+}
+
+// Assemble assembles and samples the traces of some shards until ctx ends.
+func (p *Pipeline) Assemble(ctx context.Context, shards []int) {
+	a := &assembler{Pipeline: p, shards: shards, inbox: inbox{}, decider: decider{share: float64(len(shards)) / store.Shards}}
+	arrivals, stop := p.Queue.Subscribe(TopicArrived)
+	defer stop()
+	p.repeat(ctx, "assemble", arrivals, a.step)
+}
+
+func (a *assembler) step(ctx context.Context) (pace, error) {
+	if a.seen == nil {
+		if err := a.resume(ctx); err != nil {
+			return pace{}, err
+		}
+	}
+	set := a.Scorers()
+	if a.rulesAreBehind(ctx, set) {
+		return every(minRound), nil
+	}
+	quiet, maxWait := time.Duration(set.Config.Traces.Quiet), time.Duration(set.Config.Traces.MaxWait)
+
+	// Reading on while a full round is due would only fill memory.
+	round, next := a.inbox.due(a.horizon, quiet, maxWait)
+	if len(round) == 0 || next.IsZero() || next.After(a.horizon) {
+		if err := a.poll(ctx); err != nil {
+			return pace{}, err
+		}
+		round, next = a.inbox.due(a.horizon, quiet, maxWait)
+	}
+	if len(round) > 0 {
+		if err := a.assemble(ctx, set, round); err != nil {
+			return pace{}, err
+		}
+		a.changed = true
+	}
+	if err := a.save(ctx); err != nil {
+		return pace{}, err
+	}
+
+	if a.backlog > 0 || !next.IsZero() && !next.After(a.horizon) {
+		return pace{}, nil
+	}
+	again := pace{soonest: min(max(quiet/10, minRound), maxRound), latest: idlePoll}
+	if !next.IsZero() {
+		again.latest = min(idlePoll, next.Sub(a.horizon))
+	}
+	return again, nil
+}
+
+func (a *assembler) resume(ctx context.Context) error {
+	stored, err := store.States[Progress](ctx, a.Store, progressPrefix)
+	if err != nil {
+		return err
+	}
+	earliest := slices.MinFunc(a.shards, func(x, y int) int {
+		return stored[progressKey(x)].Resume.Compare(stored[progressKey(y)].Resume)
+	})
+	a.saved = stored[progressKey(earliest)]
+	a.from, a.seen, a.changed = a.saved.Resume, map[int64]uint64{}, true
+	return nil
+}
+
+// poll reads the headers of new fragments. It looks back over store.Lateness, because an insert can
+// become visible after one that was stamped later.
+func (a *assembler) poll(ctx context.Context) error {
+	horizon, err := a.Store.Now(ctx)
+	if err != nil {
+		return err
+	}
+	arrivals, err := a.Store.Arrivals(ctx, a.shards, a.from, len(a.seen)+pollArrivals)
+	if err != nil {
+		return err
+	}
+	cut := len(arrivals) == len(a.seen)+pollArrivals
+
+	var fresh []store.Arrival
+	var times []time.Time
+	taken, backlog := 0, 0
+	for _, arrival := range arrivals {
+		switch {
+		case arrival.Count == a.seen[arrival.At.UnixMicro()]:
+		case taken < pollTraces && len(times) < pollArrivals/10:
+			fresh, times = append(fresh, arrival), append(times, arrival.At)
+			taken += int(arrival.Count)
+		default:
+			backlog += int(arrival.Count)
+		}
+	}
+	if len(fresh) > 0 {
+		headers, err := a.Store.Headers(ctx, a.shards, times)
+		if err != nil {
+			return err
+		}
+		for _, h := range headers {
+			a.inbox.add(h)
+		}
+		for _, arrival := range fresh {
+			a.seen[arrival.At.UnixMicro()] = arrival.Count
+		}
+		if cut || backlog > 0 {
+			horizon = times[len(times)-1]
+		}
+		a.changed = true
+	}
+
+	a.horizon, a.backlog = horizon, backlog
+	if from := horizon.Add(-store.Lateness); from.After(a.from) {
+		a.from = from
+		maps.DeleteFunc(a.seen, func(micros int64, _ uint64) bool { return micros < from.UnixMicro() })
+	}
+	return nil
+}
+
+// save stores the progress once a second while there is work, at once when the work is done, and
+// now and then when idle, so that a restart has little to read again.
+func (a *assembler) save(ctx context.Context) error {
+	now := a.inbox.progress(a.horizon)
+	since := time.Since(a.savedAt)
+	if since < store.Lateness && (!a.changed || since < time.Second && now.Open > 0) {
+		return nil
+	}
+	if now.Resume.Before(a.saved.Resume) {
+		now.Resume = a.saved.Resume
+	}
+	now.Shards, now.From, now.Horizon = a.shards, a.from, a.horizon
+	for micros, count := range a.seen {
+		if micros <= a.horizon.UnixMicro() {
+			now.Read += count
+		}
+	}
+	keys := make([]string, len(a.shards))
+	for i, shard := range a.shards {
+		keys[i] = progressKey(shard)
+	}
+	if err := a.Store.SetState(ctx, keys[0], now, keys[1:]...); err != nil {
+		return err
+	}
+	a.saved, a.savedAt, a.changed = now, time.Now(), false
+	return nil
+}

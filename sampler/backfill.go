@@ -1,0 +1,171 @@
+package sampler
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tracegrade/tracegrade/judge"
+	"github.com/tracegrade/tracegrade/scorers"
+	"github.com/tracegrade/tracegrade/store"
+	"github.com/tracegrade/tracegrade/trace"
+)
+
+const (
+	backfillPrefix = "backfill/"
+	backfillLock   = "backfill"
+	// A backfill adds to a lane only while it holds fewer jobs than this, and then about as many
+	// again, so live work never waits behind more.
+	backfillJobs     = 64
+	backfillRuleJobs = 2
+	// backfillShare is the part of a model's daily cap after which backfills wait for the next day.
+	backfillShare = 0.8
+)
+
+// The states of a Backfill.
+const (
+	BackfillRunning   = "running"
+	BackfillDone      = "done"
+	BackfillCancelled = "cancelled"
+)
+
+// Backfill is one scorer's pass over stored traces. It is kept in the store, and goes on after a restart.
+type Backfill struct {
+	Scorer  string        `json:"scorer"`
+	Version string        `json:"version"`
+	Rate    float64       `json:"rate"`
+	History store.History `json:"history"`
+	State   string        `json:"state"`
+	Total   uint64        `json:"total"`
+	Seen    uint64        `json:"seen"`
+	Queued  uint64        `json:"queued"`
+	Waiting bool          `json:"waiting,omitzero" doc:"It waits for the next UTC day, leaving the rest of the model's cap to live traces."`
+	After   trace.Ref     `json:"after,omitzero"`
+}
+
+// backfills returns each scorer's latest backfill.
+func (p *Pipeline) backfills(ctx context.Context) ([]Backfill, error) {
+	stored, err := store.States[Backfill](ctx, p.Store, backfillPrefix)
+	all := make([]Backfill, 0, len(stored))
+	for _, key := range slices.Sorted(maps.Keys(stored)) {
+		all = append(all, stored[key])
+	}
+	return all, err
+}
+
+// ChangeBackfill applies change to a scorer's backfill, which is the zero value if it has had none.
+func (p *Pipeline) ChangeBackfill(ctx context.Context, scorer string, change func(*Backfill) error) (Backfill, error) {
+	var b Backfill
+	ctx, unlock, err := p.Queue.Lock(ctx, backfillLock)
+	if err != nil {
+		return b, err
+	}
+	defer unlock()
+	if err := p.Store.State(ctx, backfillPrefix+scorer, &b); err != nil {
+		return b, err
+	}
+	if err := change(&b); err != nil {
+		return b, err
+	}
+	defer p.Queue.Notify(topicBackfill)
+	return b, p.Store.SetState(ctx, backfillPrefix+scorer, b)
+}
+
+// RunBackfills moves the running backfills on whenever their lanes have room.
+func (p *Pipeline) RunBackfills(ctx context.Context) {
+	changes, stop := p.Queue.Subscribe(topicBackfill)
+	defer stop()
+	p.repeat(ctx, "backfill", changes, func(ctx context.Context) (pace, error) {
+		all, err := p.backfills(ctx)
+		if err != nil {
+			return pace{}, err
+		}
+		again := pace{soonest: minRound / 4, latest: time.Minute}
+		for _, b := range all {
+			if b.State != BackfillRunning {
+				continue
+			}
+			if !b.Waiting {
+				again.latest = minRound
+			}
+			if err := p.advance(ctx, b); err != nil {
+				return pace{}, err
+			}
+		}
+		return again, nil
+	})
+}
+
+// Affords reports whether a model's backfills may spend this much more today.
+func (p *Pipeline) Affords(ctx context.Context, model *judge.Model, more judge.Spend) (bool, error) {
+	spent, err := p.Store.Charged(ctx, model.Name(), time.Now())
+	caps := model.Config()
+	share := judge.Spend{USD: backfillShare * caps.USDPerDay, Tokens: int64(backfillShare * float64(caps.TokensPerDay))}
+	return !more.Add(judge.Spend{USD: spent.USD, Tokens: spent.Tokens}).Exceeds(share), err
+}
+
+func (p *Pipeline) advance(ctx context.Context, current Backfill) error {
+	set, name := p.Scorers(), current.Scorer
+	scorer := set.Get(name)
+	waiting := false
+	if scorer != nil && scorer.Model != nil {
+		affords, err := p.Affords(ctx, scorer.Model, judge.Spend{})
+		if waiting = !affords; err != nil || waiting && current.Waiting {
+			return err
+		}
+	}
+	if scorer != nil {
+		room := backfillJobs
+		if scorer.Lane == scorers.RulesLane {
+			room = backfillRuleJobs
+		}
+		if depth, err := p.Queue.Depth(ctx, scorer.Lane); err != nil || depth.Jobs >= room {
+			return err
+		}
+	}
+	_, err := p.ChangeBackfill(ctx, name, func(b *Backfill) error {
+		if b.State != BackfillRunning {
+			return nil
+		}
+		// What an edited scorer would cost has not been agreed to.
+		if scorer == nil || scorer.Version != b.Version {
+			b.State = BackfillCancelled
+			return nil
+		}
+		if b.Waiting = waiting; waiting {
+			return nil
+		}
+		page := 2 * ruleJobRefs
+		if scorer.Lane != scorers.RulesLane {
+			page = int(min(float64(page), backfillJobs/b.Rate))
+		}
+		refs, err := p.Store.PageHistory(ctx, b.History, b.After, page)
+		if err != nil {
+			return err
+		}
+		picks, err := p.Rescore(ctx, scorer, b.Rate, refs)
+		if err != nil {
+			return err
+		}
+		decided := make([]trace.Scored, len(picks))
+		for i, pick := range picks {
+			decided[i] = pick.Scored
+			if pick.Queued {
+				b.Queued++
+			}
+		}
+		if err := p.Store.WriteScores(ctx, decided); err != nil {
+			return err
+		}
+		p.publish(ctx, set, decided)
+		b.Seen += uint64(len(refs))
+		if len(refs) < page {
+			b.State = BackfillDone
+		} else {
+			b.After = refs[len(refs)-1]
+		}
+		return nil
+	})
+	return err
+}

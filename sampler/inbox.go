@@ -1,0 +1,98 @@
+package sampler
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/tracegrade/tracegrade/store"
+)
+
+const (
+	// A round takes this many traces, or this much OTLP, whichever comes first.
+	roundTraces = 4000
+	roundBytes  = 48 << 20
+	// Past maxOpen traces, the oldest stop waiting for their roots.
+	maxOpen = 500_000
+)
+
+// openTrace is a trace with fragments that are in no revision yet.
+type openTrace struct {
+	id       string
+	arrivals []time.Time // ascending
+	size     int
+	root     bool
+	spans    bool
+	// waiting means that it went quiet without a root, and has no earlier revision that had one.
+	waiting bool
+	// overdue means that it is assembled with or without a root.
+	overdue bool
+}
+
+func (o *openTrace) first() time.Time { return o.arrivals[0] }
+func (o *openTrace) last() time.Time  { return o.arrivals[len(o.arrivals)-1] }
+
+// inbox tracks open traces by the store's clock alone.
+type inbox map[string]*openTrace
+
+// add takes a header, which it may have seen before.
+func (in inbox) add(h store.Header) {
+	o := in[h.TraceID]
+	if o == nil {
+		o = &openTrace{id: h.TraceID}
+		in[h.TraceID] = o
+	}
+	if at, seen := slices.BinarySearchFunc(o.arrivals, h.Arrived, time.Time.Compare); !seen {
+		o.arrivals = slices.Insert(o.arrivals, at, h.Arrived)
+	}
+	o.size += int(h.Size)
+	o.root = o.root || h.Root
+	o.spans = o.spans || !h.Logs
+	o.waiting = false
+}
+
+// due returns a round of the traces to look at, oldest first, and when the next will be due: at or
+// before now if this round left some out, and the zero time if none is open.
+func (in inbox) due(now time.Time, quiet, maxWait time.Duration) (round []*openTrace, next time.Time) {
+	crowded := len(in) > maxOpen
+	for _, o := range in {
+		at := o.first().Add(maxWait)
+		o.overdue = !at.After(now) || crowded && o.waiting
+		if still := o.last().Add(quiet); !o.waiting && still.Before(at) {
+			at = still
+		}
+		if o.overdue || !at.After(now) {
+			round = append(round, o)
+		} else if next.IsZero() || at.Before(next) {
+			next = at
+		}
+	}
+	slices.SortFunc(round, func(a, b *openTrace) int { return cmp.Or(a.last().Compare(b.last()), cmp.Compare(a.id, b.id)) })
+	size := 0
+	for i, o := range round {
+		if i == roundTraces || size > roundBytes {
+			return round[:i], now
+		}
+		size += o.size
+	}
+	return round, next
+}
+
+// progress says how far the inbox has come, given that it has seen all that arrived up to horizon.
+func (in inbox) progress(horizon time.Time) Progress {
+	p := Progress{Resume: horizon.Add(-store.Lateness), Through: horizon}
+	for _, o := range in {
+		if o.first().Before(p.Resume) {
+			p.Resume = o.first()
+		}
+		if o.waiting {
+			p.Waiting++
+			continue
+		}
+		p.Open++
+		if !o.last().After(p.Through) {
+			p.Through = o.last().Add(-time.Microsecond)
+		}
+	}
+	return p
+}

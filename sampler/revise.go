@@ -1,0 +1,237 @@
+package sampler
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tracegrade/tracegrade/ingest/otlp"
+	"github.com/tracegrade/tracegrade/scorers"
+	"github.com/tracegrade/tracegrade/store"
+	"github.com/tracegrade/tracegrade/trace"
+)
+
+// revision is the work on one trace in a round.
+type revision struct {
+	*openTrace
+	earlier []store.Revision // oldest first
+	unseen  []time.Time      // arrivals that no earlier revision lists
+	stored  bool             // the latest earlier revision was written
+	built   store.Encoded    // has no Trace while no span has come
+}
+
+// latest returns the newest earlier revision, which is number 0 if there is none.
+func (r *revision) latest() store.Revision {
+	if len(r.earlier) == 0 {
+		return store.Revision{}
+	}
+	return r.earlier[len(r.earlier)-1]
+}
+
+// complete reports whether a quiet trace is assembled now, or waits for a root.
+func (r *revision) complete() bool {
+	return r.root || r.overdue || r.latest().Root || len(r.unseen) == 0 || !r.spans && r.latest().Number > 0
+}
+
+// assemble makes revisions of a round of traces, decides who scores them and publishes the candidates.
+// After a failure at any point, doing the same round again gives the same rows.
+func (a *assembler) assemble(ctx context.Context, set *scorers.Set, round []*openTrace) error {
+	work, err := a.lookUp(ctx, round)
+	if err != nil {
+		return err
+	}
+	if err := a.build(ctx, set, work); err != nil {
+		return err
+	}
+
+	var listing []store.Revision
+	var traces []store.Encoded
+	var replaced []trace.Ref
+	for _, r := range work {
+		next, changed := r.next()
+		if len(r.unseen) > 0 || changed {
+			listing = append(listing, next)
+		}
+		if next.Number == 0 || !changed && r.stored {
+			continue
+		}
+		r.built.Revision, r.built.Arrived = int(next.Number), next.Arrived
+		traces = append(traces, r.built)
+		for _, old := range r.earlier {
+			if old.Number > 0 && old.Number < next.Number {
+				replaced = append(replaced, old.Ref)
+			}
+		}
+	}
+
+	replacedScores, err := a.Store.Scores(ctx, replaced)
+	if err != nil {
+		return err
+	}
+	earlier := map[string][]trace.Score{}
+	for ref, scores := range replacedScores {
+		earlier[ref.TraceID] = append(earlier[ref.TraceID], scores...)
+	}
+	subjects := make([]subject, len(traces))
+	for i, t := range traces {
+		subjects[i] = subject{holder: t.Trace, seen: t.Trace, earlier: earlier[t.TraceID]}
+	}
+	decided, err := a.decider.decide(ctx, a.Store, set, subjects, len(a.inbox)-len(round)+a.backlog)
+	if err != nil {
+		return err
+	}
+
+	// The trace's own row comes last: once it is there, the revision counts as done.
+	if err := a.Store.WriteRevisions(ctx, listing); err != nil {
+		return err
+	}
+	if err := a.Store.WriteScores(ctx, decided); err != nil {
+		return err
+	}
+	if err := a.Store.SupersedeScores(ctx, rows(replacedScores)); err != nil {
+		return err
+	}
+	if err := a.Store.SupersedeTraces(ctx, replaced); err != nil {
+		return err
+	}
+	if err := a.Store.WriteTraces(ctx, traces); err != nil {
+		return err
+	}
+	for _, o := range round {
+		if !o.waiting {
+			delete(a.inbox, o.id)
+		}
+	}
+	a.Metrics.Assembled(decided)
+	a.publish(ctx, set, decided)
+	return nil
+}
+
+// lookUp finds what is known of each trace, marks those that must wait, and returns those that need building.
+func (a *assembler) lookUp(ctx context.Context, round []*openTrace) ([]*revision, error) {
+	ids := make([]string, len(round))
+	for i, o := range round {
+		ids[i] = o.id
+	}
+	known, err := a.Store.Revisions(ctx, ids)
+	if err != nil {
+		return nil, err
+	}
+	var work []*revision
+	var latest []trace.Ref
+	for _, o := range round {
+		r := &revision{openTrace: o, earlier: known[o.id]}
+		r.unseen = slices.DeleteFunc(slices.Clone(o.arrivals), func(at time.Time) bool {
+			return slices.ContainsFunc(r.earlier, func(old store.Revision) bool { return slices.ContainsFunc(old.Fragments, at.Equal) })
+		})
+		if o.waiting = !r.complete(); o.waiting {
+			continue
+		}
+		work = append(work, r)
+		if r.latest().Number > 0 {
+			latest = append(latest, r.latest().Ref)
+		}
+	}
+	stored, err := a.Store.Stored(ctx, latest)
+	return slices.DeleteFunc(work, func(r *revision) bool {
+		r.stored = stored[r.latest().Key()]
+		return r.stored && len(r.unseen) == 0
+	}), err
+}
+
+// build reads and normalises each trace from all its fragments, old and new.
+func (a *assembler) build(ctx context.Context, set *scorers.Set, work []*revision) error {
+	var refs []trace.Ref
+	for _, r := range work {
+		arrivals := slices.Clone(r.unseen)
+		for _, old := range r.earlier {
+			arrivals = append(arrivals, old.Fragments...)
+		}
+		for _, at := range arrivals {
+			refs = append(refs, trace.Ref{TraceID: r.id, Arrived: at})
+		}
+	}
+	fragments, err := a.Store.Fragments(ctx, refs)
+	if err != nil {
+		return err
+	}
+	var group errgroup.Group
+	for chunk := range slices.Chunk(work, len(work)/runtime.GOMAXPROCS(0)+1) {
+		group.Go(func() error {
+			for _, r := range chunk {
+				var err error
+				if r.built, err = buildTrace(set, fragments[r.id]); err != nil {
+					a.Log.Error("a trace cannot be assembled; its fragments are kept", "trace_id", r.id, "error", err)
+					a.Metrics.Failed("normalize")
+				}
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+// buildTrace returns no Trace when the fragments hold no span. A fault in one trace, even a panic,
+// must not stop the others of its round forever.
+func buildTrace(set *scorers.Set, stored store.Fragments) (built store.Encoded, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			built, err = store.Encoded{}, fmt.Errorf("panic: %v", cause)
+		}
+	}()
+	fragments := make([]trace.Fragment, len(stored.Packed))
+	for i, p := range stored.Packed {
+		if fragments[i], err = p.Unpack(); err != nil {
+			return built, err
+		}
+	}
+	var flags []string
+	if stored.Cut {
+		flags = append(flags, "trace_size_limit")
+	}
+	raw, err := otlp.Decode(fragments)
+	if err != nil {
+		flags = append(flags, "unreadable_otlp")
+	}
+	t := set.Config.Normalizer.Trace(raw)
+	if t == nil {
+		return built, err
+	}
+	t.Flags = append(t.Flags, flags...)
+	return store.Encode(t)
+}
+
+// next returns the row that lists this round's fragments, and whether they made a new revision.
+func (r *revision) next() (next store.Revision, changed bool) {
+	next = r.latest()
+	next.TraceID, next.Fragments, next.Root = r.id, r.unseen, next.Root || r.root
+	if r.built.Trace == nil {
+		next.Number, next.Arrived = 0, r.last()
+		return next, false
+	}
+	if next.Number > 0 && next.Digest == r.built.Digest() {
+		return next, false
+	}
+	// A fragment can become visible after one that was stamped later, and the key must still move on.
+	if next.Arrived = next.Arrived.Add(time.Microsecond); r.last().After(next.Arrived) {
+		next.Arrived = r.last()
+	}
+	next.Number++
+	next.Digest = r.built.Digest()
+	return next, true
+}
+
+// rows flattens scores.
+func rows(scores map[trace.Ref][]trace.Score) []store.ScoreRow {
+	var all []store.ScoreRow
+	for ref, list := range scores {
+		for _, score := range list {
+			all = append(all, store.ScoreRow{Ref: ref, Score: score})
+		}
+	}
+	return all
+}

@@ -1,0 +1,67 @@
+package sampler
+
+import (
+	"context"
+	"math"
+	"time"
+
+	"github.com/tracegrade/tracegrade/store"
+)
+
+// Standing is how far the work has come, across the fleet.
+type Standing struct {
+	Now         time.Time // by the store's clock, like the other times
+	LastArrival time.Time
+	// Assembled is the arrival time up to which every trace is assembled or waits for its root.
+	Assembled time.Time
+	// Unassembled is the first arrival after that, or the zero time.
+	Unassembled time.Time
+	Open        int
+	Waiting     int
+	Backlogs    []store.Backlog
+}
+
+// Standing reads the stages in the order of the flow, so that no trace slips between two of them.
+func (p *Pipeline) Standing(ctx context.Context) (s Standing, err error) {
+	if s.Now, err = p.Store.Now(ctx); err != nil {
+		return s, err
+	}
+	progress, err := store.States[Progress](ctx, p.Store, progressPrefix)
+	if err != nil {
+		return s, err
+	}
+	var open, waiting float64
+	for shard := range store.Shards {
+		one := progress[progressKey(shard)]
+		if shard == 0 || one.Through.Before(s.Assembled) {
+			s.Assembled = one.Through
+		}
+		open += float64(one.Open) / float64(max(len(one.Shards), 1))
+		waiting += float64(one.Waiting) / float64(max(len(one.Shards), 1))
+	}
+	s.Open, s.Waiting = int(math.Round(open)), int(math.Round(waiting))
+	if s.Unassembled, s.LastArrival, err = p.Store.ArrivalsAfter(ctx, s.Assembled); err != nil {
+		return s, err
+	}
+	checked := map[time.Time]bool{}
+	for _, one := range progress {
+		if checked[one.Horizon] {
+			continue
+		}
+		checked[one.Horizon] = true
+		stored, err := p.Store.CountFragments(ctx, one.Shards, one.From, one.Horizon)
+		if err != nil {
+			return s, err
+		}
+		if stored > one.Read && one.From.Before(s.Assembled) {
+			s.Assembled = one.From
+		}
+	}
+
+	var since time.Time
+	if err := p.Store.State(ctx, sweepKey, &since); err != nil {
+		return s, err
+	}
+	s.Backlogs, err = p.Store.Backlogs(ctx, since)
+	return s, err
+}

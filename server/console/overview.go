@@ -1,0 +1,133 @@
+package console
+
+import (
+	"context"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tracegrade/tracegrade/internal/request"
+	"github.com/tracegrade/tracegrade/quality"
+	"github.com/tracegrade/tracegrade/quality/search"
+	"github.com/tracegrade/tracegrade/server/status"
+	"github.com/tracegrade/tracegrade/store"
+)
+
+var everything = request.Paging{Limit: request.MaxPageSize}
+
+type overviewView struct {
+	frame
+	window
+	Runs                         *totals
+	Scorers                      []scorerQuality
+	Traffic, Cost, Latency, Tool *chart
+	Failures                     []traceRow
+	Status                       status.Status
+	Spend                        request.Page[status.ModelSpend]
+	Alerts                       quality.AlertList
+	AllFailures                  string
+}
+
+// into runs a method of App beside others, and puts its answer in place.
+func into[Req, Resp any](ctx context.Context, g *errgroup.Group, place *Resp, method func(context.Context, Req) (Resp, error), req Req) {
+	g.Go(func() (err error) {
+		*place, err = method(ctx, req)
+		return err
+	})
+}
+
+func (c *console) overview(ctx context.Context, scope Scope) (*overviewView, error) {
+	w, err := c.window(ctx, "/", scope)
+	if err != nil {
+		return nil, err
+	}
+	v := &overviewView{frame: frame{Title: "Overview", Section: "overview", template: "overview"}, window: w}
+	if w.Extent.Last.IsZero() {
+		v.template = "welcome"
+		return v, nil
+	}
+	var runs quality.Series[store.RunMetrics]
+	var failures request.Page[store.TraceRow]
+	g, ctx := errgroup.WithContext(ctx)
+	into(ctx, g, &v.Status, c.backend.Status.Status, status.StatusRequest{Brief: true})
+	into(ctx, g, &v.Alerts, c.backend.Quality.Alerts, struct{}{})
+	into(ctx, g, &v.Spend, c.backend.Status.Spend, everything)
+	g.Go(func() (err error) {
+		v.Scorers, _, err = c.qualities(ctx, w, "")
+		return err
+	})
+	into(ctx, g, &runs, c.backend.Quality.RunSeries, w.series(""))
+	into(ctx, g, &failures, c.backend.Traces.Traces, search.TraceQuery{Failed: true, Period: w.period, Paging: request.Paging{Limit: 5}})
+	if err := g.Wait(); err != nil {
+		return nil, err
+	}
+	v.Runs = sum(runs.Points)
+	v.Failures, v.AllFailures = traceRows(failures.Items, ""), w.list(search.TraceQuery{Failed: true})
+	v.drawRuns(runs.Points)
+	return v, nil
+}
+
+// totals sums the points of the charts, which spares a second pass over the traces.
+type totals struct {
+	Runs, Failed, Priced, ToolCalls, ToolErrors int64
+	CostUSD, DurationMS, ModelMS                float64
+}
+
+// sum returns nil when there is no run.
+func sum(points []store.RunMetrics) *totals {
+	if len(points) == 0 {
+		return nil
+	}
+	var t totals
+	for _, m := range points {
+		t.Runs, t.Failed, t.Priced = t.Runs+m.Runs, t.Failed+m.Failed, t.Priced+m.Priced
+		t.ToolCalls, t.ToolErrors = t.ToolCalls+m.ToolCalls, t.ToolErrors+m.ToolErrors
+		t.DurationMS, t.ModelMS = t.DurationMS+m.DurationMS*float64(m.Runs), t.ModelMS+m.ModelMS*float64(m.Runs)
+		if m.Priced > 0 {
+			t.CostUSD += *m.CostUSD
+		}
+	}
+	return &t
+}
+
+func (v *overviewView) drawRuns(points []store.RunMetrics) {
+	var (
+		fine, failed      = series{Name: "Ended well", Tone: "c0"}, series{Name: "Error or bad feedback", Tone: "fail"}
+		p50, p95          = series{Name: "P50", Tone: "c0"}, series{Name: "P95", Tone: "c2"}
+		model, tool, wait = series{Name: "Model", Tone: "c0"}, series{Name: "Tools", Tone: "c1"}, series{Name: "Waiting", Tone: "c5"}
+		toolFailures      = series{Name: "Failed calls", Tone: "c1"}
+	)
+	for _, m := range points {
+		set := func(s *series, value float64) { s.set(v.timeline, m.Time, point{value: value}) }
+		set(&fine, float64(m.Runs-m.Failed))
+		set(&failed, float64(m.Failed))
+		set(&model, m.ModelMS)
+		set(&tool, m.ToolMS)
+		set(&wait, m.WaitMS)
+		if m.Priced > 0 {
+			set(&p50, *m.CostP50)
+			set(&p95, *m.CostP95)
+		}
+		if m.ToolFailureRate != nil {
+			toolFailures.set(v.timeline, m.Time, ranged(m.ToolFailureRate, " of "+plural(m.ToolCalls, "call")))
+		}
+	}
+	v.Traffic = v.plot("Traces over time", brief, search.TraceQuery{}).bars(fine, failed)
+	v.Cost = v.plot("Cost of a run over time", usd, search.TraceQuery{}).lines(p50, p95)
+	v.Latency = v.plot("Mean time of a run in models, tools and waiting", millis, search.TraceQuery{}).bars(model, tool, wait)
+	v.Tool = v.plot("Share of tool calls that failed", percent, search.TraceQuery{ToolErrors: true}).lines(toolFailures)
+}
+
+// backlog is how far scoring is behind, at its slowest stage.
+type backlog struct {
+	LagMS   float64
+	Pending uint64
+}
+
+// Backlog sums the stages up.
+func (v *overviewView) Backlog() backlog {
+	b := backlog{LagMS: 1000 * v.Status.Assembly.LagSeconds}
+	for _, s := range v.Status.Scorers {
+		b = backlog{max(b.LagMS, 1000*s.LagSeconds), b.Pending + s.Pending}
+	}
+	return b
+}

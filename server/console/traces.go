@@ -1,0 +1,205 @@
+package console
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tracegrade/tracegrade/internal/request"
+	"github.com/tracegrade/tracegrade/quality/search"
+	"github.com/tracegrade/tracegrade/server/api/params"
+	"github.com/tracegrade/tracegrade/store"
+	"github.com/tracegrade/tracegrade/trace"
+)
+
+// choice is a tab, which has a Link, or an option of a menu, which has a Value.
+type choice struct {
+	Text, Value, Link string
+	Current           bool
+}
+
+// options returns a menu that starts with "none of them", and holds the current value even if it is not listed.
+func options(none, current string, values ...string) []choice {
+	if current != "" && !slices.Contains(values, current) {
+		values = append(values, current)
+	}
+	menu := []choice{{Text: none}}
+	for _, value := range values {
+		menu = append(menu, choice{Text: value, Value: value, Current: value == current})
+	}
+	return menu
+}
+
+type tracesView struct {
+	frame
+	Query                      search.TraceQuery
+	Scorers, Periods, Statuses []choice
+	Active                     []choice // each filter in force, with the link that lifts it
+	Rows                       []traceRow
+	Next                       string
+	SearchedTo                 time.Time // set when a costly search stopped short of a full page
+}
+
+type traceRow struct {
+	store.TraceRow
+	Notable    []trace.Score // failures and errors, and the scorer that was asked for
+	Passed     []string
+	Pending    int
+	Complaints []string
+}
+
+var looksLikeID = regexp.MustCompile(`^[0-9a-fA-F-]{8,36}$`)
+
+func (c *console) traces(ctx context.Context, q search.TraceQuery) (*tracesView, error) {
+	if q.Text = strings.TrimSpace(q.Text); looksLikeID.MatchString(q.Text) && q.Cursor == "" {
+		switch found, err := c.backend.Traces.Trace(ctx, search.TraceRef{TraceID: q.Text}); {
+		case err == nil:
+			return nil, redirect(tracePage(found.Trace.TraceID))
+		case !errors.Is(err, request.ErrNotFound) && !errors.Is(err, request.ErrInvalid):
+			return nil, err
+		}
+	}
+	page, err := c.backend.Traces.Traces(ctx, q)
+	if err != nil {
+		return nil, err
+	}
+	v := &tracesView{
+		frame: frame{Title: "Traces", Section: "traces", template: "traces"}, Query: q,
+		Scorers:  options("Any scorer", q.Scorer, c.scorerNames()...),
+		Periods:  options("Any time", q.Since, "1h", "24h", "7d", "30d"),
+		Statuses: options("Any", string(q.Status), "ok", "error", "skipped", "pending", "unsampled", "filtered"),
+		Active:   activeFilters(q),
+		Rows:     traceRows(page.Items, q.Scorer),
+	}
+	for i, period := range v.Periods[1:5] {
+		v.Periods[i+1].Text = "Last " + period.Text
+	}
+	if q.Cursor = page.Next; q.Cursor != "" {
+		v.Next = address("/traces", q)
+		place, err := search.ParseTraceCursor(q.Cursor)
+		if place.TraceID == "" {
+			v.SearchedTo = place.Arrived
+		}
+		return v, err
+	}
+	return v, nil
+}
+
+func tracePage(id string) string { return address("/traces/{trace_id}", search.TraceRef{TraceID: id}) }
+
+func (c *console) scorerNames() []string {
+	var names []string
+	for _, s := range c.backend.Scorers().All() {
+		names = append(names, s.Name)
+	}
+	return names
+}
+
+func activeFilters(q search.TraceQuery) []choice {
+	q.Paging = request.Paging{}
+	all := params.Encode(q)
+	var active []choice
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		rest := maps.Clone(all)
+		if delete(rest, name); name == "feedback" {
+			delete(rest, "feedback_below")
+		}
+		text := strings.TrimSuffix(strings.ReplaceAll(name, "_", " ")+": "+all.Get(name), ": true")
+		active = append(active, choice{Text: text, Link: "/traces?" + rest.Encode()})
+	}
+	return active
+}
+
+func traceRows(stored []store.TraceRow, asked string) []traceRow {
+	rows := make([]traceRow, len(stored))
+	for i, row := range stored {
+		rows[i] = newTraceRow(row, asked)
+	}
+	// Traces that arrived together come in no useful order.
+	slices.SortStableFunc(rows, func(a, b traceRow) int { return b.Start.Compare(a.Start) })
+	return rows
+}
+
+func newTraceRow(stored store.TraceRow, asked string) traceRow {
+	row := traceRow{TraceRow: stored}
+	for _, s := range stored.Scores {
+		switch {
+		case s.Status == trace.Pending:
+			row.Pending++
+		case s.Failed() || s.Status == trace.Errored || s.Scorer == asked:
+			row.Notable = append(row.Notable, s)
+		case s.Status == trace.OK:
+			row.Passed = append(row.Passed, s.Scorer)
+		}
+	}
+	if thumbs, given := stored.Feedback[trace.FeedbackThumbs]; given && thumbs == 0 {
+		row.Complaints = append(row.Complaints, "thumbs down")
+	}
+	if rating, given := stored.Feedback[trace.FeedbackRating]; given && rating < 0.5 {
+		row.Complaints = append(row.Complaints, "rated low")
+	}
+	if stored.Feedback[trace.FeedbackAbort] == 1 {
+		row.Complaints = append(row.Complaints, "user gave up")
+	}
+	return row
+}
+
+type sessionView struct {
+	frame
+	ID    string
+	Turns []sessionTurn
+	Next  string
+}
+
+type sessionTurn struct {
+	*run
+	Scores []trace.Score
+}
+
+func (c *console) session(ctx context.Context, q search.SessionQuery) (*sessionView, error) {
+	if q.Limit == 0 {
+		q.Limit = 20
+	}
+	page, err := c.backend.Traces.Session(ctx, q)
+	if err != nil {
+		return nil, err
+	}
+	v := &sessionView{frame: frame{Title: "Conversation", Section: "traces", template: "session"}, ID: q.SessionID}
+	var before []trace.Message
+	for _, item := range page.Items {
+		t, all := *item.Trace, conversation(item.Trace)
+		if t.Messages = all[repeated(before, all):]; len(before) > 0 {
+			t.System = ""
+		}
+		scores := slices.DeleteFunc(store.Standing(item.Scores), func(s trace.Score) bool { return !s.Status.IsResult() })
+		v.Turns, before = append(v.Turns, sessionTurn{newRun(&t, scores, false), scores}), all
+	}
+	if q.Cursor = page.Next; q.Cursor != "" {
+		v.Next = address("/session", q)
+	}
+	return v, nil
+}
+
+// repeated counts the messages with which a turn only retells the one before. Its own request,
+// the last user message, is never among them.
+func repeated(before, turn []trace.Message) int {
+	told := make(map[[2]string]bool, len(before))
+	for _, m := range before {
+		told[[2]string{m.Role, m.Content}] = true
+	}
+	request := 0
+	for i, m := range turn {
+		if m.Role == trace.RoleUser {
+			request = i
+		}
+	}
+	n := 0
+	for n < request && told[[2]string{turn[n].Role, turn[n].Content}] {
+		n++
+	}
+	return n
+}

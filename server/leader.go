@@ -1,0 +1,63 @@
+package server
+
+import (
+	"context"
+	"time"
+
+	"github.com/robfig/cron/v3"
+
+	"github.com/tracegrade/tracegrade/datasets"
+	"github.com/tracegrade/tracegrade/datasets/catalog"
+	"github.com/tracegrade/tracegrade/quality/alerts"
+	"github.com/tracegrade/tracegrade/quality/events"
+	"github.com/tracegrade/tracegrade/scorers"
+)
+
+// lead runs, in one process of the fleet at a time, the jobs that are not split by trace.
+func (s *Service) lead(ctx context.Context) {
+	jobs := []func(context.Context){
+		func(ctx context.Context) { s.pipeline.Sweep(ctx, s.queueEmptySince) },
+		func(ctx context.Context) { s.config.each(ctx, s.runSchedules) },
+		s.pipeline.Sessions,
+		s.pipeline.RunBackfills,
+		s.pipeline.Expire,
+	}
+	if s.collector != nil {
+		jobs = append(jobs, s.collector.Run)
+	}
+	for ctx.Err() == nil {
+		held, unlock, err := s.queue.Lock(ctx, "leader")
+		if err != nil {
+			return
+		}
+		together(held, jobs...)
+		unlock()
+	}
+}
+
+// runSchedules runs one config's scheduled jobs until ctx ends. A run never overlaps the one before.
+func (s *Service) runSchedules(ctx context.Context, set *scorers.Set) {
+	scheduler := cron.New(cron.WithLocation(time.UTC), cron.WithChain(cron.SkipIfStillRunning(cron.DiscardLogger), cron.Recover(cron.DefaultLogger)))
+	schedule := func(stage string, when cron.Schedule, run func() error) {
+		scheduler.Schedule(when, cron.FuncJob(func() {
+			if err := run(); err != nil && ctx.Err() == nil {
+				s.metrics.Failed(stage)
+				s.log.Warn("failed; the next run will try again", "stage", stage, "error", err)
+			}
+		}))
+	}
+
+	configured, _ := datasets.Build(set.Config.File) // it was checked when it was loaded
+	for _, dataset := range configured {
+		schedule("promote", dataset.Schedule, func() error {
+			_, err := s.Backend.Datasets.Promote(ctx, catalog.DatasetRef{Name: dataset.Name})
+			return err
+		})
+	}
+	schedule("alerts", cron.Every(alerts.Interval), func() error { return alerts.Check(ctx, s.Store, set) })
+	schedule("export", cron.Every(events.Interval), func() error { return events.Export(ctx, s.Store, set) })
+
+	scheduler.Start()
+	<-ctx.Done()
+	<-scheduler.Stop().Done()
+}

@@ -1,0 +1,114 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tracegrade/tracegrade/internal/compiled"
+	"github.com/tracegrade/tracegrade/scorers"
+	"github.com/tracegrade/tracegrade/server/setup"
+)
+
+const reloadPoll = 500 * time.Millisecond
+
+// generation is one loaded config.
+type generation struct {
+	set      *scorers.Set
+	replaced chan struct{}
+}
+
+// liveConfig is the config in force. A bad edit leaves it as it is.
+type liveConfig struct {
+	path    string
+	options setup.Options
+	current atomic.Pointer[generation]
+	fault   atomic.Pointer[error]
+}
+
+func (c *liveConfig) set() *scorers.Set { return c.current.Load().set }
+
+func (c *liveConfig) compiled() *compiled.Config { return c.set().Config }
+
+func (c *liveConfig) err() error { return *c.fault.Load() }
+
+// load reports whether the config changed.
+func (c *liveConfig) load() (bool, error) {
+	set, err := setup.Load(c.path, c.options)
+	c.fault.Store(&err)
+	old := c.current.Load()
+	if err != nil || old != nil && reflect.DeepEqual(old.set.Config.File, set.Config.File) {
+		return false, err
+	}
+	c.current.Store(&generation{set: set, replaced: make(chan struct{})})
+	if old != nil {
+		close(old.replaced)
+	}
+	return true, nil
+}
+
+// stamp changes when a config file does, or the list of files beside it, which an include may match.
+func (c *liveConfig) stamp() string {
+	var stamp strings.Builder
+	for _, file := range c.set().Config.Files() {
+		siblings, _ := filepath.Glob(filepath.Join(filepath.Dir(file), "*.y*ml"))
+		for _, path := range append(siblings, file) {
+			if info, err := os.Stat(path); err == nil {
+				fmt.Fprintln(&stamp, path, info.Size(), info.ModTime())
+			}
+		}
+	}
+	return stamp.String()
+}
+
+// watchConfig reloads once the files have changed and then stayed the same for a poll, so that it never
+// reads one that is half written. A config that is bad is tried again at each poll, since the mended
+// file may be an include that no good config has named.
+func (s *Service) watchConfig(ctx context.Context) {
+	ticker := time.NewTicker(reloadPoll)
+	defer ticker.Stop()
+	var loaded, last string
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		stamp := s.config.stamp()
+		before := s.config.err()
+		if stamp == last && (stamp != loaded || before != nil) {
+			loaded = stamp
+			changed, err := s.config.load()
+			s.metrics.Reloaded(err == nil)
+			if changed {
+				s.log.Info("reloaded the config", "scorers", len(s.config.set().All()))
+			} else if err != nil && (before == nil || before.Error() != err.Error()) {
+				s.log.Error("the config is bad, so the last good one stays in force", "error", err)
+			}
+		}
+		last = stamp
+	}
+}
+
+// each calls run with the config in force, and again with each new one. A call's context ends when its
+// config is replaced. It returns when ctx has ended and so has every call.
+func (c *liveConfig) each(ctx context.Context, run func(context.Context, *scorers.Set)) {
+	var calls sync.WaitGroup
+	defer calls.Wait()
+	for ctx.Err() == nil {
+		g := c.current.Load()
+		inForce, replace := context.WithCancel(ctx)
+		calls.Go(func() { run(inForce, g.set) })
+		select {
+		case <-g.replaced:
+		case <-ctx.Done():
+		}
+		replace()
+	}
+}

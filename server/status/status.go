@@ -1,0 +1,152 @@
+// Package status reads how a deployment stands: its stages' lag, its scorers and what they have spent.
+package status
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/tracegrade/tracegrade/sampler"
+	"github.com/tracegrade/tracegrade/scorers"
+	"github.com/tracegrade/tracegrade/store"
+	"github.com/tracegrade/tracegrade/trace"
+)
+
+// Reader is safe for concurrent use.
+type Reader struct {
+	Store    *store.Store
+	Scorers  func() *scorers.Set // as the config now stands
+	Pipeline *sampler.Pipeline
+	// ConfigError says why the config file is not the one in force, and is nil while it is.
+	ConfigError func() error
+}
+
+// StatusRequest asks how the pipeline stands.
+type StatusRequest struct {
+	Brief bool `json:"brief,omitzero" doc:"Leave out the counts of all that is stored, which take longer as it grows."`
+}
+
+// Status is the lag and the counts of each stage, across all processes.
+type Status struct {
+	Now            time.Time      `json:"now" doc:"By the store's clock, like the other times."`
+	LastArrival    time.Time      `json:"last_arrival" doc:"The zero time when nothing is stored."`
+	SettledThrough time.Time      `json:"settled_through" doc:"Every trace that was complete by this time is scored."`
+	ConfigError    string         `json:"config_error,omitzero" doc:"Why the config file is not the one in force."`
+	Assembly       AssemblyStatus `json:"assembly"`
+	Scorers        []ScorerStatus `json:"scorers"`
+	Lanes          []LaneStatus   `json:"lanes"`
+	Traces         *uint64        `json:"traces,omitzero"`
+	Partial        *uint64        `json:"partial,omitzero" doc:"Stored traces whose root never came."`
+}
+
+// AssemblyStatus is about traces that have arrived and are not stored whole yet.
+type AssemblyStatus struct {
+	Open           int     `json:"open"`
+	WaitingForRoot int     `json:"waiting_for_root"`
+	LagSeconds     float64 `json:"lag_seconds" doc:"Beyond the quiet period."`
+}
+
+// ScorerStatus is one scorer's backlog.
+type ScorerStatus struct {
+	Name       string        `json:"name"`
+	Version    string        `json:"version"`
+	Lane       string        `json:"lane"`
+	Pending    uint64        `json:"pending"`
+	LagSeconds float64       `json:"lag_seconds" doc:"Since its oldest pending trace was queued."`
+	Off        string        `json:"off,omitzero" doc:"Why the process that answered could not run it."`
+	Counts     *ScorerCounts `json:"counts,omitzero"`
+}
+
+// ScorerCounts are plain counts over all stored traces. Those of a sampled scorer are not a failure rate.
+type ScorerCounts struct {
+	Filtered  uint64 `json:"filtered"`
+	Unsampled uint64 `json:"unsampled"`
+	Scored    uint64 `json:"scored"`
+	Failed    uint64 `json:"failed"`
+	Skipped   uint64 `json:"skipped"`
+	Errors    uint64 `json:"errors"`
+}
+
+// LaneStatus is one queue.
+type LaneStatus struct {
+	Name   string `json:"name"`
+	Jobs   *int   `json:"jobs" doc:"Null while NATS cannot be reached."`
+	Paused string `json:"paused,omitzero" doc:"Why its workers have stopped. The work is kept."`
+}
+
+// Status returns how the pipeline stands.
+func (r *Reader) Status(ctx context.Context, req StatusRequest) (Status, error) {
+	standing, err := r.Pipeline.Standing(ctx)
+	if err != nil {
+		return Status{}, err
+	}
+	set := r.Scorers()
+	status := Status{
+		Now: standing.Now, LastArrival: standing.LastArrival, SettledThrough: standing.Assembled,
+		Assembly: AssemblyStatus{Open: standing.Open, WaitingForRoot: standing.Waiting},
+		Scorers:  []ScorerStatus{}, Lanes: []LaneStatus{},
+	}
+	if err := r.ConfigError(); err != nil {
+		status.ConfigError = err.Error()
+	}
+	if !standing.Unassembled.IsZero() {
+		status.Assembly.LagSeconds = max(standing.Now.Sub(standing.Unassembled)-time.Duration(set.Config.Traces.Quiet), 0).Seconds()
+	}
+
+	for _, scorer := range set.All() {
+		one := ScorerStatus{Name: scorer.Name, Version: scorer.Version, Lane: scorer.Lane, Off: scorer.Off()}
+		if i := slices.IndexFunc(standing.Backlogs, func(b store.Backlog) bool { return b.Scorer == scorer.Name }); i >= 0 {
+			backlog := standing.Backlogs[i]
+			one.Pending, one.LagSeconds = backlog.Count, max(standing.Now.Sub(backlog.Written), 0).Seconds()
+			if !backlog.Arrived.After(status.SettledThrough) {
+				status.SettledThrough = backlog.Arrived.Add(-time.Microsecond)
+			}
+		}
+		status.Scorers = append(status.Scorers, one)
+		if !slices.ContainsFunc(status.Lanes, func(l LaneStatus) bool { return l.Name == scorer.Lane }) {
+			lane, err := r.laneStatus(ctx, scorer.Lane)
+			if err != nil {
+				return Status{}, err
+			}
+			status.Lanes = append(status.Lanes, lane)
+		}
+	}
+	if req.Brief {
+		return status, nil
+	}
+	return status, r.count(ctx, &status)
+}
+
+func (r *Reader) laneStatus(ctx context.Context, name string) (LaneStatus, error) {
+	lane := LaneStatus{Name: name}
+	if depth, err := r.Pipeline.Queue.Depth(ctx, name); err == nil {
+		lane.Jobs = &depth.Jobs
+	}
+	pause, err := r.Store.Pause(ctx, name)
+	if time.Now().Before(pause.Until) {
+		lane.Paused = pause.Reason
+	}
+	return lane, err
+}
+
+func (r *Reader) count(ctx context.Context, status *Status) error {
+	traces, partial, err := r.Store.CountTraces(ctx)
+	if err != nil {
+		return err
+	}
+	status.Traces, status.Partial = &traces, &partial
+	counts, err := r.Store.CountScores(ctx)
+	for i, scorer := range status.Scorers {
+		of := map[trace.Status]store.ScoreCount{}
+		for _, c := range counts {
+			if c.Scorer == scorer.Name {
+				of[c.Status] = c
+			}
+		}
+		status.Scorers[i].Counts = &ScorerCounts{
+			Filtered: of[trace.Filtered].Count, Unsampled: of[trace.Unsampled].Count, Scored: of[trace.OK].Count,
+			Failed: of[trace.OK].Failed, Skipped: of[trace.Skipped].Count, Errors: of[trace.Errored].Count,
+		}
+	}
+	return err
+}
