@@ -2,6 +2,7 @@ package otlp
 
 import (
 	"encoding/hex"
+	"math"
 	"slices"
 	"strconv"
 	"time"
@@ -50,21 +51,13 @@ func encodeSpans(traceID string, spans []trace.RawSpan) trace.Fragment {
 	var w writer
 	for len(spans) > 0 {
 		first := spans[0]
-		resources := w.begin(requestResources)
-		resource := w.begin(groupHeader)
-		w.attrs(resourceAttrs, first.Resource)
-		w.end(resource)
-		scopes := w.begin(groupMembers)
-		scope := w.begin(groupHeader)
-		w.text(scopeName, first.Scope)
-		w.end(scope)
-		for len(spans) > 0 && spans[0].Scope == first.Scope && slices.Equal(spans[0].Resource, first.Resource) {
-			w.span(traceID, &spans[0])
-			frag.Root = frag.Root || spans[0].ParentID == ""
-			spans = spans[1:]
-		}
-		w.end(scopes)
-		w.end(resources)
+		w.group(first.Resource, first.Scope, func() {
+			for len(spans) > 0 && spans[0].Scope == first.Scope && slices.Equal(spans[0].Resource, first.Resource) {
+				w.span(traceID, &spans[0])
+				frag.Root = frag.Root || spans[0].ParentID == ""
+				spans = spans[1:]
+			}
+		})
 	}
 	frag.Payload = w.buf
 	return frag
@@ -101,38 +94,85 @@ func (w *writer) span(traceID string, s *trace.RawSpan) {
 func encodeRecords(traceID string, records ...trace.Record) trace.Fragment {
 	frag := trace.Fragment{TraceID: traceID, Logs: true, Count: len(records)}
 	var w writer
-	resources := w.begin(requestResources)
-	scopes := w.begin(groupMembers)
-	for _, r := range records {
-		record := w.begin(groupMembers)
-		w.time(logTime, r.Time)
-		w.value(logBody, r.Body)
-		w.attrs(logAttrs, r.Attrs)
-		w.id(logTraceID, traceID)
-		w.id(logSpanID, r.SpanID)
-		w.text(logEventName, r.Name)
-		w.end(record)
-		frag.Root = frag.Root || r.Name == trace.EventComplete
-	}
-	w.end(scopes)
-	w.end(resources)
+	w.group(nil, "", func() {
+		for _, r := range records {
+			w.event(Event{TraceID: traceID, Record: r})
+			frag.Root = frag.Root || r.Name == trace.EventComplete
+		}
+	})
 	frag.Payload = w.buf
 	return frag
 }
 
+// Event is a log record for another receiver, to which the types of attributes matter.
+type Event struct {
+	trace.Record
+	TraceID string
+	Numbers map[string]float64
+	Bools   map[string]bool
+}
+
+// EncodeEvents makes a logs request that comes from the named service.
+func EncodeEvents(service string, events []Event) []byte {
+	var w writer
+	w.group(trace.Attrs{{Key: "service.name", Value: service}}, service, func() {
+		for _, e := range events {
+			w.event(e)
+		}
+	})
+	return w.buf
+}
+
+// group writes a resource and a scope around the spans or log records that items writes.
+func (w *writer) group(resource trace.Attrs, scope string, items func()) {
+	resources := w.begin(requestResources)
+	header := w.begin(groupHeader)
+	w.attrs(resourceAttrs, resource)
+	w.end(header)
+	scopes := w.begin(groupMembers)
+	header = w.begin(groupHeader)
+	w.text(scopeName, scope)
+	w.end(header)
+	items()
+	w.end(scopes)
+	w.end(resources)
+}
+
+func (w *writer) event(e Event) {
+	record := w.begin(groupMembers)
+	w.time(logTime, e.Time)
+	w.varint(logSeverity, severityInfo)
+	if e.Body != "" {
+		body := w.begin(logBody)
+		w.text(valueString, e.Body)
+		w.end(body)
+	}
+	w.attrs(logAttrs, e.Attrs)
+	for key, x := range e.Numbers {
+		w.attr(logAttrs, key, func() { w.fixed64(valueDouble, math.Float64bits(x)) })
+	}
+	for key, b := range e.Bools {
+		w.attr(logAttrs, key, func() { w.varint(valueBool, protowire.EncodeBool(b)) })
+	}
+	w.id(logTraceID, e.TraceID)
+	w.id(logSpanID, e.SpanID)
+	w.text(logEventName, e.Name)
+	w.end(record)
+}
+
 func (w *writer) attrs(num protowire.Number, attrs trace.Attrs) {
 	for _, a := range attrs {
-		attr := w.begin(num)
-		w.text(attrKey, a.Key)
-		w.value(attrValue, a.Value)
-		w.end(attr)
+		w.attr(num, a.Key, func() { w.text(valueString, a.Value) })
 	}
 }
 
-func (w *writer) value(num protowire.Number, s string) {
-	value := w.begin(num)
-	w.text(valueString, s)
+func (w *writer) attr(num protowire.Number, key string, writeValue func()) {
+	attr := w.begin(num)
+	w.text(attrKey, key)
+	value := w.begin(attrValue)
+	writeValue()
 	w.end(value)
+	w.end(attr)
 }
 
 func (w *writer) id(num protowire.Number, id string) {

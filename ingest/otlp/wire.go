@@ -53,6 +53,7 @@ const (
 	statusCode    = 3
 
 	logTime      = 1
+	logSeverity  = 2
 	logBody      = 5
 	logAttrs     = 6
 	logTraceID   = 9
@@ -79,6 +80,7 @@ const (
 
 const (
 	statusCodeError = 2
+	severityInfo    = 9
 	traceIDSize     = 16
 	spanIDSize      = 8
 )

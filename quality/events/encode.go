@@ -7,108 +7,50 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/VictoriaMetrics/easyproto"
-
+	"github.com/tracegrade/tracegrade/ingest/otlp"
 	"github.com/tracegrade/tracegrade/internal/redact"
 	"github.com/tracegrade/tracegrade/store"
 	"github.com/tracegrade/tracegrade/trace"
 )
 
-// Field numbers of OTLP's logs messages.
-const (
-	requestResourceLogs = 1
-	resourceLogsHeader  = 1
-	resourceLogsScopes  = 2
-	resourceAttributes  = 1
-	scopeLogsHeader     = 1
-	scopeLogsRecords    = 2
-	scopeName           = 1
-
-	recordTime       = 1
-	recordSeverity   = 2
-	recordAttributes = 6
-	recordTraceID    = 9
-	recordSpanID     = 10
-	recordEventName  = 12
-	severityInfo     = 9
-
-	attributeKey   = 1
-	attributeValue = 2
-	valueString    = 1
-	valueBool      = 2
-	valueDouble    = 4
-
-	responsePartial = 1
-	partialRejected = 1
-)
-
-// attributes appends to a message's list of them.
-type attributes struct {
-	of    *easyproto.MessageMarshaler
-	field uint32
-}
-
-func (a attributes) value(key string) *easyproto.MessageMarshaler {
-	pair := a.of.AppendMessage(a.field)
-	pair.AppendString(attributeKey, key)
-	return pair.AppendMessage(attributeValue)
-}
-
-// text leaves out an empty value. A receiver may refuse a whole request over one string that is not UTF-8.
-func (a attributes) text(key, value string) {
-	if value != "" {
-		a.value(key).AppendString(valueString, strings.ToValidUTF8(value, "\ufffd"))
-	}
-}
-
 // encode makes an OTLP logs request. An event belongs to the span that was scored, or else to the root.
 func encode(rows []store.ScoreRow, roots map[trace.Ref]string, redactor *redact.Redactor) []byte {
-	var m easyproto.Marshaler
-	resource := m.MessageMarshaler().AppendMessage(requestResourceLogs)
-	attributes{resource.AppendMessage(resourceLogsHeader), resourceAttributes}.text("service.name", "tracegrade")
-	scope := resource.AppendMessage(resourceLogsScopes)
-	scope.AppendMessage(scopeLogsHeader).AppendString(scopeName, "tracegrade")
-
-	for _, r := range rows {
-		record := scope.AppendMessage(scopeLogsRecords)
-		record.AppendFixed64(recordTime, uint64(r.ScoredAt.UnixNano()))
-		record.AppendInt32(recordSeverity, severityInfo)
-		record.AppendString(recordEventName, trace.EventEvaluation)
-		appendID(record, recordTraceID, r.TraceID)
-		appendID(record, recordSpanID, cmp.Or(r.Target, roots[r.Key()]))
-
-		attrs := attributes{record, recordAttributes}
-		attrs.text("event.name", trace.EventEvaluation) // for receivers older than the field
-		attrs.text("log.record.uid", uid(r))
-		attrs.text("gen_ai.evaluation.name", r.Scorer)
+	events := make([]otlp.Event, len(rows))
+	for i, r := range rows {
+		e := otlp.Event{
+			TraceID: r.TraceID, Record: trace.Record{Name: trace.EventEvaluation, Time: r.ScoredAt, SpanID: cmp.Or(r.Target, roots[r.Key()])},
+			Numbers: map[string]float64{"tracegrade.score.probability": r.Probability},
+		}
+		text := func(key, value string) {
+			if value != "" { // A receiver may refuse a whole request over one string that is not UTF-8.
+				e.Attrs = append(e.Attrs, trace.Attr{Key: key, Value: strings.ToValidUTF8(value, "\ufffd")})
+			}
+		}
+		text("event.name", trace.EventEvaluation) // for receivers older than the field
+		text("log.record.uid", uid(r))
+		text("gen_ai.evaluation.name", r.Scorer)
 		if r.Value != nil {
-			attrs.value("gen_ai.evaluation.score.value").AppendDouble(valueDouble, *r.Value)
+			e.Numbers["gen_ai.evaluation.score.value"] = *r.Value
 		}
 		if r.Passed != nil {
 			label := "fail"
 			if *r.Passed {
 				label = "pass"
 			}
-			attrs.text("gen_ai.evaluation.score.label", cmp.Or(redactor.Text(r.TraceID, r.Label), label))
-			attrs.value("tracegrade.score.passed").AppendBool(valueBool, *r.Passed)
+			text("gen_ai.evaluation.score.label", cmp.Or(redactor.Text(r.TraceID, r.Label), label))
+			e.Bools = map[string]bool{"tracegrade.score.passed": *r.Passed}
 		}
-		attrs.text("gen_ai.evaluation.explanation", redactor.Text(r.TraceID, r.Reason))
+		text("gen_ai.evaluation.explanation", redactor.Text(r.TraceID, r.Reason))
 		if r.Status == trace.Errored {
-			attrs.text("error.type", "_OTHER")
+			text("error.type", "_OTHER")
 		}
-		attrs.text(trace.AttrScorerVersion, r.Version)
-		attrs.text("tracegrade.score.level", string(r.Level))
-		attrs.text("tracegrade.score.target", r.Target)
-		attrs.text("tracegrade.score.blamed_span_id", r.SpanID)
-		attrs.value("tracegrade.score.probability").AppendDouble(valueDouble, r.Probability)
+		text(trace.AttrScorerVersion, r.Version)
+		text("tracegrade.score.level", string(r.Level))
+		text("tracegrade.score.target", r.Target)
+		text("tracegrade.score.blamed_span_id", r.SpanID)
+		events[i] = e
 	}
-	return m.Marshal(nil)
-}
-
-func appendID(record *easyproto.MessageMarshaler, field uint32, id string) {
-	if raw, err := hex.DecodeString(id); err == nil && len(raw) > 0 {
-		record.AppendBytes(field, raw)
-	}
+	return otlp.EncodeEvents("tracegrade", events)
 }
 
 // uid is the same whenever a score is sent, so that a receiver can drop repeats.
@@ -119,10 +61,6 @@ func uid(r store.ScoreRow) string {
 
 // rejectedIn returns how many records a successful answer says were not taken.
 func rejectedIn(answer []byte) int64 {
-	partial, _, err := easyproto.GetMessageData(answer, responsePartial)
-	if err != nil {
-		return 0
-	}
-	rejected, _, _ := easyproto.GetInt64(partial, partialRejected) // zero if it cannot be read
-	return rejected
+	rejected, _, _ := otlp.ParseResponse(answer) // zero if it cannot be read
+	return int64(rejected)
 }
