@@ -168,9 +168,6 @@ func (d *Dataset) hasBadFeedback(t *trace.Trace) bool {
 	values := t.FeedbackValues()
 	return slices.ContainsFunc(d.Config.Feedback, func(name string) bool {
 		value, given := values[name]
-		if name == trace.FeedbackAbort {
-			return value > 0
-		}
-		return given && value < 0.5
+		return given && trace.IsBadFeedback(name, value)
 	})
 }

@@ -11,12 +11,12 @@ import (
 	"github.com/tracegrade/tracegrade/trace"
 )
 
-// Conditions over `traces` for how a run ended. A key that the feedback lacks reads as 0.
+// Conditions over `traces` for how a run ended.
 const (
-	runAborted = `(feedback['abort'] > 0 AND NOT timed_out)`
-	runFailed  = `(NOT ` + runAborted + ` AND (timed_out OR error OR (mapContains(feedback, 'thumbs') AND feedback['thumbs'] < 0.5)
-		OR (mapContains(feedback, 'rating') AND feedback['rating'] < 0.5)))`
-	runImplicit = `NOT (timed_out OR error OR feedback['abort'] > 0 OR mapContains(feedback, 'thumbs') OR mapContains(feedback, 'rating'))`
+	badFeedback = `mapFilter((name, value) -> ` + trace.BadFeedbackSQL + `, feedback)`
+	runAborted  = `(mapContains(` + badFeedback + `, 'abort') AND NOT timed_out)`
+	runFailed   = `(NOT ` + runAborted + ` AND (timed_out OR error OR hasAny(mapKeys(` + badFeedback + `), ['thumbs', 'rating'])))`
+	runImplicit = `NOT (timed_out OR error OR ` + runAborted + ` OR mapContains(feedback, 'thumbs') OR mapContains(feedback, 'rating'))`
 )
 
 // onlyImplicit returns a condition to add to one over `scores`.

@@ -172,6 +172,15 @@ const (
 	FeedbackAbort  = "abort"  // 1: the user gave up
 )
 
+// IsBadFeedback reports whether a value counts against a run: the user gave up, or the value is below
+// the middle of its scale.
+func IsBadFeedback(name string, value float64) bool {
+	return (name == FeedbackAbort && value > 0) || (name != FeedbackAbort && value < 0.5)
+}
+
+// BadFeedbackSQL is IsBadFeedback over `name` and `value`, for queries that count runs in the store.
+const BadFeedbackSQL = `((name = '` + FeedbackAbort + `' AND value > 0) OR (name != '` + FeedbackAbort + `' AND value < 0.5))`
+
 // Feedback is a user's reaction to a run, or another tool's evaluation of it.
 type Feedback struct {
 	Name    string    `json:"name"`

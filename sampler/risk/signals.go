@@ -115,15 +115,15 @@ func (r *run) observeOpinions(vars expr.Vars) {
 		}
 	}
 	for name, value := range vars.Trace.FeedbackValues() {
-		switch {
+		switch bad := trace.IsBadFeedback(name, value); {
 		case name == trace.FeedbackAbort:
-			r.flag("aborted", value > 0)
+			r.flag("aborted", bad)
 		case name != trace.FeedbackThumbs && name != trace.FeedbackRating:
 			// Whether another tool's low value is good or bad has to be learned.
-			if value < 0.5 {
+			if bad {
 				r.add("low_evaluation", name)
 			}
-		case value < 0.5:
+		case bad:
 			r.add("bad_feedback", name)
 		default:
 			r.add("good_feedback", name)

@@ -136,14 +136,11 @@ func newTraceRow(stored store.TraceRow, asked string) traceRow {
 			row.Passed = append(row.Passed, s.Scorer)
 		}
 	}
-	if thumbs, given := stored.Feedback[trace.FeedbackThumbs]; given && thumbs == 0 {
-		row.Complaints = append(row.Complaints, "thumbs down")
-	}
-	if rating, given := stored.Feedback[trace.FeedbackRating]; given && rating < 0.5 {
-		row.Complaints = append(row.Complaints, "rated low")
-	}
-	if stored.Feedback[trace.FeedbackAbort] == 1 {
-		row.Complaints = append(row.Complaints, "user gave up")
+	for _, c := range [][2]string{{trace.FeedbackThumbs, "thumbs down"}, {trace.FeedbackRating, "rated low"}, {trace.FeedbackAbort, "user gave up"}} {
+		name, complaint := c[0], c[1]
+		if value, given := stored.Feedback[name]; given && trace.IsBadFeedback(name, value) {
+			row.Complaints = append(row.Complaints, complaint)
+		}
 	}
 	return row
 }
