@@ -13,10 +13,6 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 )
 
-// Lateness bounds how long after its time stamp a successful insert becomes visible, since a slower
-// one is reported as failed and made again. A reader with a cursor looks back this far.
-const Lateness = 30 * time.Second
-
 const (
 	insertTimeout   = Lateness - 5*time.Second
 	defaultDatabase = "tracegrade"
