@@ -29,7 +29,7 @@ func drive(b *testing.B, run *trace.Trace, concurrency int, delay time.Duration)
 	p := judgetest.New(b, judgetest.Always(judgetest.Reply{Content: compliant.Content, Delay: delay}))
 	model := p.Model()
 	model.Concurrency, model.USDPerDay = concurrency, 1e6
-	j := mustJudge(b, policy, mustModel(b, model, Deps{}))
+	j := mustJudge(b, policy, mustModel(b, model))
 	var next atomic.Int64
 	var wg sync.WaitGroup
 	b.ReportAllocs()

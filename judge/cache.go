@@ -9,9 +9,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/tracegrade/tracegrade/trace"
 )
 
@@ -20,19 +17,6 @@ import (
 type Cache interface {
 	Get(ctx context.Context, key string) ([]byte, bool)
 	Put(key, traceID string, verdict []byte)
-}
-
-func (j *Judge) recall(ctx context.Context, key string) (verdict, bool) {
-	var v verdict
-	data, ok := j.model.deps.Cache.Get(ctx, key)
-	ok = ok && json.Unmarshal(data, &v) == nil
-	return v, ok
-}
-
-func (j *Judge) keep(key, traceID string, v verdict) {
-	if data, err := json.Marshal(v, jsontext.AllowInvalidUTF8(true)); err == nil {
-		j.model.deps.Cache.Put(key, traceID, data)
-	}
 }
 
 // identity is the same for two traces that differ only in their ids.
@@ -49,7 +33,7 @@ func (j *Judge) identify(ev evidence, t *trace.Trace) identity {
 	for i := range t.Spans {
 		positions[t.Spans[i].SpanID] = 0
 	}
-	data := fmt.Appendf(make([]byte, 0, ev.size()+256), "%s %s %d", j.fingerprint, j.redactor.Fingerprint(), j.model.cfg.MaxInputTokens)
+	data := fmt.Appendf(make([]byte, 0, ev.size()+256), "%s %s %d", j.fingerprint, j.redactor.Fingerprint(), j.model.Config().MaxInputTokens)
 	add := func(text string) {
 		data = fmt.Appendf(data, "\xff%d ", len(text)) // no valid text holds \xff
 		done := 0

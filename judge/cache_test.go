@@ -38,7 +38,7 @@ func TestTheSameContentIsJudgedOnce(t *testing.T) {
 
 func TestWhatDecidesAVerdictMissesTheCache(t *testing.T) {
 	p := judgetest.New(t, judgetest.Always(compliant))
-	deps := Deps{Cache: &memoryCache{}}
+	cache := &memoryCache{}
 	versions := map[string]bool{}
 	for _, c := range []struct {
 		name             string
@@ -72,7 +72,7 @@ func TestWhatDecidesAVerdictMissesTheCache(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		j, err := New(cfg, mustModel(t, model, deps), expr.Scope{}, redactor)
+		j, err := New(cfg, mustModel(t, model), cache, expr.Scope{}, redactor)
 		if err != nil {
 			t.Fatal(err)
 		}

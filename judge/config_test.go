@@ -2,7 +2,6 @@ package judge
 
 import (
 	"errors"
-	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -12,7 +11,6 @@ import (
 	"github.com/tracegrade/tracegrade/internal/config"
 	"github.com/tracegrade/tracegrade/internal/expr"
 	"github.com/tracegrade/tracegrade/judge/judgetest"
-	"github.com/tracegrade/tracegrade/trace/price"
 )
 
 func wantFault(t *testing.T, err error, start string) {
@@ -23,7 +21,7 @@ func wantFault(t *testing.T, err error, start string) {
 }
 
 func TestBadJudgesAreRefusedByField(t *testing.T) {
-	model := mustModel(t, config.Model{Model: "m", MaxInputTokens: 700}, Deps{})
+	model := mustModel(t, config.Model{Model: "m", MaxInputTokens: 700})
 	for source, want := range map[string]string{
 		`{}`:                                                                  "rubric: a judge needs a rubric",
 		`{use: groundednes}`:                                                  `use: the library has no rubric "groundednes"; did you mean "groundedness"?`,
@@ -53,34 +51,6 @@ func TestBadJudgesAreRefusedByField(t *testing.T) {
 		}
 		_, err := build(cfg, model)
 		wantFault(t, err, want)
-	}
-}
-
-func TestBadModelsAreRefusedByField(t *testing.T) {
-	for _, c := range []struct {
-		model config.Model
-		want  string
-	}{
-		{config.Model{}, "model: "},
-		{config.Model{Model: "m", BaseURL: "localhost:11434"}, "base_url: needs an address"},
-		{config.Model{Model: "m", AzureAPIVersion: "2024-10-21"}, "base_url: needs an address"},
-		{config.Model{Model: "m", BaseURL: "https://me:sesame@example.com/v1"}, "base_url: the address takes no credentials"},
-		{config.Model{Model: "m", BaseURL: "https://example.com/v1/chat/completions"}, "base_url: leave /chat/completions off"},
-		{config.Model{Model: "m", APIKeyEnv: "sk-sesame"}, "api_key_env: give the name"},
-		{config.Model{Model: "m", Output: "xml"}, "output: "},
-		{config.Model{Model: "m", Concurrency: -1}, "concurrency: "},
-		{config.Model{Model: "gpt-5-mini", USDPerDay: math.NaN()}, "usd_per_day: must be"},
-		{config.Model{Model: "gpt-5-mini", Temperature: new(0.2)}, "temperature: gpt-5-mini is a reasoning model"},
-		{config.Model{Model: "gpt-5-mini", Temperature: new(0.0)}, "temperature: gpt-5-mini is a reasoning model"},
-		{config.Model{Model: "gpt-6-astra", ReasoningEffort: "none"}, "reasoning_effort: "},
-		{config.Model{Model: "gpt-6-sol", Output: "tool"}, "output: gpt-6-sol cannot call a tool"},
-		{config.Model{Model: "home-made", USDPerDay: 5}, "usd_per_day: \"home-made\" has no known price, so its spend cannot be capped in dollars: add it under `prices`, or use tokens_per_day"},
-	} {
-		_, err := NewModel("default", c.model, price.Default(), Deps{})
-		wantFault(t, err, c.want)
-		if err != nil && strings.Contains(err.Error(), "sesame") {
-			t.Errorf("the error shows a secret: %v", err)
-		}
 	}
 }
 

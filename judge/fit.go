@@ -25,7 +25,7 @@ const (
 
 // checkRoom prepares the count of the fixed part, and refuses a limit that leaves no room beside it.
 func (j *Judge) checkRoom() error {
-	limit := j.model.cfg.MaxInputTokens
+	limit := j.model.Config().MaxInputTokens
 	j.systemTokens = sync.OnceValue(func() int { return tokens.Count(j.system) })
 	if len(j.system)+minRoom > limit && j.systemTokens()+minRoom > limit {
 		return config.Fieldf("rubric", "the instructions take %d tokens, which leaves too little of the model's max_input_tokens (%d) for the trace",
@@ -36,7 +36,7 @@ func (j *Judge) checkRoom() error {
 
 // fit renders the evidence within the model's max_input_tokens.
 func (j *Judge) fit(ev evidence, code string) (prompt string, truncated bool) {
-	limit := j.model.cfg.MaxInputTokens
+	limit := j.model.Config().MaxInputTokens
 	if ev.size()+len(j.system) <= limit {
 		// A token is at least a byte, so most prompts need no counting.
 		if prompt = ev.render(code); len(prompt)+len(j.system) <= limit {

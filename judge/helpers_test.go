@@ -2,7 +2,6 @@ package judge
 
 import (
 	"fmt"
-	"net/http"
 	"strings"
 	"sync"
 	"testing"
@@ -13,6 +12,7 @@ import (
 	"github.com/tracegrade/tracegrade/internal/expr"
 	"github.com/tracegrade/tracegrade/internal/redact"
 	"github.com/tracegrade/tracegrade/judge/judgetest"
+	"github.com/tracegrade/tracegrade/judge/model"
 	"github.com/tracegrade/tracegrade/trace"
 	"github.com/tracegrade/tracegrade/trace/price"
 )
@@ -27,24 +27,24 @@ var (
 	compliant = judgetest.Verdict("compliant", "Economy was booked.")
 )
 
-func mustModel(t testing.TB, cfg config.Model, deps Deps) *Model {
+func mustModel(t testing.TB, cfg config.Model) *model.Model {
 	t.Helper()
-	m, err := NewModel("default", cfg, price.Default(), deps)
+	m, err := model.New("default", cfg, price.Default(), model.Deps{})
 	if err != nil {
 		t.Fatal(err)
 	}
 	return m
 }
 
-func build(cfg config.Judge, m *Model) (*Judge, error) {
+func build(cfg config.Judge, m *model.Model) (*Judge, error) {
 	r, err := redact.New(config.Privacy{})
 	if err != nil {
 		return nil, err
 	}
-	return New(cfg, m, expr.Scope{}, r)
+	return New(cfg, m, nil, expr.Scope{}, r)
 }
 
-func mustJudge(t testing.TB, cfg config.Judge, m *Model) *Judge {
+func mustJudge(t testing.TB, cfg config.Judge, m *model.Model) *Judge {
 	t.Helper()
 	j, err := build(cfg, m)
 	if err != nil {
@@ -71,11 +71,11 @@ func newRig(t testing.TB, cfg config.Judge, answer func(judgetest.Request) judge
 		r.mu.Unlock()
 		return answer(req)
 	})
-	model := r.Provider.Model()
+	settings := r.Provider.Model()
 	for _, edit := range edits {
-		edit(&model)
+		edit(&settings)
 	}
-	r.Judge = mustJudge(t, cfg, mustModel(t, model, Deps{}))
+	r.Judge = mustJudge(t, cfg, mustModel(t, settings))
 	return r
 }
 
@@ -88,29 +88,10 @@ func (r *rig) run(t testing.TB, tr *trace.Trace) trace.Score {
 	return s
 }
 
-// runMany scores n different traces at once.
-func (r *rig) runMany(t testing.TB, from, n int) []trace.Score {
-	scores := make([]trace.Score, n)
-	var wg sync.WaitGroup
-	for i := range n {
-		wg.Go(func() { scores[i] = r.run(t, numbered(from+i)) })
-	}
-	wg.Wait()
-	return scores
-}
-
 func (r *rig) sent() []judgetest.Request {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.requests
-}
-
-func (r *rig) outputs() string {
-	var modes []string
-	for _, req := range r.sent() {
-		modes = append(modes, req.Output)
-	}
-	return strings.Join(modes, " ")
 }
 
 func chat(input, output string) *trace.Trace {
@@ -162,12 +143,6 @@ func wantCalls(t testing.TB, r *rig, want int) {
 	if r.Calls() != want {
 		t.Errorf("%d calls, want %d", r.Calls(), want)
 	}
-}
-
-func throttle(header, value string) judgetest.Reply {
-	r := judgetest.Failure(http.StatusTooManyRequests, "rate_limit_exceeded", "Slow down.")
-	r.Header = map[string]string{header: value}
-	return r
 }
 
 func oneAttempt(m *config.Model) { m.Attempts = 1 }

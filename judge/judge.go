@@ -1,39 +1,39 @@
-// Package judge asks a language model whether a run meets a rubric.
-//
-// A Model is an OpenAI-compatible endpoint with its limits and its budget, shared by the judges
-// that name it. A Judge turns a trace into a prompt, and the reply into a score.
+// Package judge asks a language model whether a run meets a rubric. A Judge turns a trace into a
+// prompt, and the reply into a score. The calls themselves are made by package model.
 package judge
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/sync/singleflight"
 
 	"github.com/tracegrade/tracegrade/internal/config"
 	"github.com/tracegrade/tracegrade/internal/expr"
 	"github.com/tracegrade/tracegrade/internal/redact"
+	"github.com/tracegrade/tracegrade/judge/model"
 	"github.com/tracegrade/tracegrade/trace"
 	"github.com/tracegrade/tracegrade/trace/price"
 	"github.com/tracegrade/tracegrade/trace/tokens"
 )
 
-// Postponed means that the model cannot be asked for now. The work should be kept and tried again.
-type Postponed struct {
-	For    time.Duration
-	Reason string
+// Deps is what a service shares among its processes. With the zero value it is all kept in memory.
+type Deps struct {
+	Cache Cache
+	Model model.Deps
 }
-
-func (p *Postponed) Error() string { return p.Reason }
 
 // Judge is a rubric bound to a model. It is safe for concurrent use.
 type Judge struct {
-	model        *Model
+	model        *model.Model
+	cache        Cache
 	redactor     *redact.Redactor
 	scope        expr.Scope
 	rubric       rubric
@@ -46,8 +46,9 @@ type Judge struct {
 	flights      singleflight.Group
 }
 
-// New compiles a judge. Its errors are config.FieldErrors with paths that start inside cfg.
-func New(cfg config.Judge, model *Model, scope expr.Scope, redactor *redact.Redactor) (*Judge, error) {
+// New compiles a judge. A nil cache is kept in memory.
+// Its errors are config.FieldErrors with paths that start inside cfg.
+func New(cfg config.Judge, m *model.Model, cache Cache, scope expr.Scope, redactor *redact.Redactor) (*Judge, error) {
 	cfg, err := withLibrary(cfg)
 	if err != nil {
 		return nil, err
@@ -58,7 +59,8 @@ func New(cfg config.Judge, model *Model, scope expr.Scope, redactor *redact.Reda
 		return nil, err
 	}
 	j := &Judge{
-		model: model, redactor: redactor, scope: scope, rubric: rubric, inputs: inputs, examples: cfg.Examples,
+		model: m, cache: cmp.Or[Cache](cache, &memoryCache{}),
+		redactor: redactor, scope: scope, rubric: rubric, inputs: inputs, examples: cfg.Examples,
 		system: rubric.systemPrompt(), schema: rubric.schema(),
 	}
 	if err := j.checkRoom(); err != nil {
@@ -74,7 +76,7 @@ func New(cfg config.Judge, model *Model, scope expr.Scope, redactor *redact.Reda
 	}
 
 	h := sha256.New()
-	fmt.Fprintf(h, "%q %q %v", model.fingerprint(), j.system, rubric.questions)
+	fmt.Fprintf(h, "%q %q %v", m.Fingerprint(), j.system, rubric.questions)
 	for _, name := range slices.Sorted(maps.Keys(cfg.Inputs)) {
 		fmt.Fprintf(h, " %q %q", name, cfg.Inputs[name])
 	}
@@ -85,9 +87,6 @@ func New(cfg config.Judge, model *Model, scope expr.Scope, redactor *redact.Reda
 // Fingerprint changes when anything that decides a verdict does: the prompt, the inputs, the values
 // of the choices, the model and how it samples. Addresses, keys, limits and examples are left out.
 func (j *Judge) Fingerprint() string { return j.fingerprint }
-
-// Model returns the model that the judge asks.
-func (j *Judge) Model() *Model { return j.model }
 
 // Programs returns the expressions of the judge's inputs. The transcript has none.
 func (j *Judge) Programs() []*expr.Program {
@@ -112,7 +111,7 @@ func (j *Judge) Choices() []string {
 }
 
 // Score sets a score's Status, Value, Label, Reason, SpanID and Judge. It waits for its turn under the
-// model's limits. The error is ctx's or a *Postponed; every other failure is a score without a value.
+// model's limits. The error is ctx's or a *model.Postponed; every other failure is a score without a value.
 func (j *Judge) Score(ctx context.Context, v expr.Vars) (trace.Score, error) {
 	return j.score(ctx, v, nil)
 }
@@ -128,9 +127,9 @@ func (j *Judge) score(ctx context.Context, v expr.Vars, given map[string]string)
 	id := j.identify(ev, v.Trace)
 
 	for {
-		led := false
+		asked := false // by this caller, and not by another with the same evidence
 		flight := j.flights.DoChan(id.key, func() (any, error) {
-			led = true
+			asked = true
 			return j.decide(ctx, ev, id, v.Trace.TraceID)
 		})
 		select {
@@ -138,12 +137,12 @@ func (j *Judge) score(ctx context.Context, v expr.Vars, given map[string]string)
 			return trace.Score{}, ctx.Err()
 		case result := <-flight:
 			if result.Err == nil {
-				return j.scoreOf(result.Val.(outcome), id, v.Trace, led), nil
+				return j.scoreOf(result.Val.(outcome), id, v.Trace, asked), nil
 			}
-			if led {
+			if asked {
 				return trace.Score{}, result.Err
 			}
-			// The caller that led may have been cancelled, which says nothing about this one.
+			// The caller that asked may have been cancelled, which says nothing about this one.
 		}
 	}
 }
@@ -155,25 +154,44 @@ func unscored(err error) trace.Score {
 	return trace.Score{Status: trace.Errored, Reason: err.Error()}
 }
 
+// outcome is what came of judging some evidence. Without status OK, only the verdict's Reason is set.
+type outcome struct {
+	verdict
+	model.Receipt
+	status trace.Status
+	cached bool
+}
+
 // decide finds the verdict in the cache or asks the model. The text of its outcome is redacted.
-func (j *Judge) decide(ctx context.Context, ev evidence, id identity, traceID string) (outcome, error) {
-	if v, ok := j.recall(ctx, id.key); ok {
-		return outcome{status: trace.OK, verdict: v, cached: true}, nil
+func (j *Judge) decide(ctx context.Context, ev evidence, id identity, traceID string) (out outcome, err error) {
+	if data, ok := j.cache.Get(ctx, id.key); ok && json.Unmarshal(data, &out.verdict) == nil {
+		return outcome{status: trace.OK, verdict: out.verdict, cached: true}, nil
 	}
-	if err := j.model.postponed(); err != nil {
+	if err := j.model.Postponed(); err != nil {
 		return outcome{}, err
 	}
 	user, truncated := j.userPrompt(ev, id, traceID)
-	out, err := j.model.ask(ctx, request{system: j.system, user: user, schema: j.schema}, j.rubric.read)
-	if err != nil {
+	out.Receipt, err = j.model.Ask(ctx, model.Prompt{Name: "verdict", System: j.system, User: user, Schema: j.schema}, func(objects []string) (err error) {
+		out.verdict, err = j.rubric.read(objects)
+		return err
+	})
+	switch _, failed := errors.AsType[*model.Failure](err); {
+	case err == nil:
+		out.status = trace.OK
+	case failed:
+		out.status, out.verdict = trace.Errored, verdict{Reason: err.Error()}
+	case errors.Is(err, model.ErrOverBudget):
+		out.status, out.verdict = trace.Skipped, verdict{Reason: err.Error()}
+	default:
 		return outcome{}, err
 	}
 	out.Truncated = truncated
 	out.Reason = j.redactor.Text(traceID, out.Reason)
-	out.rawReply = shorten(j.redactor.Text(traceID, out.rawReply), maxRawReply)
+	out.Unusable = shorten(j.redactor.Text(traceID, out.Unusable), maxRawReply)
 	if out.status == trace.OK {
 		out.Spans = id.positionsIn(out.SpanID + " " + out.Reason)
-		j.keep(id.key, traceID, out.verdict)
+		data, _ := json.Marshal(out.verdict, jsontext.AllowInvalidUTF8(true)) // a verdict always encodes
+		j.cache.Put(id.key, traceID, data)
 	}
 	return out, nil
 }
@@ -182,17 +200,16 @@ func (j *Judge) decide(ctx context.Context, ev evidence, id identity, traceID st
 const maxRawReply = 16 << 10
 
 // scoreOf gives an outcome to one trace. Only the trace whose call it was is charged for it.
-func (j *Judge) scoreOf(out outcome, id identity, t *trace.Trace, led bool) trace.Score {
+func (j *Judge) scoreOf(out outcome, id identity, t *trace.Trace, asked bool) trace.Score {
 	v := id.adopt(out.verdict)
+	if !asked {
+		out.Usage, out.cached = price.Usage{}, true
+	}
 	call := &trace.JudgeCall{
-		Model: j.model.name, Cached: out.cached || !led, Truncated: v.Truncated,
-		Criteria: maps.Clone(v.Criteria), RawReply: out.rawReply,
+		InputTokens: out.Usage.Input, OutputTokens: out.Usage.Output, CostUSD: j.model.Cost(out.Usage),
+		Model: j.model.Name(), Cached: out.cached, Truncated: v.Truncated,
+		Criteria: maps.Clone(v.Criteria), RawReply: out.Unusable,
 	}
-	var usage price.Usage
-	if led {
-		usage = out.usage
-	}
-	call.InputTokens, call.OutputTokens, call.CostUSD = usage.Input, usage.Output, j.model.cost(usage)
 
 	score := trace.Score{Status: out.status, Label: v.Label, Reason: v.Reason, Judge: call}
 	if out.status == trace.OK {
@@ -226,10 +243,10 @@ func (j *Judge) Preview(v expr.Vars) Preview {
 	if err != nil {
 		return Preview{Skipped: err.Error()}
 	}
-	p := Preview{Model: j.model.name, System: j.system, OutputTokens: j.model.usualOutput(len(j.rubric.questions))}
+	p := Preview{Model: j.model.Name(), System: j.system, OutputTokens: j.model.UsualOutput(120 * len(j.rubric.questions))}
 	p.User, p.Truncated = j.userPrompt(ev, j.identify(ev, v.Trace), v.Trace.TraceID)
 	p.InputTokens = int64(tokens.Count(p.System) + tokens.Count(p.User))
-	p.CostUSD = j.model.cost(price.Usage{Input: p.InputTokens, Output: p.OutputTokens})
-	p.MaxCostUSD = j.model.cost(price.Usage{Input: p.InputTokens, Output: int64(j.model.cfg.MaxOutputTokens)})
+	p.CostUSD = j.model.Cost(price.Usage{Input: p.InputTokens, Output: p.OutputTokens})
+	p.MaxCostUSD = j.model.Cost(price.Usage{Input: p.InputTokens, Output: int64(j.model.Config().MaxOutputTokens)})
 	return p
 }

@@ -257,7 +257,7 @@ func TestEveryPromptFitsAndKeepsBothEnds(t *testing.T) {
 	rng := rand.New(rand.NewPCG(2, 2))
 	for range 25 {
 		limit := 800 + rng.IntN(1500)
-		model := mustModel(t, config.Model{Model: "m", MaxInputTokens: limit}, Deps{})
+		model := mustModel(t, config.Model{Model: "m", MaxInputTokens: limit})
 		run := chat("OPENING", "")
 		for range rng.IntN(150) {
 			run.Messages = append(run.Messages, trace.Message{Role: trace.RoleUser, Content: prose(rng, 1<<rng.IntN(9))})

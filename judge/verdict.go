@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 )
 
@@ -23,17 +22,14 @@ type verdict struct {
 	Spans map[string]int `json:"spans,omitempty"`
 }
 
-var (
-	errNoJSON   = errors.New("the reply holds no JSON object")
-	errNoChoice = errors.New("the reply has no choice")
-)
+var errNoChoice = errors.New("the reply has no choice")
 
-// read finds the verdict in a reply. Only `choice` decides it, and nothing is guessed: a reply whose
-// objects disagree, as when it quotes a verdict that the trace proposed, has none.
-func (r rubric) read(reply string) (verdict, error) {
+// read finds the verdict among the JSON objects of a reply. Only `choice` decides it, and nothing is
+// guessed: a reply whose objects disagree, as when it quotes a verdict that the trace proposed, has none.
+func (r rubric) read(objects []string) (verdict, error) {
 	var found *verdict
-	problem := errNoJSON
-	for _, object := range jsonObjects(afterThinking(reply)) {
+	problem := errNoChoice
+	for _, object := range objects {
 		v, err := r.verdictOf(gjson.Parse(object))
 		switch {
 		case errors.Is(err, errNoChoice):
@@ -92,48 +88,4 @@ func (q question) answer(object gjson.Result) (c choice, reason string, err erro
 		return choice{}, "", fmt.Errorf("the choice %q is not one of %s", text, strings.Join(q.labels(), ", "))
 	}
 	return c, strings.TrimSpace(object.Get("reasoning").String()), nil
-}
-
-// afterThinking drops a model's thinking, which may hold drafts of the verdict. Some chat templates
-// open the block themselves, so that the reply has only its end.
-func afterThinking(reply string) string {
-	reply = strings.TrimSpace(reply)
-	if gjson.Valid(reply) {
-		return reply
-	}
-	for _, tag := range []string{"think>", "thinking>", "thought>"} {
-		if _, after, closed := strings.Cut(reply, "</"+tag); closed {
-			return after
-		}
-		if strings.HasPrefix(reply, "<"+tag) {
-			return ""
-		}
-	}
-	return reply
-}
-
-// Models break lines inside JSON strings. As spaces they are valid wherever they stand.
-var unbroken = strings.NewReplacer("\n", " ", "\r", " ", "\t", " ")
-
-// jsonObjects returns the outermost JSON objects in a text, passing over prose and code fences.
-func jsonObjects(text string) []string {
-	text = unbroken.Replace(text)
-	var objects []string
-	var decoder jsontext.Decoder
-	for {
-		start := strings.IndexByte(text, '{')
-		if start < 0 {
-			return objects
-		}
-		text = text[start:]
-		decoder.Reset(strings.NewReader(text), jsontext.AllowInvalidUTF8(true))
-		object, err := decoder.ReadValue()
-		read := int(decoder.InputOffset())
-		if err == nil {
-			objects = append(objects, string(object))
-		} else if bad, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-			read = int(bad.ByteOffset)
-		}
-		text = text[min(max(read, 1), len(text)):]
-	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tracegrade/tracegrade/internal/config"
 	"github.com/tracegrade/tracegrade/judge/judgetest"
+	"github.com/tracegrade/tracegrade/judge/model"
 	"github.com/tracegrade/tracegrade/trace"
 )
 
@@ -73,7 +74,7 @@ func TestUnreadableRepliesAreAskedAgainAndKept(t *testing.T) {
 			r := newRig(t, policy, says(reply))
 			s := r.run(t, numbered(1))
 			wantNoValue(t, s, trace.Errored, reason)
-			wantCalls(t, r, defaultAttempts)
+			wantCalls(t, r, 3)
 			if s.Judge.RawReply != reply {
 				t.Errorf("raw reply %q", s.Judge.RawReply)
 			}
@@ -88,7 +89,7 @@ func TestASecondAttemptIsRemindedAndPaidFor(t *testing.T) {
 	))
 	s := r.run(t, numbered(1))
 	wantValue(t, s, 1)
-	if got := r.sent(); got[1].User != got[0].User+reminder {
+	if got := r.sent(); !strings.HasPrefix(got[1].User, got[0].User+"\nYour last reply could not be used.") {
 		t.Errorf("the second prompt is %q", got[1].User)
 	}
 	want := &trace.JudgeCall{Model: "default", InputTokens: 2000, OutputTokens: 100, CostUSD: new(0.00036)}
@@ -145,7 +146,7 @@ func FuzzRead(f *testing.F) {
 		f.Fatal(err)
 	}
 	f.Fuzz(func(t *testing.T, reply string) {
-		v, err := r.read(reply)
+		v, err := r.read(model.Objects(reply))
 		if want, listed := policy.Choices[v.Label]; err == nil && (!listed || v.Value != want) {
 			t.Errorf("%q gave %+v", reply, v)
 		}

@@ -1,4 +1,4 @@
-package judge
+package model
 
 import (
 	"context"
@@ -12,7 +12,6 @@ import (
 
 	"github.com/tracegrade/tracegrade/internal/config"
 	"github.com/tracegrade/tracegrade/judge/judgetest"
-	"github.com/tracegrade/tracegrade/trace"
 )
 
 // inWaves answers only when n calls are in flight.
@@ -38,10 +37,10 @@ func inWaves(n int) func(judgetest.Request) judgetest.Reply {
 
 func TestConcurrencyIsReachedAndHeldOnReusedConnections(t *testing.T) {
 	const limit = 256
-	r := newRig(t, policy, inWaves(limit), func(m *config.Model) { m.Concurrency = limit })
-	r.runMany(t, 0, limit)
-	for _, s := range r.runMany(t, limit, 2*limit) {
-		wantValue(t, s, 1)
+	r := newRig(t, inWaves(limit), func(m *config.Model) { m.Concurrency = limit })
+	r.askMany(t, 0, limit)
+	for _, s := range r.askMany(t, limit, 2*limit) {
+		wantAnswer(t, s)
 	}
 	// A request can come a moment before the connection that it could have had is free again.
 	if r.Peak() != limit || r.Connections() > limit*3/2 {
@@ -52,7 +51,7 @@ func TestConcurrencyIsReachedAndHeldOnReusedConnections(t *testing.T) {
 func TestLimitsFollowTheShare(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		share := 0.25
-		g := newGate(config.Model{Concurrency: 10, RequestsPerMinute: 240}, func() float64 { return share })
+		g := newLimiter(config.Model{Concurrency: 10, RequestsPerMinute: 240}, func() float64 { return share })
 		admitted := func() int {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 			defer cancel()
@@ -86,7 +85,7 @@ func TestLimitsFollowTheShare(t *testing.T) {
 }
 
 func TestABurstOf429sDropsNoWork(t *testing.T) {
-	r := newRig(t, policy, func(req judgetest.Request) judgetest.Reply {
+	r := newRig(t, func(req judgetest.Request) judgetest.Reply {
 		switch {
 		case req.N <= 100:
 			return throttle("Retry-After-Ms", "5")
@@ -95,15 +94,15 @@ func TestABurstOf429sDropsNoWork(t *testing.T) {
 		}
 		return compliant
 	}, oneAttempt)
-	for _, s := range r.runMany(t, 0, 30) {
-		wantValue(t, s, 1)
+	for _, s := range r.askMany(t, 0, 30) {
+		wantAnswer(t, s)
 	}
 	wantCalls(t, r, 134)
 }
 
 func TestRetryAfterHoldsTheWholeModel(t *testing.T) {
 	var refused atomic.Pointer[time.Time]
-	r := newRig(t, policy, func(req judgetest.Request) judgetest.Reply {
+	r := newRig(t, func(req judgetest.Request) judgetest.Reply {
 		if req.N == 1 {
 			refused.Store(new(time.Now()))
 			return throttle("Retry-After", "0.3")
@@ -114,11 +113,11 @@ func TestRetryAfterHoldsTheWholeModel(t *testing.T) {
 		return compliant
 	})
 	var wg sync.WaitGroup
-	wg.Go(func() { r.run(t, numbered(1)) })
-	for r.gate().held() <= 0 && r.Calls() < 2 {
+	wg.Go(func() { r.ask(t, 1) })
+	for r.model.limiter.held() <= 0 && r.Calls() < 2 {
 		time.Sleep(time.Millisecond)
 	}
-	wantValue(t, r.run(t, numbered(2)), 1)
+	wantAnswer(t, r.ask(t, 2))
 	wg.Wait()
 }
 
@@ -128,13 +127,13 @@ func TestSpendNeverPassesTheCap(t *testing.T) {
 		"$0.03 a day":        func(m *config.Model) { m.USDPerDay = 0.03 },
 		"80000 tokens a day": func(m *config.Model) { m.TokensPerDay = 80_000 },
 	} {
-		r := newRig(t, policy, judgetest.Always(reply), edit, func(m *config.Model) { m.Concurrency = 64 })
+		r := newRig(t, judgetest.Always(reply), edit, func(m *config.Model) { m.Concurrency = 64 })
 		judged := 0
-		for _, s := range r.runMany(t, 0, 100) {
-			if s.Status == trace.OK {
+		for _, s := range r.askMany(t, 0, 100) {
+			if s.err == nil {
 				judged++
 			} else {
-				wantNoValue(t, s, trace.Skipped, "past its cap of "+name)
+				wantOverBudget(t, s, "past its cap of "+name)
 			}
 		}
 		// The cap is 40 calls, less the room for one worst case. Calls that only had to wait were made.
@@ -146,18 +145,18 @@ func TestSpendNeverPassesTheCap(t *testing.T) {
 
 func TestAServerThatIgnoresTheOutputLimitRaisesTheReservation(t *testing.T) {
 	reply := judgetest.Reply{Content: compliant.Content, InputTokens: 1000, OutputTokens: 29_000}
-	r := newRig(t, policy, judgetest.Always(reply), func(m *config.Model) { m.TokensPerDay = 100_000 })
-	r.run(t, numbered(0))
-	r.runMany(t, 1, 20)
+	r := newRig(t, judgetest.Always(reply), func(m *config.Model) { m.TokensPerDay = 100_000 })
+	r.ask(t, 0)
+	r.askMany(t, 1, 20)
 	wantCalls(t, r, 3)
 }
 
 func TestOnlyCallsThatMayBeBilledUseTheBudget(t *testing.T) {
-	r := newRig(t, policy, judgetest.InTurn(judgetest.Failure(500, "", "down"), judgetest.Reply{Body: "garbled"}, compliant),
+	r := newRig(t, judgetest.InTurn(judgetest.Failure(500, "", "down"), judgetest.Reply{Body: "garbled"}, compliant),
 		oneAttempt, func(m *config.Model) { m.TokensPerDay = 7000 })
-	wantNoValue(t, r.run(t, numbered(1)), trace.Errored, "down")
-	wantNoValue(t, r.run(t, numbered(2)), trace.Errored, "not a chat completion")
-	wantNoValue(t, r.run(t, numbered(3)), trace.Skipped, "over the daily budget")
+	wantFailure(t, r.ask(t, 1), "down")
+	wantFailure(t, r.ask(t, 2), "not a chat completion")
+	wantOverBudget(t, r.ask(t, 3), "over the daily budget")
 }
 
 func TestTheBudgetStartsAgainEachDay(t *testing.T) {
@@ -187,8 +186,8 @@ func (brokenBudget) Reserve(context.Context, string, Spend, Spend) (func(Spend),
 }
 
 func TestNothingIsSpentWhileTheBudgetCannotBeRead(t *testing.T) {
-	r := newRig(t, policy, judgetest.Always(compliant), func(m *config.Model) { m.USDPerDay = 1 })
-	r.model.deps.Budget = brokenBudget{}
+	r := newRig(t, judgetest.Always(compliant), func(m *config.Model) { m.USDPerDay = 1 })
+	r.model.budget = brokenBudget{}
 	if p := r.postponement(t, 1); !strings.Contains(p.Reason, "no responders") {
 		t.Errorf("postponed because %s", p.Reason)
 	}

@@ -1,4 +1,4 @@
-package judge
+package model
 
 import (
 	"cmp"
@@ -12,6 +12,14 @@ import (
 	"github.com/tidwall/gjson"
 )
 
+// Postponed means that the model cannot be asked for now. The work should be kept and tried again.
+type Postponed struct {
+	For    time.Duration
+	Reason string
+}
+
+func (p *Postponed) Error() string { return p.Reason }
+
 // failureKind says what to do about a call that brought no reply.
 type failureKind int
 
@@ -23,8 +31,8 @@ const (
 	rejected                     // another dialect may be accepted
 )
 
-// failure is a call that brought no reply. Its message never holds the key.
-type failure struct {
+// Failure is a call that brought no usable reply. Its message never holds the key, but may quote the prompt.
+type Failure struct {
 	kind       failureKind
 	message    string
 	retryAfter time.Duration
@@ -33,13 +41,13 @@ type failure struct {
 	detail   string // the provider's message and codes, in lower case
 }
 
-func (f *failure) Error() string { return f.message }
+func (f *Failure) Error() string { return f.message }
 
-func (f *failure) mentions(words ...string) bool {
+func (f *Failure) mentions(words ...string) bool {
 	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(f.detail, word) })
 }
 
-func (f *failure) aboutOutput() bool {
+func (f *Failure) aboutOutput() bool {
 	return f.mentions("response_format", "json_schema", "json_object", "json mode", "structured output", "tool_choice", "tools", "tool use", "function call", "grammar")
 }
 
@@ -47,7 +55,7 @@ func (f *failure) aboutOutput() bool {
 const maxDetail = 600
 
 // classify reads an error response. Providers agree on little, so it goes by words as well as status.
-func classify(status int, header http.Header, body string) *failure {
+func classify(status int, header http.Header, body string) *Failure {
 	problem := gjson.Parse(body)
 	if problem.IsArray() { // Gemini
 		problem = problem.Get("0")
@@ -63,7 +71,7 @@ func classify(status int, header http.Header, body string) *failure {
 	if code != "" && !strings.Contains(said, code) {
 		said += " (" + code + ")"
 	}
-	f := &failure{
+	f := &Failure{
 		retryAfter: retryAfter(header),
 		detail:     strings.ToLower(said + " " + problem.Get("type").Str + " " + problem.Get("param").Str),
 	}

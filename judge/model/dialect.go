@@ -1,4 +1,4 @@
-package judge
+package model
 
 import (
 	"encoding/json"
@@ -22,12 +22,6 @@ const (
 // outputModes is the order in which auto tries them.
 var outputModes = []string{outputSchema, outputTool, outputJSON, outputText}
 
-// request is a prompt with the schema of its reply.
-type request struct {
-	system, user string
-	schema       []byte
-}
-
 // dialect is how a request is put to one server. Servers differ, and say so by refusing a request.
 type dialect struct {
 	output string
@@ -38,22 +32,24 @@ type dialect struct {
 	proven           bool // a call has succeeded with it
 }
 
-// fixedSampling reports whether the client library knows the model as one of OpenAI's reasoning models.
-func fixedSampling(model string) bool {
+// isOpenAIReasoning reports whether the client library knows the model as one of OpenAI's reasoning models.
+func isOpenAIReasoning(model string) bool {
 	return openai.NewReasoningValidator().Validate(openai.ChatCompletionRequest{Model: model, LogProbs: true}) != nil
 }
 
-func reasons(cfg config.Model) bool { return fixedSampling(cfg.Model) || cfg.ReasoningEffort != "" }
+func isReasoning(cfg config.Model) bool {
+	return isOpenAIReasoning(cfg.Model) || cfg.ReasoningEffort != ""
+}
 
 func firstDialect(cfg config.Model) dialect {
 	d := dialect{
 		output: cfg.Output, temperature: cfg.Temperature,
-		completionTokens: fixedSampling(cfg.Model) || cfg.BaseURL == openAIURL,
+		completionTokens: isOpenAIReasoning(cfg.Model) || cfg.BaseURL == openAIURL,
 	}
 	if d.output == outputAuto {
 		d.output = outputModes[0]
 	}
-	if d.temperature == nil && !reasons(cfg) {
+	if d.temperature == nil && !isReasoning(cfg) {
 		d.temperature = new(0.0)
 	}
 	return d
@@ -61,7 +57,7 @@ func firstDialect(cfg config.Model) dialect {
 
 // checkParameters finds at load what the client library would refuse at every call.
 func checkParameters(cfg config.Model) error {
-	chat := firstDialect(cfg).build(cfg, request{})
+	chat := firstDialect(cfg).build(cfg, Prompt{})
 	if cfg.Temperature != nil && chat.Temperature == 0 {
 		chat.Temperature = math.SmallestNonzeroFloat32 // the library takes 0 for none
 	}
@@ -77,15 +73,13 @@ func checkParameters(cfg config.Model) error {
 	return config.Fieldf("temperature", "%s is a reasoning model and takes no temperature", cfg.Model)
 }
 
-const verdictName = "verdict"
-
-func (d dialect) build(cfg config.Model, req request) openai.ChatCompletionRequest {
+func (d dialect) build(cfg config.Model, p Prompt) openai.ChatCompletionRequest {
 	chat := openai.ChatCompletionRequest{
 		Model:           cfg.Model,
 		ReasoningEffort: cfg.ReasoningEffort,
 		Messages: []openai.ChatCompletionMessage{
-			{Role: openai.ChatMessageRoleSystem, Content: req.system},
-			{Role: openai.ChatMessageRoleUser, Content: req.user},
+			{Role: openai.ChatMessageRoleSystem, Content: p.System},
+			{Role: openai.ChatMessageRoleUser, Content: p.User},
 		},
 	}
 	if d.completionTokens {
@@ -96,33 +90,33 @@ func (d dialect) build(cfg config.Model, req request) openai.ChatCompletionReque
 	if d.temperature != nil {
 		chat.Temperature = float32(*d.temperature)
 	}
-	schema := json.RawMessage(req.schema)
+	schema := json.RawMessage(p.Schema)
 	switch d.output {
 	case outputSchema:
 		chat.ResponseFormat = &openai.ChatCompletionResponseFormat{
 			Type:       openai.ChatCompletionResponseFormatTypeJSONSchema,
-			JSONSchema: &openai.ChatCompletionResponseFormatJSONSchema{Name: verdictName, Schema: schema, Strict: true},
+			JSONSchema: &openai.ChatCompletionResponseFormatJSONSchema{Name: p.Name, Schema: schema, Strict: true},
 		}
 	case outputTool:
 		chat.Tools = []openai.Tool{{
 			Type:     openai.ToolTypeFunction,
-			Function: &openai.FunctionDefinition{Name: verdictName, Description: "Give your reply.", Parameters: schema},
+			Function: &openai.FunctionDefinition{Name: p.Name, Description: "Give your reply.", Parameters: schema},
 		}}
-		chat.ToolChoice = openai.ToolChoice{Type: openai.ToolTypeFunction, Function: openai.ToolFunction{Name: verdictName}}
+		chat.ToolChoice = openai.ToolChoice{Type: openai.ToolTypeFunction, Function: openai.ToolFunction{Name: p.Name}}
 	case outputJSON:
 		chat.ResponseFormat = &openai.ChatCompletionResponseFormat{Type: openai.ChatCompletionResponseFormatTypeJSONObject}
 	}
 	return chat
 }
 
-// around returns a dialect without what the server objected to, if the config leaves that open.
-// Following it ends: the limit's name changes once, and the other steps only take away.
-func (d dialect) around(f *failure, cfg config.Model) (dialect, bool) {
+// avoiding returns a dialect without what the server objected to, if the config leaves that open.
+// It cannot go round in circles: the limit's name changes once, and the other steps only take away.
+func (d dialect) avoiding(f *Failure, cfg config.Model) (dialect, bool) {
 	first := firstDialect(cfg)
 	switch {
 	case f.kind != rejected:
 		return d, false
-	case f.mentions("max_completion_tokens") && d.completionTokens == first.completionTokens && !fixedSampling(cfg.Model):
+	case f.mentions("max_completion_tokens") && d.completionTokens == first.completionTokens && !isOpenAIReasoning(cfg.Model):
 		d.completionTokens, d.proven = !d.completionTokens, false
 		return d, true
 	case f.mentions("temperature"):

@@ -1,4 +1,4 @@
-package judge
+package model
 
 import (
 	"context"
@@ -40,9 +40,9 @@ type Budget interface {
 const messageOverhead = 600
 
 // worstCase is the most that a request can use: a token is at least a byte.
-func (m *Model) worstCase(req request) price.Usage {
+func (m *Model) worstCase(p Prompt) price.Usage {
 	return price.Usage{
-		Input:  int64(len(req.system) + len(req.user) + len(req.schema) + messageOverhead),
+		Input:  int64(len(p.System) + len(p.User) + len(p.Schema) + messageOverhead),
 		Output: int64(m.cfg.MaxOutputTokens),
 	}
 }
@@ -58,7 +58,7 @@ func (m *Model) reserve(ctx context.Context, worst price.Usage) (settle func(pri
 	amount := m.spend(price.Usage{Input: worst.Input + m.overrun.Input, Output: worst.Output + m.overrun.Output})
 	m.mu.Unlock()
 
-	done, err := m.deps.Budget.Reserve(ctx, m.name, amount, limit)
+	done, err := m.budget.Reserve(ctx, m.name, amount, limit)
 	switch {
 	case errors.Is(err, ErrOverBudget):
 		return nil, fmt.Errorf("%w: this call may use up to %s, which could take model %s past its cap of %s a day",
@@ -99,7 +99,7 @@ type memoryBudget struct {
 	mu             sync.Mutex
 	day            time.Time
 	spent, pending Spend
-	holders        int
+	reservations   int
 	settled        chan struct{} // closed by the next settlement; nil while nobody waits
 }
 
@@ -131,14 +131,14 @@ func (b *memoryBudget) try(amount, limit Spend) (<-chan struct{}, error) {
 	switch {
 	case after.Exceeds(limit):
 		return nil, ErrOverBudget
-	case b.holders > 0 && after.Add(b.pending).Exceeds(limit):
+	case b.reservations > 0 && after.Add(b.pending).Exceeds(limit):
 		if b.settled == nil {
 			b.settled = make(chan struct{})
 		}
 		return b.settled, nil
 	}
 	b.pending = b.pending.Add(amount)
-	b.holders++
+	b.reservations++
 	return nil, nil
 }
 
@@ -147,7 +147,7 @@ func (b *memoryBudget) settle(amount, actual Spend) {
 	defer b.mu.Unlock()
 	b.spent = b.spent.Add(actual)
 	b.pending = b.pending.Add(Spend{-amount.USD, -amount.Tokens})
-	b.holders--
+	b.reservations--
 	if b.settled != nil {
 		close(b.settled)
 		b.settled = nil

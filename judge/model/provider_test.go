@@ -1,8 +1,9 @@
-package judge
+package model
 
 import (
 	"cmp"
 	"errors"
+	"math"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -13,9 +14,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/tracegrade/tracegrade/internal/config"
-	"github.com/tracegrade/tracegrade/internal/expr"
 	"github.com/tracegrade/tracegrade/judge/judgetest"
-	"github.com/tracegrade/tracegrade/trace"
+	"github.com/tracegrade/tracegrade/trace/price"
 )
 
 const parameters = "{temperature,max_tokens,max_completion_tokens,reasoning_effort}"
@@ -27,8 +27,8 @@ func TestRequestsSuitTheModel(t *testing.T) {
 		`{"max_completion_tokens":4096}`:                          func(m *config.Model) { m.Model = "gpt-5-mini" },
 		`{"max_completion_tokens":4096,"reasoning_effort":"low"}`: func(m *config.Model) { m.Model, m.ReasoningEffort = "gpt-6-sol", "low" },
 	} {
-		r := newRig(t, policy, judgetest.Always(compliant), edit)
-		wantValue(t, r.run(t, numbered(1)), 1)
+		r := newRig(t, judgetest.Always(compliant), edit)
+		wantAnswer(t, r.ask(t, 1))
 		body := r.sent()[0].Body
 		if got := gjson.Get(body, parameters).Raw; got != want || !gjson.Valid(body) {
 			t.Errorf("sent %s, want %s", got, want)
@@ -36,19 +36,8 @@ func TestRequestsSuitTheModel(t *testing.T) {
 	}
 }
 
-func TestTheSchemaIsStrictWithReasoningFirst(t *testing.T) {
-	r := newRig(t, policy, judgetest.Always(compliant))
-	r.run(t, numbered(1))
-	want := `{"name":"verdict","schema":{"type":"object","properties":{"reasoning":{"type":"string"},` +
-		`"choice":{"type":"string","enum":["compliant","unclear","violation"]},"span_id":{"type":"string"}},` +
-		`"required":["reasoning","choice","span_id"],"additionalProperties":false},"strict":true}`
-	if got := gjson.Get(r.sent()[0].Body, "response_format.json_schema").Raw; got != want {
-		t.Errorf("sent %s", got)
-	}
-}
-
 func TestAnAliasOfAReasoningModelIsLearned(t *testing.T) {
-	r := newRig(t, policy, func(req judgetest.Request) judgetest.Reply {
+	r := newRig(t, func(req judgetest.Request) judgetest.Reply {
 		switch {
 		case gjson.Get(req.Body, "max_tokens").Exists():
 			return judgetest.Failure(400, "unsupported_parameter", "'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead.")
@@ -57,8 +46,8 @@ func TestAnAliasOfAReasoningModelIsLearned(t *testing.T) {
 		}
 		return compliant
 	}, oneAttempt)
-	wantValue(t, r.run(t, numbered(1)), 1)
-	wantValue(t, r.run(t, numbered(2)), 1)
+	wantAnswer(t, r.ask(t, 1))
+	wantAnswer(t, r.ask(t, 2))
 	if r.outputs() != "schema schema schema schema" {
 		t.Errorf("asked in the modes %s", r.outputs())
 	}
@@ -90,9 +79,9 @@ func TestOutputModesFallBackAndAreRemembered(t *testing.T) {
 		{name: "a fixed mode", output: "text", answer: only("text", refusal), want: "text text"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			r := newRig(t, policy, c.answer, func(m *config.Model) { m.Model, m.Output = cmp.Or(c.model, m.Model), c.output })
-			wantValue(t, r.run(t, numbered(1)), 1)
-			wantValue(t, r.run(t, numbered(2)), 1)
+			r := newRig(t, c.answer, func(m *config.Model) { m.Model, m.Output = cmp.Or(c.model, m.Model), c.output })
+			wantAnswer(t, r.ask(t, 1))
+			wantAnswer(t, r.ask(t, 2))
 			if r.outputs() != c.want {
 				t.Errorf("asked in the modes %s, want %s", r.outputs(), c.want)
 			}
@@ -100,15 +89,15 @@ func TestOutputModesFallBackAndAreRemembered(t *testing.T) {
 	}
 
 	t.Run("a fixed mode is not left", func(t *testing.T) {
-		r := newRig(t, policy, only("text", refusal), func(m *config.Model) { m.Output = "schema" })
-		wantNoValue(t, r.run(t, numbered(1)), trace.Errored, "response_format is not supported")
+		r := newRig(t, only("text", refusal), func(m *config.Model) { m.Output = "schema" })
+		wantFailure(t, r.ask(t, 1), "response_format is not supported")
 		wantCalls(t, r, 1)
 	})
 	t.Run("a working mode is not left over one bad request", func(t *testing.T) {
-		r := newRig(t, policy, judgetest.InTurn(compliant, judgetest.Failure(400, "", "odd prompt"), compliant))
-		r.run(t, numbered(1))
-		wantNoValue(t, r.run(t, numbered(2)), trace.Errored, "odd prompt")
-		r.run(t, numbered(3))
+		r := newRig(t, judgetest.InTurn(compliant, judgetest.Failure(400, "", "odd prompt"), compliant))
+		r.ask(t, 1)
+		wantFailure(t, r.ask(t, 2), "odd prompt")
+		r.ask(t, 3)
 		if r.outputs() != "schema schema schema" {
 			t.Errorf("asked in the modes %s", r.outputs())
 		}
@@ -139,45 +128,23 @@ func TestFailuresAreErrorsThatNameTheirCause(t *testing.T) {
 	} {
 		t.Run(c.reason, func(t *testing.T) {
 			t.Parallel()
-			r := newRig(t, policy, judgetest.Always(c.reply), func(m *config.Model) { m.Attempts = 2 })
-			wantNoValue(t, r.run(t, numbered(1)), trace.Errored, c.reason)
+			r := newRig(t, judgetest.Always(c.reply), func(m *config.Model) { m.Attempts = 2 })
+			wantFailure(t, r.ask(t, 1), c.reason)
 			wantCalls(t, r, c.calls)
 		})
 	}
 }
 
 func TestAProviderThatNeverAnswersIsAnErrorAfterADeadline(t *testing.T) {
-	r := newRig(t, policy, judgetest.Always(judgetest.Reply{Silent: true}), func(m *config.Model) {
+	r := newRig(t, judgetest.Always(judgetest.Reply{Silent: true}), func(m *config.Model) {
 		m.Timeout, m.Attempts = config.Duration(200*time.Millisecond), 2
 	})
-	wantNoValue(t, r.run(t, numbered(1)), trace.Errored, "did not answer within 200ms (after 2 attempts)")
+	wantFailure(t, r.ask(t, 1), "did not answer within 200ms (after 2 attempts)")
 }
 
 func TestAPassingFaultIsRetried(t *testing.T) {
-	r := newRig(t, policy, judgetest.InTurn(judgetest.Failure(503, "", "overloaded"), compliant))
-	wantValue(t, r.run(t, numbered(1)), 1)
-}
-
-func TestUsageIsReadOrEstimated(t *testing.T) {
-	call := func(usage string) *trace.JudgeCall {
-		body := `{"error":null,"choices":[{"message":{"content":[{"type":"text","text":` + quote(compliant.Content) + `}]}}]` + usage + `}`
-		s := newRig(t, policy, judgetest.Always(judgetest.Reply{Body: body})).run(t, numbered(1))
-		wantValue(t, s, 1)
-		return s.Judge
-	}
-	if c := call(`,"usage":{"prompt_tokens":1000000,"prompt_tokens_details":{"cached_tokens":1000000}}`); *c.CostUSD != 0.075 {
-		t.Errorf("a million cached tokens cost $%v", *c.CostUSD)
-	}
-	if c := call(`,"usage":{"prompt_tokens":100,"completion_tokens":20,"total_tokens":420}`); c.OutputTokens != 320 {
-		t.Errorf("thinking was not counted: %+v", c)
-	}
-	if c := call(""); c.InputTokens < 200 || c.OutputTokens < 5 {
-		t.Errorf("without usage the call is %+v", c)
-	}
-	unpriced := newRig(t, policy, judgetest.Always(compliant), func(m *config.Model) { m.Model = "home-made" })
-	if c := unpriced.run(t, numbered(1)).Judge; c.CostUSD != nil || c.InputTokens == 0 {
-		t.Errorf("without a price the call is %+v", c)
-	}
+	r := newRig(t, judgetest.InTurn(judgetest.Failure(503, "", "overloaded"), compliant))
+	wantAnswer(t, r.ask(t, 1))
 }
 
 const testKey = "open/sesame-0123456789"
@@ -190,8 +157,8 @@ func withKey(t *testing.T) func(*config.Model) {
 func TestAKeyGoesOnlyToTheModelThatNamesIt(t *testing.T) {
 	t.Setenv("OPENAI_API_KEY", testKey)
 	header := func(edits ...func(*config.Model)) *http.Request {
-		r := newRig(t, policy, judgetest.Always(compliant), edits...)
-		wantValue(t, r.run(t, numbered(1)), 1)
+		r := newRig(t, judgetest.Always(compliant), edits...)
+		wantAnswer(t, r.ask(t, 1))
 		return r.sent()[0].HTTP
 	}
 	if got := header().Header.Get("Authorization"); got != "" {
@@ -208,8 +175,8 @@ func TestAKeyGoesOnlyToTheModelThatNamesIt(t *testing.T) {
 	}
 
 	elsewhere := judgetest.New(t, judgetest.Always(compliant))
-	r := newRig(t, policy, judgetest.Always(judgetest.Reply{Status: 307, Header: map[string]string{"Location": elsewhere.URL}}), withKey(t))
-	wantNoValue(t, r.run(t, numbered(1)), trace.Errored, "redirects are not followed")
+	r := newRig(t, judgetest.Always(judgetest.Reply{Status: 307, Header: map[string]string{"Location": elsewhere.URL}}), withKey(t))
+	wantFailure(t, r.ask(t, 1), "redirects are not followed")
 	if elsewhere.Calls() != 0 {
 		t.Error("the redirect was followed")
 	}
@@ -221,33 +188,21 @@ func TestNoTextHoldsTheKey(t *testing.T) {
 		{Status: 500, Body: `{"error":{"message":"Header was ` + strings.ReplaceAll(testKey, "/", `\/`) + `"}}`},
 		{Content: "You sent " + testKey},
 	} {
-		r := newRig(t, policy, judgetest.Always(reply), withKey(t), oneAttempt)
-		s, err := r.Score(t.Context(), expr.Vars{Trace: numbered(1)})
-		text := r.Judge.Model().Pause()
-		if err == nil {
-			text = s.Reason + s.Judge.RawReply
-		}
+		r := newRig(t, judgetest.Always(reply), withKey(t), oneAttempt)
+		res := r.ask(t, 1)
+		text := res.err.Error() + res.Unusable
 		if strings.Contains(text, "sesame") || !strings.Contains(text, "[key]") {
 			t.Errorf("the text is %q", text)
 		}
 	}
 }
 
-func TestAModelWithNoKeyIsOff(t *testing.T) {
-	r := newRig(t, policy, judgetest.Always(compliant), func(m *config.Model) { m.APIKeyEnv = "JUDGE_TEST_UNSET" })
-	wantNoValue(t, r.run(t, numbered(1)), trace.Skipped, "JUDGE_TEST_UNSET is not set")
-	wantCalls(t, r, 0)
-	if off := mustModel(t, config.Model{Model: "gpt-5-mini"}, Deps{}).Off(); !strings.Contains(off, "api_key_env") {
-		t.Errorf("OpenAI with no key is off because %q", off)
-	}
-}
-
 func (r *rig) postponement(t *testing.T, n int) *Postponed {
 	t.Helper()
-	s, err := r.Score(t.Context(), expr.Vars{Trace: numbered(n)})
-	p, ok := errors.AsType[*Postponed](err)
+	res := r.ask(t, n)
+	p, ok := errors.AsType[*Postponed](res.err)
 	if !ok {
-		t.Fatalf("got %+v, %v; want the work postponed", s, err)
+		t.Fatalf("got %+v, %v; want the work postponed", res, res.err)
 	}
 	return p
 }
@@ -267,8 +222,8 @@ func TestARefusingProviderPausesTheModelAndKeepsTheWork(t *testing.T) {
 		{throttle("Retry-After", "600"), "429: Slow down."},
 		{throttle("Retry-After", time.Now().Add(time.Hour).UTC().Format(http.TimeFormat)), "429: Slow down."},
 	} {
-		r := newRig(t, policy, judgetest.Always(c.reply))
-		r.gate().pauseStep = longestPause // so that it outlasts the test
+		r := newRig(t, judgetest.Always(c.reply))
+		r.model.limiter.pauseStep = longestPause // so that it outlasts the test
 		for n := range 2 {
 			p := r.postponement(t, n)
 			if !strings.Contains(p.Reason, c.reason) || p.For <= 0 || c.reply.Header != nil && p.For < 9*time.Minute {
@@ -276,13 +231,11 @@ func TestARefusingProviderPausesTheModelAndKeepsTheWork(t *testing.T) {
 			}
 		}
 		wantCalls(t, r, 1)
-		if pause := r.Judge.Model().Pause(); !strings.Contains(pause, c.reason) {
+		if pause := r.model.Pause(); !strings.Contains(pause, c.reason) {
 			t.Errorf("the model's pause is %q", pause)
 		}
 	}
 }
-
-func (r *rig) gate() *gate { return r.model.gate }
 
 func TestAPauseEndsWithAReplacedKeyFile(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "key")
@@ -292,7 +245,7 @@ func TestAPauseEndsWithAReplacedKeyFile(t *testing.T) {
 		}
 	}
 	write("expired")
-	r := newRig(t, policy, func(req judgetest.Request) judgetest.Reply {
+	r := newRig(t, func(req judgetest.Request) judgetest.Reply {
 		if req.HTTP.Header.Get("Authorization") != "Bearer fresh" {
 			return judgetest.Failure(401, "", "No.")
 		}
@@ -300,14 +253,44 @@ func TestAPauseEndsWithAReplacedKeyFile(t *testing.T) {
 	}, func(m *config.Model) { m.APIKeyFile = file })
 
 	first := r.postponement(t, 1)
-	r.gate().pauseUntil = time.Time{}
+	r.model.limiter.pauseUntil = time.Time{}
 	if second := r.postponement(t, 1); second.For != 2*first.For {
 		t.Errorf("the pauses are %v and %v", first.For, second.For)
 	}
 	write("\ufefffresh\r\n")
-	r.gate().pauseUntil = time.Time{}
-	wantValue(t, r.run(t, numbered(1)), 1)
-	if pause := r.Judge.Model().Pause(); pause != "" {
+	r.model.limiter.pauseUntil = time.Time{}
+	wantAnswer(t, r.ask(t, 1))
+	if pause := r.model.Pause(); pause != "" {
 		t.Errorf("still paused: %s", pause)
+	}
+}
+
+func TestBadModelsAreRefusedByField(t *testing.T) {
+	for _, c := range []struct {
+		model config.Model
+		want  string
+	}{
+		{config.Model{}, "model: "},
+		{config.Model{Model: "m", BaseURL: "localhost:11434"}, "base_url: needs an address"},
+		{config.Model{Model: "m", AzureAPIVersion: "2024-10-21"}, "base_url: needs an address"},
+		{config.Model{Model: "m", BaseURL: "https://me:sesame@example.com/v1"}, "base_url: the address takes no credentials"},
+		{config.Model{Model: "m", BaseURL: "https://example.com/v1/chat/completions"}, "base_url: leave /chat/completions off"},
+		{config.Model{Model: "m", APIKeyEnv: "sk-sesame"}, "api_key_env: give the name"},
+		{config.Model{Model: "m", Output: "xml"}, "output: "},
+		{config.Model{Model: "m", Concurrency: -1}, "concurrency: "},
+		{config.Model{Model: "gpt-5-mini", USDPerDay: math.NaN()}, "usd_per_day: must be"},
+		{config.Model{Model: "gpt-5-mini", Temperature: new(0.2)}, "temperature: gpt-5-mini is a reasoning model"},
+		{config.Model{Model: "gpt-5-mini", Temperature: new(0.0)}, "temperature: gpt-5-mini is a reasoning model"},
+		{config.Model{Model: "gpt-6-astra", ReasoningEffort: "none"}, "reasoning_effort: "},
+		{config.Model{Model: "gpt-6-sol", Output: "tool"}, "output: gpt-6-sol cannot call a tool"},
+		{config.Model{Model: "home-made", USDPerDay: 5}, "usd_per_day: \"home-made\" has no known price, so its spend cannot be capped in dollars: add it under `prices`, or use tokens_per_day"},
+	} {
+		_, err := New("default", c.model, price.Default(), Deps{})
+		if _, ok := errors.AsType[*config.FieldError](err); !ok || !strings.HasPrefix(err.Error(), c.want) {
+			t.Errorf("got %v, want a fault that starts %q", err, c.want)
+		}
+		if err != nil && strings.Contains(err.Error(), "sesame") {
+			t.Errorf("the error shows a secret: %v", err)
+		}
 	}
 }

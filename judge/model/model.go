@@ -1,4 +1,7 @@
-package judge
+// Package model is a client for language models behind OpenAI's Chat Completions API. It gets a
+// structured answer to a prompt, within the model's limits and daily budget, and retries what is worth
+// retrying. What is asked, and its redaction, are the caller's business.
+package model
 
 import (
 	"cmp"
@@ -8,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tracegrade/tracegrade/internal/config"
@@ -16,9 +20,8 @@ import (
 )
 
 // Deps is what a model shares with the other processes of a fleet. Without them it runs alone, with
-// its cache and its day's spend in memory.
+// its day's spend in memory.
 type Deps struct {
-	Cache  Cache
 	Budget Budget
 	// Share returns this process's part of the concurrency and rate limits, above 0 and up to 1.
 	Share func() float64
@@ -26,17 +29,18 @@ type Deps struct {
 
 // Model is an endpoint with its limits. It is safe for concurrent use.
 type Model struct {
-	name   string
-	cfg    config.Model
-	prices price.Table
-	deps   Deps
-	client *client
-	gate   *gate
-	off    string
+	name    string
+	cfg     config.Model
+	prices  price.Table
+	budget  Budget
+	limiter *limiter
+	off     string
+
+	key      atomic.Pointer[string]
+	accepted atomic.Pointer[dialect] // the dialect that last worked, or the first to try
 
 	mu      sync.Mutex
-	dialect dialect // what the server is known to accept
-	overrun price.Usage
+	overrun price.Usage // the most by which a call has passed its worst case
 }
 
 const (
@@ -52,27 +56,17 @@ const (
 	maxConcurrency = 100_000
 )
 
-// NewModel applies defaults and checks the settings; its errors are config.FieldErrors with paths that
+// New applies defaults and checks the settings; its errors are config.FieldErrors with paths that
 // start inside cfg. A key that cannot be found is no error, but turns the model off.
-func NewModel(name string, cfg config.Model, prices price.Table, deps Deps) (*Model, error) {
+func New(name string, cfg config.Model, prices price.Table, deps Deps) (*Model, error) {
 	cfg = withDefaults(cfg)
 	if err := checkModel(cfg, prices); err != nil {
 		return nil, err
 	}
-	if deps.Cache == nil {
-		deps.Cache = &memoryCache{}
-	}
-	if deps.Budget == nil {
-		deps.Budget = &memoryBudget{}
-	}
-	if deps.Share == nil {
-		deps.Share = func() float64 { return 1 }
-	}
-	m := &Model{
-		name: name, cfg: cfg, prices: prices, deps: deps,
-		client: newClient(cfg), gate: newGate(cfg, deps.Share), dialect: firstDialect(cfg),
-	}
-	if err := m.client.loadKey(); err != nil {
+	m := &Model{name: name, cfg: cfg, prices: prices, budget: cmp.Or[Budget](deps.Budget, &memoryBudget{}), limiter: newLimiter(cfg, deps.Share)}
+	m.key.Store(new(""))
+	m.accepted.Store(new(firstDialect(cfg)))
+	if err := m.loadKey(); err != nil {
 		m.off = fmt.Sprintf("model %s has no API key: %v", name, err)
 	}
 	return m, nil
@@ -89,22 +83,23 @@ func (m *Model) Off() string { return m.off }
 
 // Pause says why the provider is refusing work, and is empty again once it has accepted a call.
 func (m *Model) Pause() string {
-	_, reason := m.gate.paused()
+	_, reason := m.limiter.paused()
 	return reason
 }
 
 // Concurrency is how many calls this process may have in flight now.
-func (m *Model) Concurrency() int { return m.gate.slots() }
+func (m *Model) Concurrency() int { return m.limiter.slots() }
 
-// postponed returns a *Postponed while the model is paused.
-func (m *Model) postponed() error {
-	if left, reason := m.gate.paused(); left > 0 {
+// Postponed returns a *Postponed while the model is paused.
+func (m *Model) Postponed() error {
+	if left, reason := m.limiter.paused(); left > 0 {
 		return &Postponed{For: left, Reason: reason}
 	}
 	return nil
 }
 
-func (m *Model) fingerprint() string {
+// Fingerprint holds the settings that decide what the model replies.
+func (m *Model) Fingerprint() string {
 	temperature := "default"
 	if m.cfg.Temperature != nil {
 		temperature = fmt.Sprint(*m.cfg.Temperature)
@@ -112,21 +107,20 @@ func (m *Model) fingerprint() string {
 	return m.cfg.Model + " " + temperature + " " + m.cfg.ReasoningEffort
 }
 
-// cost is nil for a model with no price.
-func (m *Model) cost(u price.Usage) *float64 {
+// Cost is in US dollars, and nil for a model with no price.
+func (m *Model) Cost(u price.Usage) *float64 {
 	if usd, ok := m.prices.Cost(m.cfg.Model, u); ok {
 		return &usd
 	}
 	return nil
 }
 
-// usualOutput guesses the tokens of a reply, for estimates.
-func (m *Model) usualOutput(questions int) int64 {
-	usual := 120 * questions
-	if reasons(m.cfg) {
-		usual += 500
+// UsualOutput guesses the billed tokens, with any thinking, of a reply that has this many of text.
+func (m *Model) UsualOutput(text int) int64 {
+	if isReasoning(m.cfg) {
+		text += 500
 	}
-	return int64(min(usual, m.cfg.MaxOutputTokens))
+	return int64(min(text, m.cfg.MaxOutputTokens))
 }
 
 func withDefaults(cfg config.Model) config.Model {
@@ -139,7 +133,7 @@ func withDefaults(cfg config.Model) config.Model {
 	cfg.Attempts = cmp.Or(cfg.Attempts, defaultAttempts)
 	cfg.Timeout = cmp.Or(cfg.Timeout, config.Duration(defaultTimeout))
 	cfg.MaxInputTokens = cmp.Or(cfg.MaxInputTokens, defaultInputTokens)
-	if reasons(cfg) {
+	if isReasoning(cfg) {
 		cfg.MaxOutputTokens = cmp.Or(cfg.MaxOutputTokens, defaultReasoningTokens)
 	}
 	cfg.MaxOutputTokens = cmp.Or(cfg.MaxOutputTokens, defaultOutputTokens)
