@@ -11,13 +11,13 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/tracegrade/tracegrade/judge"
+	"github.com/tracegrade/tracegrade/judge/model"
 )
 
 const spendBucket = "spend"
 
 // Seed returns what ClickHouse knows a model to have used on the UTC day that starts at day.
-type Seed func(ctx context.Context, model string, day time.Time) (judge.Spend, error)
+type Seed func(ctx context.Context, name string, day time.Time) (model.Spend, error)
 
 // Ledger holds each model under its daily cap across the fleet. A reservation is in NATS before its
 // call is made, and those of a process that dies count as spent, so a crash cannot pass the cap.
@@ -30,7 +30,7 @@ type Ledger struct {
 	accounts map[string]*account
 }
 
-var _ judge.Budget = (*Ledger)(nil)
+var _ model.Budget = (*Ledger)(nil)
 
 // Ledger returns the spend ledger; make one for a Queue. It calls seed for an entry that NATS lacks.
 func (q *Queue) Ledger(seed Seed) *Ledger {
@@ -39,18 +39,18 @@ func (q *Queue) Ledger(seed Seed) *Ledger {
 
 // page is the entry of one model and day.
 type page struct {
-	Spent judge.Spend     `json:"spent"`
+	Spent model.Spend     `json:"spent"`
 	Holds map[string]hold `json:"holds"` // by account id
 }
 
 // hold is the sum of one process's reservations.
 type hold struct {
-	Amount  judge.Spend `json:"amount"`
+	Amount  model.Spend `json:"amount"`
 	Renewed time.Time   `json:"renewed"`
 }
 
 type claim struct {
-	amount, limit judge.Spend
+	amount, limit model.Spend
 	answer        chan error
 }
 
@@ -61,24 +61,24 @@ type account struct {
 	model, key, id string
 	day            time.Time
 	wake           chan struct{}
-	known          judge.Spend // the page's Spent at the last write, in case NATS loses it
+	known          model.Spend // the page's Spent at the last write, in case NATS loses it
 
 	// Guarded by the Ledger's mutex.
 	waiting []*claim
 	granted map[*claim]struct{}
-	settled []judge.Spend // not yet written
+	settled []model.Spend // not yet written
 	writing bool
 }
 
-// Reserve implements judge.Budget. It fails if NATS cannot be reached.
-func (l *Ledger) Reserve(ctx context.Context, model string, amount, limit judge.Spend) (func(judge.Spend), error) {
+// Reserve implements model.Budget. It fails if NATS cannot be reached.
+func (l *Ledger) Reserve(ctx context.Context, name string, amount, limit model.Spend) (func(model.Spend), error) {
 	if l.q.ctx.Err() != nil {
 		return nil, ErrDown
 	}
 	c := &claim{amount: amount, limit: limit, answer: make(chan error, 1)}
-	a := l.account(model, time.Now().UTC().Truncate(24*time.Hour))
+	a := l.account(name, time.Now().UTC().Truncate(24*time.Hour))
 	a.change(func() { a.waiting = append(a.waiting, c) })
-	settle := func(actual judge.Spend) {
+	settle := func(actual model.Spend) {
 		a.change(func() {
 			a.waiting = slices.DeleteFunc(a.waiting, func(other *claim) bool { return other == c })
 			delete(a.granted, c)
@@ -92,23 +92,23 @@ func (l *Ledger) Reserve(ctx context.Context, model string, amount, limit judge.
 		}
 		return settle, nil
 	case <-ctx.Done():
-		settle(judge.Spend{})
+		settle(model.Spend{})
 		return nil, ctx.Err()
 	case <-l.q.ctx.Done():
 		return nil, ErrDown
 	}
 }
 
-func (l *Ledger) account(model string, day time.Time) *account {
+func (l *Ledger) account(name string, day time.Time) *account {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	a := l.accounts[model]
+	a := l.accounts[name]
 	if a == nil || !a.day.Equal(day) {
 		a = &account{
-			Ledger: l, model: model, day: day, key: escape(model) + "." + day.Format(time.DateOnly), id: rand.Text(),
+			Ledger: l, model: name, day: day, key: escape(name) + "." + day.Format(time.DateOnly), id: rand.Text(),
 			wake: make(chan struct{}, 1), granted: map[*claim]struct{}{},
 		}
-		l.accounts[model] = a
+		l.accounts[name] = a
 	}
 	return a
 }
@@ -137,7 +137,7 @@ func (a *account) writeWhileBusy() {
 }
 
 func (a *account) write() {
-	var held, settled judge.Spend
+	var held, settled model.Spend
 	a.mu.Lock()
 	waiting, settlements := slices.Clone(a.waiting), len(a.settled)
 	for c := range a.granted {
@@ -151,7 +151,7 @@ func (a *account) write() {
 	// A write that times out may have gone through. Its settlements are then counted twice: the safe side.
 	ctx := context.WithoutCancel(a.q.ctx)
 	var answers map[*claim]error
-	var spent judge.Spend
+	var spent model.Spend
 	err := swap(ctx, a.bucket, a.key, func(p *page, found bool) error {
 		if !found {
 			if err := a.open(ctx, p); err != nil {
@@ -193,15 +193,15 @@ func (a *account) open(ctx context.Context, p *page) error {
 	ctx, cancel := context.WithTimeout(ctx, a.q.ticks(callTicks))
 	defer cancel()
 	stored, err := a.seed(ctx, a.model, a.day)
-	p.Spent = judge.Spend{USD: max(stored.USD, a.known.USD), Tokens: max(stored.Tokens, a.known.Tokens)}
+	p.Spent = model.Spend{USD: max(stored.USD, a.known.USD), Tokens: max(stored.Tokens, a.known.Tokens)}
 	p.Holds = map[string]hold{}
 	return err
 }
 
 // grant answers the claims that can be answered now, and sets this account's hold on the page.
-func (a *account) grant(p *page, held judge.Spend, waiting []*claim) map[*claim]error {
+func (a *account) grant(p *page, held model.Spend, waiting []*claim) map[*claim]error {
 	delete(p.Holds, a.id)
-	var others judge.Spend
+	var others model.Spend
 	for id, h := range p.Holds {
 		// On the embedded server, any other holder is an earlier life of this process.
 		if a.q.embedded != nil || time.Since(h.Renewed) > a.q.ticks(abandonTicks) {
@@ -217,14 +217,14 @@ func (a *account) grant(p *page, held judge.Spend, waiting []*claim) map[*claim]
 		after := p.Spent.Add(c.amount)
 		switch {
 		case after.Exceeds(c.limit):
-			answers[c] = judge.ErrOverBudget
+			answers[c] = model.ErrOverBudget
 		case blocked || after.Add(others).Add(held).Exceeds(c.limit):
 			blocked = true
 		default:
 			answers[c], held = nil, held.Add(c.amount)
 		}
 	}
-	if held != (judge.Spend{}) {
+	if held != (model.Spend{}) {
 		p.Holds[a.id] = hold{Amount: held, Renewed: time.Now()}
 	}
 	return answers

@@ -8,21 +8,21 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tracegrade/tracegrade/judge"
+	"github.com/tracegrade/tracegrade/judge/model"
 )
 
-func tokens(n int64) judge.Spend { return judge.Spend{Tokens: n} }
+func tokens(n int64) model.Spend { return model.Spend{Tokens: n} }
 
 func seeded(n int64) Seed {
-	return func(context.Context, string, time.Time) (judge.Spend, error) { return tokens(n), nil }
+	return func(context.Context, string, time.Time) (model.Spend, error) { return tokens(n), nil }
 }
 
 // reserve tries until the ledger gives an answer, under a cap of 100 tokens.
-func reserve(t *testing.T, l *Ledger, n int64) (settle func(judge.Spend), err error) {
+func reserve(t *testing.T, l *Ledger, n int64) (settle func(model.Spend), err error) {
 	t.Helper()
 	eventually(t, "the ledger's answer", func() bool {
 		settle, err = l.Reserve(patient(t), "default", tokens(n), tokens(100))
-		return err == nil || errors.Is(err, judge.ErrOverBudget)
+		return err == nil || errors.Is(err, model.ErrOverBudget)
 	})
 	return settle, err
 }
@@ -50,7 +50,7 @@ func TestFleetSpendsUpToTheCapAndNoMore(t *testing.T) {
 				for {
 					settle, err := l.Reserve(patient(t), "default", tokens(10), tokens(4000))
 					if err != nil {
-						if !errors.Is(err, judge.ErrOverBudget) {
+						if !errors.Is(err, model.ErrOverBudget) {
 							t.Error(err)
 						}
 						return
@@ -107,8 +107,8 @@ func TestLedgerSurvivesAWipe(t *testing.T) {
 
 func TestNothingIsReservedWithoutTheSeed(t *testing.T) {
 	down := errors.New("down")
-	l := open(t, Options{Dir: t.TempDir()}).Ledger(func(context.Context, string, time.Time) (judge.Spend, error) {
-		return judge.Spend{}, down
+	l := open(t, Options{Dir: t.TempDir()}).Ledger(func(context.Context, string, time.Time) (model.Spend, error) {
+		return model.Spend{}, down
 	})
 	if _, err := l.Reserve(t.Context(), "default", tokens(1), tokens(100)); !errors.Is(err, down) {
 		t.Errorf("got %v", err)

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tracegrade/tracegrade/judge"
+	"github.com/tracegrade/tracegrade/judge/model"
 	"github.com/tracegrade/tracegrade/scorers"
 	"github.com/tracegrade/tracegrade/store"
 	"github.com/tracegrade/tracegrade/trace"
@@ -98,11 +98,11 @@ func (p *Pipeline) RunBackfills(ctx context.Context) {
 }
 
 // Affords reports whether a model's backfills may spend this much more today.
-func (p *Pipeline) Affords(ctx context.Context, model *judge.Model, more judge.Spend) (bool, error) {
-	spent, err := p.Store.Charged(ctx, model.Name(), time.Now())
-	caps := model.Config()
-	share := judge.Spend{USD: backfillShare * caps.USDPerDay, Tokens: int64(backfillShare * float64(caps.TokensPerDay))}
-	return !more.Add(judge.Spend{USD: spent.USD, Tokens: spent.Tokens}).Exceeds(share), err
+func (p *Pipeline) Affords(ctx context.Context, m *model.Model, more model.Spend) (bool, error) {
+	spent, err := p.Store.Charged(ctx, m.Name(), time.Now())
+	caps := m.Config()
+	share := model.Spend{USD: backfillShare * caps.USDPerDay, Tokens: int64(backfillShare * float64(caps.TokensPerDay))}
+	return !more.Add(model.Spend{USD: spent.USD, Tokens: spent.Tokens}).Exceeds(share), err
 }
 
 func (p *Pipeline) advance(ctx context.Context, current Backfill) error {
@@ -110,7 +110,7 @@ func (p *Pipeline) advance(ctx context.Context, current Backfill) error {
 	scorer := set.Get(name)
 	waiting := false
 	if scorer != nil && scorer.Model != nil {
-		affords, err := p.Affords(ctx, scorer.Model, judge.Spend{})
+		affords, err := p.Affords(ctx, scorer.Model, model.Spend{})
 		if waiting = !affords; err != nil || waiting && current.Waiting {
 			return err
 		}

@@ -6,7 +6,7 @@ import (
 	"math"
 
 	"github.com/tracegrade/tracegrade/internal/request"
-	"github.com/tracegrade/tracegrade/judge"
+	"github.com/tracegrade/tracegrade/judge/model"
 	"github.com/tracegrade/tracegrade/scorers"
 	"github.com/tracegrade/tracegrade/store"
 )
@@ -99,7 +99,7 @@ func (p *Pipeline) EstimateBackfill(ctx context.Context, req BackfillRequest) (B
 	if scorer.Model == nil {
 		return estimate, nil
 	}
-	affords, err := p.Affords(ctx, scorer.Model, judge.Spend{USD: *cmp.Or(estimate.CostUSD, new(0.0)), Tokens: estimate.Tokens})
+	affords, err := p.Affords(ctx, scorer.Model, model.Spend{USD: *cmp.Or(estimate.CostUSD, new(0.0)), Tokens: estimate.Tokens})
 	estimate.OverCap = !affords
 	return estimate, err
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/tracegrade/tracegrade/internal/expr"
 	"github.com/tracegrade/tracegrade/internal/redact"
 	"github.com/tracegrade/tracegrade/judge"
+	"github.com/tracegrade/tracegrade/judge/model"
 	"github.com/tracegrade/tracegrade/trace"
 )
 
@@ -32,7 +33,7 @@ type Scorer struct {
 	Lane    string
 	Config  config.Scorer
 	// Model and Judge are nil unless the scorer is a judge.
-	Model *judge.Model
+	Model *model.Model
 	Judge *judge.Judge
 
 	rule    rule
@@ -80,7 +81,7 @@ func (set *Set) newScorer(c config.Scorer) (*Scorer, error) {
 		decisive = append(decisive, c.Webhook.URL, c.Webhook.Version)
 	case c.Judge != nil && set.models[c.Judge.Model] != nil:
 		s.Lane, s.Model = "model-"+c.Judge.Model, set.models[c.Judge.Model]
-		if s.Judge, err = judge.New(*c.Judge, s.Model, scope, set.Config.Redactor); err == nil {
+		if s.Judge, err = judge.New(*c.Judge, s.Model, set.cache, scope, set.Config.Redactor); err == nil {
 			decisive = append(decisive, s.Judge.Fingerprint())
 			s.programs = append(s.programs, s.Judge.Programs()...)
 		}
@@ -178,7 +179,7 @@ func (s *Scorer) Eligible(v expr.Vars) (ok bool, why string) {
 }
 
 // Score gives the score for the trace and then, at level span, one for each chosen span. It does not
-// ask whether t is eligible. The error is ctx's or a *judge.Postponed: any other trouble is a score.
+// ask whether t is eligible. The error is ctx's or a *model.Postponed: any other trouble is a score.
 func (s *Scorer) Score(ctx context.Context, t *trace.Trace) ([]trace.Score, error) {
 	if off := s.Off(); off != "" {
 		return []trace.Score{s.finish(skipped("%s", off))}, nil

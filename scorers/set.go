@@ -15,6 +15,7 @@ import (
 	"github.com/tracegrade/tracegrade/internal/request"
 	"github.com/tracegrade/tracegrade/internal/suggest"
 	"github.com/tracegrade/tracegrade/judge"
+	"github.com/tracegrade/tracegrade/judge/model"
 	"github.com/tracegrade/tracegrade/trace"
 )
 
@@ -27,7 +28,8 @@ type Deps struct {
 type Set struct {
 	Config *compiled.Config // what they were built from
 
-	models  map[string]*judge.Model
+	models  map[string]*model.Model
+	cache   judge.Cache
 	scorers []*Scorer
 	signals []*Scorer // those whose values are in `scores`
 }
@@ -35,11 +37,11 @@ type Set struct {
 // Build compiles a config that config.Load has read. Its error is config.Faults.
 func Build(cfg *config.Config, deps Deps) (*Set, error) {
 	shared, err := compiled.New(cfg)
-	set, errs := &Set{Config: shared, models: map[string]*judge.Model{}}, []error{err}
+	set, errs := &Set{Config: shared, cache: deps.Judge.Cache, models: map[string]*model.Model{}}, []error{err}
 	for name, m := range cfg.Models {
-		if set.models[name], err = judge.NewModel(name, m, set.Config.Prices, deps.Judge); err != nil {
+		if set.models[name], err = model.New(name, m, set.Config.Prices, deps.Judge.Model); err != nil {
 			errs = append(errs, config.Within("models."+name, err))
-			set.models[name], _ = judge.NewModel(name, config.Model{Model: "unknown"}, set.Config.Prices, judge.Deps{}) // likewise
+			set.models[name], _ = model.New(name, config.Model{Model: "unknown"}, set.Config.Prices, model.Deps{}) // likewise
 		}
 	}
 
@@ -98,8 +100,8 @@ func (s *Set) Named(name string) (*Scorer, error) {
 }
 
 // Models returns the judges' models, by name.
-func (s *Set) Models() []*judge.Model {
-	var models []*judge.Model
+func (s *Set) Models() []*model.Model {
+	var models []*model.Model
 	for _, name := range slices.Sorted(maps.Keys(s.models)) {
 		models = append(models, s.models[name])
 	}

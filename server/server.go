@@ -16,6 +16,7 @@ import (
 	"github.com/tracegrade/tracegrade/ingest/deletion"
 	"github.com/tracegrade/tracegrade/internal/metrics"
 	"github.com/tracegrade/tracegrade/judge"
+	"github.com/tracegrade/tracegrade/judge/model"
 	"github.com/tracegrade/tracegrade/quality"
 	"github.com/tracegrade/tracegrade/quality/search"
 	"github.com/tracegrade/tracegrade/queue"
@@ -83,11 +84,11 @@ func (s *Service) start(ctx context.Context, progress io.Writer) (err error) {
 	}
 
 	cache := worker.NewCache(s.Store)
-	deps := judge.Deps{Cache: cache, Budget: s.queue.Ledger(s.spent)}
+	deps := judge.Deps{Cache: cache, Model: model.Deps{Budget: s.queue.Ledger(s.spent)}}
 	if s.settings.has(RoleWorker) {
 		member, leave := context.WithCancel(context.Background())
 		s.onClose(leave)
-		deps.Share = s.queue.Members(member, RoleWorker)
+		deps.Model.Share = s.queue.Members(member, RoleWorker)
 	}
 	s.config.path, s.config.options = s.settings.Config, setup.Options{Judge: deps, RedactionKey: s.redactionKey}
 	if _, err := s.config.load(); err != nil {
@@ -160,9 +161,9 @@ func (s *Service) wire() {
 	}
 }
 
-func (s *Service) spent(ctx context.Context, model string, day time.Time) (judge.Spend, error) {
-	charged, err := s.Store.Charged(ctx, model, day)
-	return judge.Spend{USD: charged.USD, Tokens: charged.Tokens}, err
+func (s *Service) spent(ctx context.Context, name string, day time.Time) (model.Spend, error) {
+	charged, err := s.Store.Charged(ctx, name, day)
+	return model.Spend{USD: charged.USD, Tokens: charged.Tokens}, err
 }
 
 func (s *Service) warnOfScorersOff(set *scorers.Set) {

@@ -5,11 +5,12 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/tracegrade/tracegrade/internal/post"
 )
 
 // Postponed means that the model cannot be asked for now. The work should be kept and tried again.
@@ -72,7 +73,7 @@ func classify(status int, header http.Header, body string) *Failure {
 		said += " (" + code + ")"
 	}
 	f := &Failure{
-		retryAfter: retryAfter(header),
+		retryAfter: post.RetryAfter(header, longestRetryAfter),
 		detail:     strings.ToLower(said + " " + problem.Get("type").Str + " " + problem.Get("param").Str),
 	}
 	var advice string
@@ -104,18 +105,3 @@ func classify(status int, header http.Header, body string) *Failure {
 
 // longestRetryAfter bounds the wait that a provider can ask for.
 const longestRetryAfter = time.Hour
-
-func retryAfter(header http.Header) time.Duration {
-	var seconds float64
-	if ms, err := strconv.ParseFloat(header.Get("Retry-After-Ms"), 64); err == nil {
-		seconds = ms / 1000
-	} else if s, err := strconv.ParseFloat(header.Get("Retry-After"), 64); err == nil {
-		seconds = s
-	} else if at, err := http.ParseTime(header.Get("Retry-After")); err == nil {
-		seconds = time.Until(at).Seconds()
-	}
-	if !(seconds > 0) {
-		return 0
-	}
-	return time.Duration(min(seconds, longestRetryAfter.Seconds()) * float64(time.Second))
-}

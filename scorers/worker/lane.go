@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tracegrade/tracegrade/judge"
+	"github.com/tracegrade/tracegrade/judge/model"
 	"github.com/tracegrade/tracegrade/queue"
 	"github.com/tracegrade/tracegrade/scorers"
 	"github.com/tracegrade/tracegrade/store"
@@ -104,7 +104,7 @@ func (l *lane) finish(ctx context.Context, b *batch, d queue.Delivery) result {
 	err := r.score(ctx, l.set, b)
 	l.Metrics.Worked(l.name, time.Since(began))
 	r.unfinished = err != nil
-	if postponed, ok := errors.AsType[*judge.Postponed](err); ok {
+	if postponed, ok := errors.AsType[*model.Postponed](err); ok {
 		if l.pause(postponed.For) {
 			l.Log.Warn("paused; the work is kept", "lane", l.name, "for", postponed.For.Round(time.Second), "reason", postponed.Reason)
 			l.showPause(ctx, store.Pause{Until: time.Now().Add(postponed.For), Reason: postponed.Reason})

@@ -18,6 +18,7 @@ import (
 	"github.com/tracegrade/tracegrade/internal/expr"
 	"github.com/tracegrade/tracegrade/internal/suggest"
 	"github.com/tracegrade/tracegrade/judge"
+	"github.com/tracegrade/tracegrade/judge/model"
 	"github.com/tracegrade/tracegrade/scorers"
 	"github.com/tracegrade/tracegrade/server/setup"
 	"github.com/tracegrade/tracegrade/trace"
@@ -184,7 +185,7 @@ func (r *scoreRun) scoreTrace(ctx context.Context, t, session *trace.Trace) (res
 			continue
 		}
 		scores, err := s.ScoreIfEligible(ctx, target)
-		if p, ok := errors.AsType[*judge.Postponed](err); ok {
+		if p, ok := errors.AsType[*model.Postponed](err); ok {
 			result.postponed = p.Reason
 			scores = []trace.Score{{Scorer: s.Name, Version: s.Version, Level: s.Level, Status: trace.Errored, Reason: p.Reason}}
 		} else if err != nil {
