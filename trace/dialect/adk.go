@@ -13,12 +13,12 @@ func adk() dialect {
 	return dialect{
 		prefixes: []string{prefix},
 		keys: map[field][]string{
-			fInput:     {prefix + "llm_request"},
-			fOutput:    {prefix + "llm_response"},
-			fArguments: {prefix + "tool_call_args"},
-			fResult:    {prefix + "tool_response"},
-			fCopy:      {prefix + "data"},
-			fSession:   {prefix + "session_id"},
+			fInput:        {prefix + "llm_request"},
+			fOutput:       {prefix + "llm_response"},
+			fArguments:    {prefix + "tool_call_args"},
+			fResult:       {prefix + "tool_response"},
+			fSpareContent: {prefix + "data"},
+			fSession:      {prefix + "session_id"},
 		},
 		refine: func(s *span) {
 			// The keys that do not apply to a span are there all the same, holding {}.

@@ -27,7 +27,7 @@ func (r *Reader) bodyOrText(v value, role string) body {
 	if len(b.messages) == 0 && b.usage.Input == nil && b.system == "" {
 		m := newMessage(role)
 		if m.Content = v.text(); role == trace.RoleUser {
-			m.Content = r.plain(v, role)
+			m.Content = r.plainText(v, role)
 		}
 		b.messages, b.plain = []Message{m}, true
 	}
@@ -127,17 +127,17 @@ var (
 	}
 )
 
-// plain returns the text that role said in an application's own input or output. JSON in which
+// plainText returns the text that role said in an application's own input or output. JSON in which
 // that text cannot be told from the rest is returned whole.
-func (r *Reader) plain(v value, role string) string {
+func (r *Reader) plainText(v value, role string) string {
 	for range maxNesting {
 		if !v.isObject() && !v.isArray() {
 			return v.text()
 		}
 		if b := r.body(v, role); len(b.messages) > 0 {
-			return lastWords(b.messages, role)
+			return closingText(b.messages, role)
 		}
-		if text, ok := lastPrinted(v); ok {
+		if text, ok := lastPrintedMessage(v); ok {
 			return text
 		}
 		inner, ok := unwrap(v, role)
@@ -149,8 +149,8 @@ func (r *Reader) plain(v value, role string) string {
 	return string(v)
 }
 
-// lastWords returns the user's last text, or the assistant's if it ends the list.
-func lastWords(messages []Message, role string) string {
+// closingText returns the user's last text, or the assistant's if it ends the list.
+func closingText(messages []Message, role string) string {
 	if role == trace.RoleAssistant {
 		messages = messages[len(messages)-1:]
 	}
@@ -163,9 +163,8 @@ func unwrap(v value, role string) (value, bool) {
 	if role == trace.RoleAssistant {
 		keys = answerKeys
 	}
-	var best, only value
+	var best, only, last value
 	rank, filled := len(keys), 0
-	var last value
 	for key, member := range v.all() {
 		last = member
 		if member.empty() {

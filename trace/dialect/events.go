@@ -47,16 +47,10 @@ func (r *Reader) events(s *span, records []trace.Record) (ev events) {
 		}
 	}
 	// Instructions come first, however the records were shuffled.
-	slices.SortStableFunc(prompt.messages, func(a, b Message) int { return cmp.Compare(place(a), place(b)) })
+	rank := map[string]int{trace.RoleSystem: -1}
+	slices.SortStableFunc(prompt.messages, func(a, b Message) int { return cmp.Compare(rank[a.Role], rank[b.Role]) })
 	ev.prompt, ev.reply, ev.finish = joined(prompt.messages), reply.messages, reply.finish
 	return ev
-}
-
-func place(m Message) int {
-	if m.Role == trace.RoleSystem {
-		return 0
-	}
-	return 1
 }
 
 func roleOfEvent(name string) string {

@@ -14,7 +14,7 @@ import (
 type field uint8
 
 const (
-	// Text that people, models and tools wrote.
+	// Up to fSpareContent, these are text that people, models and tools wrote.
 	fPrompt field = iota
 	fReply
 	fReplyText
@@ -29,7 +29,7 @@ const (
 	fResult
 	fDocuments
 	fTools
-	fCopy // content that is also to be had elsewhere, or is of no use
+	fSpareContent // content that is also to be had elsewhere, or is of no use
 
 	fKind
 	fModel
@@ -59,8 +59,6 @@ const (
 	fIgnored // read by a dialect's refine, or of no use
 	fieldCount
 )
-
-func (f field) isContent() bool { return f <= fCopy }
 
 // dialect is one family of libraries' way of writing a span.
 type dialect struct {
@@ -166,11 +164,8 @@ func IsGenAI(span trace.RawSpan) bool {
 
 // IsContent reports whether an attribute holds text that people, models or tools wrote.
 func (t *Table) IsContent(key string) bool {
-	if meanings, ok := t.keys[key]; ok {
-		return slices.ContainsFunc(meanings, func(m meaning) bool { return m.field.isContent() })
-	}
-	_, ok := t.listOf(key)
-	return ok
+	_, listed := t.listOf(key)
+	return listed || slices.ContainsFunc(t.keys[key], func(m meaning) bool { return m.field <= fSpareContent })
 }
 
 // listOf finds the list that an attribute is a member of.

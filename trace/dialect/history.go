@@ -12,12 +12,12 @@ import (
 // adds to it, so only what follows the shared text needs parsing.
 type history struct {
 	source   value
-	elements []mark
+	elements []elementEnd
 	messages []Message
 }
 
-// mark is the end of a whole element: its offset in the source, and the messages up to there.
-type mark struct{ offset, messages int }
+// elementEnd is the end of a whole element: its offset in the source, and the messages up to there.
+type elementEnd struct{ offset, messages int }
 
 // maxHistories is how many agents can take turns without being parsed again.
 const maxHistories = 8
@@ -78,7 +78,7 @@ func (r *Reader) list(b *body, list value, role string) {
 		}
 		offset = start + len(element)
 		if t.element(element, role, 0) {
-			h.elements = append(h.elements, mark{offset, len(t.messages)})
+			h.elements = append(h.elements, elementEnd{offset, len(t.messages)})
 		}
 	}
 	h.messages = t.messages

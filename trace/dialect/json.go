@@ -74,7 +74,10 @@ func (v value) all() iter.Seq2[string, value] {
 
 // closesAfter reports whether the object or array v ends properly after last, its last member.
 func (v value) closesAfter(last value) bool {
-	rest, closed := strings.CutSuffix(strings.TrimSpace(string(v)), string(v[0]+2)) // ] and } are 2 above [ and {
+	rest, closed := strings.CutSuffix(strings.TrimSpace(string(v)), "}")
+	if v.isArray() {
+		rest, closed = strings.CutSuffix(strings.TrimSpace(string(v)), "]")
+	}
 	return closed && strings.HasSuffix(strings.TrimSpace(rest), string(last))
 }
 

@@ -15,7 +15,7 @@ func openInference() dialect {
 			fKind:   {"openinference.span.kind"},
 			fInput:  {"input.value", "llm.prompts", "reranker.query"},
 			fOutput: {"output.value"},
-			fCopy: {
+			fSpareContent: {
 				"llm.invocation_parameters", "llm.function_call", "llm.prompt_template.template", "llm.prompt_template.variables",
 				"tool.description", "tool.parameters", "tool.json_schema",
 			},
@@ -38,7 +38,7 @@ func openInference() dialect {
 		lists: map[string]field{
 			"llm.input_messages.": fPrompt, "llm.output_messages.": fReply, "llm.choices.": fReply,
 			"llm.tools.": fTools, "retrieval.documents.": fDocuments,
-			"embedding.embeddings.": fCopy, "reranker.input_documents.": fCopy, "reranker.output_documents.": fCopy,
+			"embedding.embeddings.": fSpareContent, "reranker.input_documents.": fSpareContent, "reranker.output_documents.": fSpareContent,
 		},
 		kinds: map[string]string{
 			"llm": trace.KindModel, "agent": trace.KindAgent, "tool": trace.KindTool,

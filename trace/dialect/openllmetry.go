@@ -16,7 +16,7 @@ func openLLMetry() dialect {
 			fKind:   {"llm.request.type", "traceloop.span.kind"},
 			fInput:  {"traceloop.entity.input", "gen_ai.task.input"},
 			fOutput: {"traceloop.entity.output", "gen_ai.task.output"},
-			fCopy: {
+			fSpareContent: {
 				"traceloop.prompt.template", "traceloop.prompt.template_variables",
 				"db.query.result.document", "db.query.result.metadata", "db.query.result.entity",
 			},

@@ -11,13 +11,13 @@ func pydantic() dialect {
 	return dialect{
 		prefixes: []string{"pydantic_ai.", "all_messages_events", "request_data"},
 		keys: map[field][]string{
-			fPrompt:    {"pydantic_ai.all_messages", "all_messages_events", "events"},
-			fInput:     {"request_data", "prompt"},
-			fOutput:    {"response_data"},
-			fReplyText: {"final_result"},
-			fArguments: {"tool_arguments"},
-			fResult:    {"tool_response"},
-			fCopy:      {"model_request_parameters", "logfire.json_schema"},
+			fPrompt:       {"pydantic_ai.all_messages", "all_messages_events", "events"},
+			fInput:        {"request_data", "prompt"},
+			fOutput:       {"response_data"},
+			fReplyText:    {"final_result"},
+			fArguments:    {"tool_arguments"},
+			fResult:       {"tool_response"},
+			fSpareContent: {"model_request_parameters", "logfire.json_schema"},
 
 			fCacheReadTokens:  {"gen_ai.usage.details.cache_read_tokens", "gen_ai.usage.details.cache_read_input_tokens"},
 			fCacheWriteTokens: {"gen_ai.usage.details.cache_write_tokens", "gen_ai.usage.details.cache_creation_input_tokens"},

@@ -52,9 +52,9 @@ func pythonString(s string) (text, rest string, ok bool) {
 	return out.String(), rest[1:], true
 }
 
-// lastPrinted returns the text of the last message in a LangGraph state whose messages were written
+// lastPrintedMessage returns the text of the last message in a LangGraph state whose messages were written
 // with str(), as in "content='Hello' additional_kwargs={}".
-func lastPrinted(state value) (string, bool) {
+func lastPrintedMessage(state value) (string, bool) {
 	var last value
 	for _, message := range state.get("messages").all() {
 		last = message

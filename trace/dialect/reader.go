@@ -63,7 +63,7 @@ func (r *Reader) Read(raw *trace.RawSpan, records []trace.Record) Step {
 	case trace.KindTool:
 		r.readTool(s, ev, &step)
 	case trace.KindRetrieval:
-		step.Input = r.plain(s.fields[fInput], trace.RoleUser)
+		step.Input = r.plainText(s.fields[fInput], trace.RoleUser)
 	case trace.KindEmbedding:
 		s.readCounts(&step)
 	default:
@@ -87,7 +87,7 @@ func (r *Reader) run(s *span) Run {
 	run := Run{
 		Name: f[fName].text(), Agent: f[fAgent].text(), SessionID: f[fSession].text(), UserID: f[fUser].text(),
 		Service: f[fService].text(), Environment: f[fEnvironment].text(), Version: f[fVersion].text(),
-		Request: r.plain(f[fRequest], trace.RoleUser), Answer: r.plain(f[fAnswer], trace.RoleAssistant),
+		Request: r.plainText(f[fRequest], trace.RoleUser), Answer: r.plainText(f[fAnswer], trace.RoleAssistant),
 	}
 	if tags := f[fTags]; tags.isArray() {
 		for _, tag := range tags.all() {
@@ -129,10 +129,10 @@ func (r *Reader) readCall(s *span, ev events, step *Step) {
 	s.readCounts(step)
 	request, response := r.readMessages(s, ev, step)
 	if s.fields[fPrompt] == "" || request.cut != "" || request.plain {
-		request = better(request, r.bodyOrText(s.fields[fInput], trace.RoleUser))
+		request = combine(request, r.bodyOrText(s.fields[fInput], trace.RoleUser))
 		step.Prompt, step.System = request.messages, cmp.Or(step.System, request.system)
 	}
-	response = better(response, r.bodyOrText(s.fields[fOutput], trace.RoleAssistant))
+	response = combine(response, r.bodyOrText(s.fields[fOutput], trace.RoleAssistant))
 	step.Reply = response.messages
 	if request.cut != "" || response.cut != "" {
 		step.Cut = string(request.cut)
@@ -152,8 +152,8 @@ func (r *Reader) readCall(s *span, ev events, step *Step) {
 	}
 }
 
-// better returns the provider's body, with the library's messages unless its own say as much.
-func better(library, provider body) body {
+// combine merges two records of one request or response. The provider's messages are kept if they say as much as the library's.
+func combine(library, provider body) body {
 	turns := func(b body) (n int) {
 		for i := range b.messages {
 			if m := &b.messages[i]; m.Role != trace.RoleSystem && !m.Blank() {
@@ -182,7 +182,6 @@ func (r *Reader) readMessages(s *span, ev events, step *Step) (request, response
 	if len(request.messages) == 0 {
 		request.messages, step.Unordered = ev.prompt, len(ev.prompt) > 0
 	}
-	step.Prompt = request.messages
 	step.System = cmp.Or(r.instructions(f[fSystem]), request.system)
 
 	response = r.bodyOrText(f[fReply], trace.RoleAssistant)
@@ -197,12 +196,11 @@ func (r *Reader) readMessages(s *span, ev events, step *Step) (request, response
 	} else if first := &response.messages[0]; first.Reasoning == "" {
 		first.Reasoning = string(f[fReasoning])
 	}
-	step.Reply = response.messages
 	// Logfire's list of events ends with the reply.
-	if n := len(step.Prompt); len(step.Reply) == 0 && request.endsInChoice && n > 0 {
-		request.messages, response.messages = step.Prompt[:n-1], step.Prompt[n-1:]
-		step.Prompt, step.Reply = request.messages, response.messages
+	if n := len(request.messages); len(response.messages) == 0 && request.endsInChoice && n > 0 {
+		request.messages, response.messages = request.messages[:n-1], request.messages[n-1:]
 	}
+	step.Prompt, step.Reply = request.messages, response.messages
 	return request, response
 }
 
@@ -231,24 +229,24 @@ func (r *Reader) readAgent(s *span, ev events, step *Step) {
 	f := &s.fields
 	s.readCounts(step)
 	if s.kind == trace.KindAgent && step.Agent == "" {
-		step.Agent = cmp.Or(f[fEntity].text(), operand(s.Name))
+		step.Agent = cmp.Or(f[fEntity].text(), nameAfterOperation(s.Name))
 	}
 	request, response := r.readMessages(s, ev, step)
 	if request.cut != "" || response.cut != "" {
 		s.flag(FlagTruncatedJSON)
 	}
-	step.Input = cmp.Or(r.plain(f[fInput], trace.RoleUser), LastText(step.Prompt, trace.RoleUser))
+	step.Input = cmp.Or(r.plainText(f[fInput], trace.RoleUser), LastText(step.Prompt, trace.RoleUser))
 	step.Output = LastText(step.Reply, trace.RoleAssistant)
 	if step.Output == "" {
-		step.Output = r.plain(f[fOutput], trace.RoleAssistant)
+		step.Output = r.plainText(f[fOutput], trace.RoleAssistant)
 		if f[fOutput].isObject() {
 			step.Structured = string(f[fOutput])
 		}
 	}
 }
 
-// operand returns what a span name such as "execute_tool search" says was operated on.
-func operand(name string) string {
+// nameAfterOperation returns what a span name such as "execute_tool search" says was operated on.
+func nameAfterOperation(name string) string {
 	for _, operation := range []string{"execute_tool ", "invoke_agent ", "invoke_workflow ", "workflow "} {
 		name = strings.TrimPrefix(name, operation)
 	}

@@ -2,7 +2,6 @@ package dialect
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 	"time"
 
@@ -99,8 +98,4 @@ func (s *span) fail(message string) {
 	s.errorMessage = cmp.Or(s.errorMessage, message)
 }
 
-func (s *span) flag(flag string) {
-	if !slices.Contains(s.flags, flag) {
-		s.flags = append(s.flags, flag)
-	}
-}
+func (s *span) flag(flag string) { s.flags = append(s.flags, flag) }

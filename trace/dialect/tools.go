@@ -10,7 +10,7 @@ import (
 // readTool reads the span of a tool's run.
 func (r *Reader) readTool(s *span, ev events, step *Step) {
 	f := &s.fields
-	step.Tool = cmp.Or(f[fTool].text(), f[fEntity].text(), operand(s.Name))
+	step.Tool = cmp.Or(f[fTool].text(), f[fEntity].text(), nameAfterOperation(s.Name))
 	step.ToolCallID = f[fToolCallID].text()
 	step.Input = cmp.Or(f[fArguments].text(), f[fInput].text(), f[fPrompt].text(), LastText(ev.prompt, trace.RoleTool))
 	if step.Input == "N/A" { // Google's ADK, with content capture off
@@ -132,7 +132,7 @@ func ErrorIn(result string) string {
 		}
 		return ""
 	}
-	if !strings.Contains(result, `rror"`) && !strings.Contains(result, "rror'") {
+	if !strings.Contains(result, `rror"`) && !strings.Contains(result, "rror'") { // as in "error" and 'isError'
 		return ""
 	}
 	failed := false

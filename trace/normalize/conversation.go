@@ -18,20 +18,19 @@ type conversation struct {
 	turns   []*turn
 	byKey   map[turnKey][]*turn // each list is in the order of turns
 	systems map[string]bool
-	folds   int
+	folds   int // how many histories have been folded in
 }
 
 // turn is a message of the conversation.
 type turn struct {
 	dialect.Message
-	index int
-	from  *node // the model call that said it, if that call is in this trace
-	reply *turn // what a model last said straight after it
-	asker *turn // for a tool's result, the assistant's turn before it
-	// aside is a turn that was put into the middle of a history, such as a summary.
-	aside    bool
-	inferred bool // its tool requests were taken from the tools' spans
-	fold     int  // the last fold that matched it
+	index    int
+	from     *node // the model call that said it, if that call is in this trace
+	reply    *turn // what a model last said straight after it
+	asker    *turn // for a tool's result, the assistant's turn before it
+	inserted bool  // it was put into the middle of a history, as a summary is
+	inferred bool  // its tool requests were taken from the tools' spans
+	lastFold int   // the value of conversation.folds when a history last matched it
 	// calls are the uses of tools that it asked for, and call is the one that it answers.
 	calls []*toolCall
 	call  *toolCall
@@ -52,7 +51,7 @@ func newConversation() *conversation {
 
 // add appends a message as a new turn.
 func (c *conversation) add(m dialect.Message, agent string) *turn {
-	t := &turn{Message: m, index: len(c.turns), fold: c.folds}
+	t := &turn{Message: m, index: len(c.turns), lastFold: c.folds}
 	t.Agent = cmp.Or(t.Agent, agent)
 	c.turns = append(c.turns, t)
 	c.register(t)
@@ -61,21 +60,19 @@ func (c *conversation) add(m dialect.Message, agent string) *turn {
 
 // register makes a turn findable with its id and without, since not every copy of it has one.
 func (c *conversation) register(t *turn) {
-	for key := keyOf(&t.Message.Message); ; key.id = "" {
+	withID := keyOf(&t.Message.Message)
+	for _, key := range []turnKey{withID, {withID.role, withID.content, withID.tool, ""}} {
 		list := c.byKey[key]
 		if i, found := slices.BinarySearchFunc(list, t.index, byIndex); !found {
 			c.byKey[key] = slices.Insert(list, i, t)
-		}
-		if key.id == "" {
-			return
 		}
 	}
 }
 
 func byIndex(t *turn, index int) int { return cmp.Compare(t.index, index) }
 
-// instruct adds a system prompt, unless it is already there.
-func (c *conversation) instruct(text, agent string) {
+// addSystemPrompt adds a system prompt, unless it is already there.
+func (c *conversation) addSystemPrompt(text, agent string) {
 	if text != "" && !c.systems[text] {
 		c.systems[text] = true
 		c.turns = append(c.turns, &turn{index: len(c.turns), Message: dialect.Message{
@@ -93,7 +90,7 @@ func (c *conversation) fold(history []dialect.Message, agent string, unordered b
 	for i := range history {
 		m := &history[i]
 		if m.Role == trace.RoleSystem {
-			c.instruct(m.Content, agent)
+			c.addSystemPrompt(m.Content, agent)
 			continue
 		}
 		t := c.echoed(last, m)
@@ -101,21 +98,23 @@ func (c *conversation) fold(history []dialect.Message, agent string, unordered b
 			t = c.find(m, next)
 		}
 		switch {
-		case t != nil && !t.aside && !unordered:
-			for _, inserted := range c.turns[added:] {
-				inserted.aside = true
+		case t != nil && !t.inserted && !unordered:
+			for _, between := range c.turns[added:] {
+				between.inserted = true
 			}
 			next, added = t.index+1, len(c.turns)
 		case t == nil && m.Role == trace.RoleAssistant && m.Blank():
 			continue
 		case t == nil:
 			t = c.add(*m, agent)
+			t.asker = asker
 			// A reply that was recorded in an unknown shape still asked for these tools.
-			if t.asker = asker; last != nil && last.reply != nil && len(m.ToolCalls) > 0 && len(last.reply.ToolCalls) == 0 {
+			if last != nil && last.reply != nil && len(m.ToolCalls) > 0 && len(last.reply.ToolCalls) == 0 {
 				t.from = last.reply.from
 			}
 		}
-		if last, t.fold = t, c.folds; m.Role == trace.RoleAssistant {
+		last, t.lastFold = t, c.folds
+		if m.Role == trace.RoleAssistant {
 			asker = t
 		}
 	}
@@ -127,11 +126,11 @@ func (c *conversation) find(m *dialect.Message, next int) *turn {
 	first := func(key turnKey) *turn {
 		list := c.byKey[key]
 		i, _ := slices.BinarySearchFunc(list, next, byIndex)
-		if list = list[i:]; len(list) > 0 && list[0].fold == c.folds {
-			i, _ = slices.BinarySearchFunc(list, c.folds, unused) // like turns are used in their order
+		if list = list[i:]; len(list) > 0 && list[0].lastFold == c.folds {
+			i, _ = slices.BinarySearchFunc(list, c.folds, usedFirst) // like turns are used in their order
 			list = list[i:]
 		}
-		if len(list) > 0 && list[0].fold != c.folds {
+		if len(list) > 0 && list[0].lastFold != c.folds {
 			return list[0]
 		}
 		return nil
@@ -147,9 +146,9 @@ func (c *conversation) find(m *dialect.Message, next int) *turn {
 	return nil
 }
 
-// unused orders the turns that a fold has used before those that it has not.
-func unused(t *turn, fold int) int {
-	if t.fold == fold {
+// usedFirst orders the turns that a fold has used before those that it has not.
+func usedFirst(t *turn, fold int) int {
+	if t.lastFold == fold {
 		return -1
 	}
 	return 1
@@ -158,7 +157,7 @@ func unused(t *turn, fold int) int {
 // echoed returns the reply that followed last, if m is that reply sent back as history. The two
 // seldom match exactly, and each may have what the other lacks, so the reply is completed from m.
 func (c *conversation) echoed(last *turn, m *dialect.Message) *turn {
-	if last == nil || last.reply == nil || m.Role != trace.RoleAssistant || !alike(&last.reply.Message, m) {
+	if last == nil || last.reply == nil || m.Role != trace.RoleAssistant || !mayBeEcho(&last.reply.Message, m) {
 		return nil
 	}
 	t := last.reply
@@ -179,8 +178,8 @@ func hasBetterCalls(echo, reply *dialect.Message) bool {
 	})
 }
 
-// alike reports whether nothing tells a reply, a, from what may be its echo, b.
-func alike(a, b *dialect.Message) bool {
+// mayBeEcho reports whether nothing tells a reply, a, from what may be its echo, b.
+func mayBeEcho(a, b *dialect.Message) bool {
 	if len(a.ToolCalls) > 0 && len(b.ToolCalls) > 0 {
 		x, y := a.ToolCalls[0], b.ToolCalls[0]
 		return (x.Name == y.Name && (x.ID == y.ID || y.ID == "")) || hasBetterCalls(b, a)

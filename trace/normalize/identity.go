@@ -50,15 +50,15 @@ func (r *run) identify(reader *dialect.Reader, table *dialect.Table) dialect.Run
 // findRequestAndAnswer asks the true roots first, and orphans only for what those do not say.
 func (r *run) findRequestAndAnswer(declared dialect.Run) {
 	roots := slices.DeleteFunc(slices.Clone(r.roots), func(n *node) bool { return n.raw.ParentID != "" })
-	r.Input, r.Output = cmp.Or(declared.Request, input(roots)), cmp.Or(declared.Answer, output(roots))
+	r.Input, r.Output = cmp.Or(declared.Request, requestOf(roots)), cmp.Or(declared.Answer, answerOf(roots))
 	if !slices.ContainsFunc(roots, func(n *node) bool { return n.hasCall }) {
-		r.Input, r.Output = cmp.Or(r.Input, input(r.roots)), cmp.Or(r.Output, output(r.roots))
+		r.Input, r.Output = cmp.Or(r.Input, requestOf(r.roots)), cmp.Or(r.Output, answerOf(r.roots))
 	}
 }
 
-// answers reports whether a span's input and output may be those of the run: it is not a tool or
+// speaksForRun reports whether a span's input and output may be those of the run: it is not a tool or
 // a side step, but leads to a model or stands for the whole.
-func (n *node) answers() bool {
+func (n *node) speaksForRun() bool {
 	switch n.Kind {
 	case trace.KindModel:
 		return true
@@ -70,13 +70,13 @@ func (n *node) answers() bool {
 	return false
 }
 
-// input returns the request of the first outermost span that has one, down to the first model call.
-func input(nodes []*node) string {
+// requestOf returns the request of the first outermost span that has one, down to the first model call.
+func requestOf(nodes []*node) string {
 	for _, n := range nodes {
-		if !n.answers() {
+		if !n.speaksForRun() {
 			continue
 		}
-		inner := cmp.Or(dialect.LastText(n.Prompt, trace.RoleUser), input(n.children))
+		inner := cmp.Or(dialect.LastText(n.Prompt, trace.RoleUser), requestOf(n.children))
 		// Of a function's several arguments, the request is the one that reached the model.
 		if text := cmp.Or(n.Input, inner); text != "" {
 			if n.Input != "" && dialect.Holds(n.Input, inner) {
@@ -88,17 +88,17 @@ func input(nodes []*node) string {
 	return ""
 }
 
-// output returns the answer of the last outermost span, down to the last model call. What the model
+// answerOf returns the answer of the last outermost span, down to the last model call. What the model
 // said earlier is never used: a run that ends in a tool call or an error gave no answer.
-func output(nodes []*node) string {
+func answerOf(nodes []*node) string {
 	for _, n := range slices.Backward(nodes) {
-		if !n.answers() {
+		if !n.speaksForRun() {
 			continue
 		}
 		if n.Kind == trace.KindModel {
 			return dialect.LastText(n.Reply, trace.RoleAssistant)
 		}
-		inner := output(n.children)
+		inner := answerOf(n.children)
 		switch {
 		case n.Output == "" && inner == "" && !n.hasCall:
 			continue

@@ -9,11 +9,11 @@ import (
 	"github.com/tracegrade/tracegrade/trace/dialect"
 )
 
-// converse folds the content of every model call. Where no call has any, the agents' own stands in.
-func (r *run) converse() *conversation {
+// foldConversation folds the content of every model call. Where no call has any, the agents' own stands in.
+func (r *run) foldConversation() *conversation {
 	speakers := r.calls
 	if !slices.ContainsFunc(r.calls, func(n *node) bool { return hasContent(n.Prompt) || hasContent(n.Reply) }) {
-		speakers = narrators(nil, r.roots)
+		speakers = outermostWithMessages(nil, r.roots)
 	}
 	c := newConversation()
 	main := r.Agent
@@ -25,7 +25,7 @@ func (r *run) converse() *conversation {
 		if agent == main {
 			agent = ""
 		}
-		c.instruct(n.System, agent)
+		c.addSystemPrompt(n.System, agent)
 		last := c.fold(n.Prompt, agent, n.Unordered)
 		if n.Cut != "" {
 			last = nil
@@ -49,12 +49,12 @@ func (r *run) converse() *conversation {
 	return c
 }
 
-// narrators returns the outermost spans that have messages, each with all that follows the user's
+// outermostWithMessages returns the outermost spans that have messages, each with all that follows the user's
 // last message as its reply.
-func narrators(found, nodes []*node) []*node {
+func outermostWithMessages(found, nodes []*node) []*node {
 	for _, n := range nodes {
 		if !hasContent(n.Prompt) {
-			found = narrators(found, n.children)
+			found = outermostWithMessages(found, n.children)
 			continue
 		}
 		asked := len(n.Prompt)
@@ -119,8 +119,8 @@ func (r *run) writeMessages(c *conversation) {
 	}
 }
 
-// latest returns what a prompt says after the assistant last spoke.
-func latest(prompt []dialect.Message) string {
+// newPromptText returns what a prompt says after the assistant last spoke.
+func newPromptText(prompt []dialect.Message) string {
 	var texts []string
 	for _, m := range slices.Backward(prompt) {
 		if m.Role == trace.RoleAssistant {
@@ -134,8 +134,8 @@ func latest(prompt []dialect.Message) string {
 	return strings.Join(texts, "\n")
 }
 
-// said returns a reply as text, with a line for each tool that it asks for.
-func said(replies []*turn) string {
+// replyText returns a reply as text, with a line for each tool that it asks for.
+func replyText(replies []*turn) string {
 	var lines []string
 	for _, t := range replies {
 		if t.Role == trace.RoleAssistant && t.Content != "" {

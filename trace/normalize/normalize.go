@@ -66,7 +66,7 @@ func (n *Normalizer) Trace(raw trace.Raw) *trace.Trace {
 		return nil
 	}
 	r := &run{Trace: &trace.Trace{TraceID: raw.TraceID, Flags: []string{}}}
-	r.plant(raw.Spans)
+	r.buildTree(raw.Spans)
 
 	records := map[string][]trace.Record{}
 	for _, record := range raw.Records {
@@ -78,15 +78,15 @@ func (n *Normalizer) Trace(raw trace.Raw) *trace.Trace {
 		r.flag(s.Flags...)
 	}
 	r.Tools = reader.Tools()
-	r.settleKinds()
+	r.mergeDuplicates()
 
 	declared := r.identify(reader, n.table)
 	r.findRequestAndAnswer(declared)
-	talk := r.converse()
-	r.checkToolCalls(r.findToolCalls(talk), &n.schemas)
-	r.writeMessages(talk)
-	r.count(n.prices)
-	r.measure()
+	history := r.foldConversation()
+	r.checkToolCalls(r.findToolCalls(history), &n.schemas)
+	r.writeMessages(history)
+	r.countUsage(n.prices)
+	r.measureTime()
 	r.findErrors()
 	r.readFeedback(raw.Records)
 	r.writeSpans()
@@ -109,7 +109,7 @@ func (r *run) writeSpans() {
 		}
 		span := &r.Spans[i]
 		if s.Kind == trace.KindModel {
-			span.Input, span.Output = cmp.Or(s.Cut, latest(s.Prompt)), said(s.replies)
+			span.Input, span.Output = cmp.Or(s.Cut, newPromptText(s.Prompt)), replyText(s.replies)
 		}
 		if s.billed {
 			span.Model, span.CostUSD = s.Model, s.CostUSD

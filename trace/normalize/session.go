@@ -105,7 +105,7 @@ func sessionMessages(traces []*trace.Trace) []trace.Message {
 		last := c.fold(history, "", false)
 		for _, m := range t.Messages[own:] {
 			if m.Role == trace.RoleSystem {
-				c.instruct(m.Content, m.Agent)
+				c.addSystemPrompt(m.Content, m.Agent)
 				continue
 			}
 			added := c.add(dialect.Message{Message: m}, "")

@@ -17,9 +17,7 @@ func (n *node) interval() interval {
 	return interval{n.raw.Start, n.raw.End}
 }
 
-func (i interval) milliseconds() float64 {
-	return milliseconds(i.end.Sub(i.start))
-}
+func (i interval) milliseconds() float64 { return milliseconds(i.end.Sub(i.start)) }
 
 func milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
 
@@ -42,8 +40,8 @@ func later(a, b time.Time) time.Time {
 	return a
 }
 
-// measure splits the run's time among models, tools and waiting.
-func (r *run) measure() {
+// measureTime splits the run's time among models, tools and waiting.
+func (r *run) measureTime() {
 	// The run lasts as long as its roots, and as any work that they started and did not wait for.
 	// A span outside that, from a process with a wrong clock, does not stretch it.
 	whole := r.main.interval()

@@ -124,9 +124,9 @@ func pairResults(turns []*turn) (calls []*toolCall) {
 // pairByID gives requests the spans that have their id, and returns the spans that are left.
 func pairByID(calls []*toolCall, spans []*node) []*node {
 	byID := map[string][]*toolCall{}
-	for _, ours := range []bool{true, false} {
+	for _, askedInThisRun := range []bool{true, false} { // an earlier run may have used the same id
 		for _, call := range calls {
-			if call.ID != "" && (call.asker.from != nil) == ours {
+			if call.ID != "" && (call.asker.from != nil) == askedInThisRun {
 				byID[call.ID] = append(byID[call.ID], call)
 			}
 		}
@@ -148,7 +148,7 @@ func pairByName(calls []*toolCall, spans []*node) []*node {
 	if len(spans) == 0 {
 		return nil
 	}
-	type key struct{ name, arguments string }
+	type key struct{ name, arguments string } // arguments is "" for any, or else "=" and the arguments
 	open := map[key][]*toolCall{}
 	take := func(k key) *toolCall {
 		for stack := open[k]; len(stack) > 0; stack = open[k] {
@@ -223,20 +223,16 @@ func foundNothing(call trace.ToolCall) bool {
 	if call.Error || call.Unknown || call.Arguments == "" {
 		return false
 	}
-	switch result := strings.TrimSpace(call.Result); result {
-	case "", "[]", "{}", "null", "None":
-		return true
-	default:
-		if result[0] != '{' || !strings.Contains(result, "[]") {
-			return false
-		}
-		empty := true
-		gjson.Parse(result).ForEachRaw(func(_, member string) bool {
-			empty = member == "[]" || member == "null" || member == "0"
-			return empty
-		})
-		return empty
+	result := strings.TrimSpace(call.Result)
+	if !strings.HasPrefix(result, "{") || !strings.Contains(result, "[]") {
+		return slices.Contains([]string{"", "[]", "{}", "null", "None"}, result)
 	}
+	empty := true
+	gjson.Parse(result).ForEachRaw(func(_, member string) bool {
+		empty = member == "[]" || member == "null" || member == "0"
+		return empty
+	})
+	return empty
 }
 
 // checkToolCalls marks the calls that repeat an earlier one and those that break their tool's schema.

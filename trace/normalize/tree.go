@@ -12,11 +12,11 @@ import (
 // node is a span in its place in the run.
 type node struct {
 	dialect.Step
-	raw      *trace.RawSpan
-	parent   *node
-	children []*node // by start
-	depth    int
-	placed   bool
+	raw         *trace.RawSpan
+	parent      *node
+	children    []*node // by start
+	depth       int
+	reachedFrom *node // the span whose walk up the parents first came here
 
 	hasCall bool    // a model call is at or below this span
 	billed  bool    // its tokens count, because no span below repeats them
@@ -32,8 +32,8 @@ type tree struct {
 	byStart []*node
 }
 
-// plant builds the tree from spans that may repeat, lack their parents or be their own ancestors.
-func (r *run) plant(spans []trace.RawSpan) {
+// buildTree builds the tree from spans that may repeat, lack their parents or be their own ancestors.
+func (r *run) buildTree(spans []trace.RawSpan) {
 	byID := make(map[string]*node, len(spans))
 	all := make([]node, 0, min(len(spans), MaxSpans))
 	for _, raw := range r.distinct(spans) {
@@ -89,17 +89,14 @@ func (r *run) distinct(spans []trace.RawSpan) []*trace.RawSpan {
 		list[i] = &spans[i]
 	}
 	slices.SortFunc(list, func(a, b *trace.RawSpan) int {
-		if c := strings.Compare(a.SpanID, b.SpanID); c != 0 {
-			return c
+		if a.SpanID == b.SpanID {
+			return compareVersions(b, a)
 		}
-		return fuller(b, a)
+		return strings.Compare(a.SpanID, b.SpanID)
 	})
 	list = slices.CompactFunc(list, func(a, b *trace.RawSpan) bool { return a.SpanID == b.SpanID })
 	slices.SortFunc(list, func(a, b *trace.RawSpan) int {
-		if c := a.Start.Compare(b.Start); c != 0 {
-			return c
-		}
-		return cmp.Or(a.End.Compare(b.End), strings.Compare(a.SpanID, b.SpanID))
+		return cmp.Or(a.Start.Compare(b.Start), a.End.Compare(b.End), strings.Compare(a.SpanID, b.SpanID))
 	})
 	if len(list) > MaxSpans {
 		r.flag(FlagTooManySpans)
@@ -111,9 +108,9 @@ func (r *run) distinct(spans []trace.RawSpan) []*trace.RawSpan {
 	return list
 }
 
-// fuller orders two versions of a span. Some libraries send one when the span starts and another
+// compareVersions puts the more complete version of a span last. Some libraries send one when the span starts and another
 // when it ends; the rest of the order only makes the choice independent of arrival.
-func fuller(a, b *trace.RawSpan) int {
+func compareVersions(a, b *trace.RawSpan) int {
 	return cmp.Or(
 		a.End.Compare(b.End), cmp.Compare(len(a.Attrs), len(b.Attrs)), cmp.Compare(len(a.Events), len(b.Events)),
 		a.Start.Compare(b.Start), strings.Compare(a.ParentID, b.ParentID), strings.Compare(a.Name, b.Name),
@@ -126,21 +123,21 @@ func fuller(a, b *trace.RawSpan) int {
 
 // breakCycles makes a root of the span at which a walk up the parents first comes round again.
 func (r *run) breakCycles() {
-	for walk, start := range r.byStart {
+	for _, start := range r.byStart {
 		n := start
-		for ; n != nil && !n.placed; n = n.parent {
-			n.placed, n.depth = true, walk // depth is not yet in use
+		for ; n != nil && n.reachedFrom == nil; n = n.parent {
+			n.reachedFrom = start
 		}
-		if n != nil && n.depth == walk {
+		if n != nil && n.reachedFrom == start {
 			n.parent = nil
 			r.flag(FlagCycle)
 		}
 	}
 }
 
-// settleKinds leaves one span for each model call and each use of a tool, where a framework and
+// mergeDuplicates leaves one span for each model call and each use of a tool, where a framework and
 // the client library beneath it have both recorded one.
-func (r *run) settleKinds() {
+func (r *run) mergeDuplicates() {
 	// inner is the last model call below a span with no tool or agent between, and whether it is the only one.
 	type inner struct {
 		last *node
@@ -151,7 +148,7 @@ func (r *run) settleKinds() {
 		calls := below[n]
 		switch {
 		case n.Kind == trace.KindModel && calls.last != nil:
-			n.handDown(calls.last, calls.only)
+			n.mergeInto(calls.last, calls.only)
 		case n.Kind == trace.KindModel:
 			calls, n.hasCall = inner{n, true}, true
 		case n.Kind == trace.KindTool && n.parent != nil && n.parent.Kind == trace.KindTool && n.parent.Tool == n.Tool:
@@ -178,8 +175,8 @@ func (r *run) settleKinds() {
 	}
 }
 
-// handDown gives what a wrapper knows of a model call to the span of the call itself.
-func (n *node) handDown(call *node, only bool) {
+// mergeInto gives what a wrapper knows of a model call to the span of the call itself.
+func (n *node) mergeInto(call *node, only bool) {
 	if len(call.Prompt) == 0 || (only && len(n.Prompt) > 0 && call.Unordered) {
 		call.Prompt, call.Unordered, call.Cut = n.Prompt, n.Unordered, n.Cut
 	}

@@ -12,15 +12,15 @@ import (
 	"github.com/tracegrade/tracegrade/trace/tokens"
 )
 
-// count sums the run's tokens and their cost. Parents repeat their children's counts, so a span
+// countUsage sums the run's tokens and their cost. Parents repeat their children's counts, so a span
 // that is not a model call counts only for what nothing below it has given.
-func (r *run) count(prices price.Table) {
+func (r *run) countUsage(prices price.Table) {
 	r.ModelCalls, r.Model = len(r.calls), r.mainModel()
 	if len(r.calls) > 0 {
 		r.FinishReason = r.calls[len(r.calls)-1].FinishReason
 	}
 	r.dropRollUps()
-	r.estimate()
+	r.estimateTokens()
 
 	var total dialect.Usage
 	unpriced := false
@@ -101,9 +101,9 @@ func (r *run) dropRollUps() {
 	}
 }
 
-// estimate counts the tokens of the calls that have content and no usage, unless a span above them
+// estimateTokens counts the tokens of the calls that have content and no usage, unless a span above them
 // has given a total.
-func (r *run) estimate() {
+func (r *run) estimateTokens() {
 	covered := map[*node]bool{}
 	counter := counter{}
 	tools := sync.OnceValue(func() (count int64) {
