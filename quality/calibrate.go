@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tracegrade/tracegrade/internal/request"
+	"github.com/tracegrade/tracegrade/quality/rates"
 	"github.com/tracegrade/tracegrade/quality/stats"
 	"github.com/tracegrade/tracegrade/store"
 )
@@ -78,13 +79,13 @@ func (rep *Reporter) Calibrate(ctx context.Context, req CalibrateRequest) (Calib
 	if err != nil {
 		return Calibration{}, err
 	}
-	rates, err := rep.Store.Rates(ctx, store.RateQuery{Period: period, Versions: map[string]string{s.Name: s.Version}})
+	totals, err := rates.Read(ctx, rep.Store, store.RateQuery{Period: period, Versions: map[string]string{s.Name: s.Version}})
 	if err != nil {
 		return Calibration{}, err
 	}
 	var estimate stats.Estimate
-	if len(rates) > 0 {
-		estimate = rates[0].Estimate
+	if len(totals) > 0 {
+		estimate = totals[0].Estimate
 	}
 
 	all, sample := confusion(pairs), randomPairs(estimate, pairs)

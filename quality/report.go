@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tracegrade/tracegrade/internal/request"
+	"github.com/tracegrade/tracegrade/quality/rates"
 	"github.com/tracegrade/tracegrade/quality/stats"
 	"github.com/tracegrade/tracegrade/store"
 	"github.com/tracegrade/tracegrade/trace"
@@ -64,8 +65,8 @@ type ScorerReport struct {
 	Filtered     int64           `json:"filtered" doc:"Traces that its when left out."`
 	FlatFailures *float64        `json:"flat_failures" doc:"The failures that as many verdicts would be expected to find at one flat rate."`
 	Latest       time.Time       `json:"latest,omitzero" doc:"The start of its latest trace."`
-	Spend        store.Spend     `json:"spend"`
-	Strata       []store.Stratum `json:"strata"`
+	Spend        rates.Spend     `json:"spend"`
+	Strata       []rates.Stratum `json:"strata"`
 	Groups       []GroupQuality  `json:"groups,omitempty"`
 }
 
@@ -120,7 +121,7 @@ func (rep *Reporter) reportScorers(ctx context.Context, report *Report, only str
 	if only != "" {
 		query.Versions = map[string]string{only: ""}
 	}
-	groups, err := rep.Store.Rates(ctx, query)
+	groups, err := rates.Read(ctx, rep.Store, query)
 	if err != nil {
 		return err
 	}
@@ -139,7 +140,7 @@ func (rep *Reporter) reportScorers(ctx context.Context, report *Report, only str
 			report.Scorers = append(report.Scorers, ScorerReport{Name: s.Name, Version: s.Version})
 		}
 	}
-	for _, total := range store.Totals(groups) {
+	for _, total := range rates.Totals(groups) {
 		var pairs []store.Pair
 		if labelCounts[total.Scorer] > 0 {
 			if pairs, err = rep.Store.Pairs(ctx, store.VerdictQuery{Period: report.Period, Scorer: total.Scorer, Version: total.Version, By: by}); err != nil {
@@ -161,7 +162,7 @@ func (rep *Reporter) reportScorers(ctx context.Context, report *Report, only str
 	return nil
 }
 
-func newScorerReport(total store.Rate, groups []store.Rate, pairs []store.Pair) ScorerReport {
+func newScorerReport(total rates.Rate, groups []rates.Rate, pairs []store.Pair) ScorerReport {
 	sample := randomPairs(total.Estimate, pairs)
 	r := ScorerReport{
 		Name: total.Scorer, Version: total.Version, Quality: Quality{total.Estimate, correct(total.Estimate, sample)},

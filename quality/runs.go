@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/tracegrade/tracegrade/quality/rates"
 	"github.com/tracegrade/tracegrade/quality/stats"
 	"github.com/tracegrade/tracegrade/scorers"
 	"github.com/tracegrade/tracegrade/store"
@@ -13,7 +14,7 @@ const successRubric = "task_success"
 
 // RunReport is the run metrics of some traces.
 type RunReport struct {
-	store.RunMetrics
+	rates.RunMetrics
 	Success TaskSuccess `json:"task_success"`
 }
 
@@ -59,15 +60,15 @@ func successScorer(set *scorers.Set, name string) (*scorers.Scorer, error) {
 }
 
 func (rep *Reporter) runReports(ctx context.Context, q store.RunQuery, reviewer *scorers.Scorer) ([]RunReport, error) {
-	metrics, err := rep.Store.RunMetrics(ctx, q)
+	metrics, err := rates.Runs(ctx, rep.Store, q)
 	if err != nil {
 		return nil, err
 	}
-	var reviews []store.Rate
+	var reviews []rates.Rate
 	var pairs []store.Pair
 	if reviewer != nil && len(metrics) > 0 {
 		versions := map[string]string{reviewer.Name: reviewer.Version}
-		if reviews, err = rep.Store.Rates(ctx, store.RateQuery{Period: q.Period, Versions: versions, By: q.By, Implicit: true}); err != nil {
+		if reviews, err = rates.Read(ctx, rep.Store, store.RateQuery{Period: q.Period, Versions: versions, By: q.By, Implicit: true}); err != nil {
 			return nil, err
 		}
 		if pairs, err = rep.Store.Pairs(ctx, store.VerdictQuery{Period: q.Period, Scorer: reviewer.Name, Version: reviewer.Version, By: q.By, Implicit: true}); err != nil {
@@ -76,8 +77,8 @@ func (rep *Reporter) runReports(ctx context.Context, q store.RunQuery, reviewer 
 	}
 	reports := make([]RunReport, len(metrics))
 	for i, m := range metrics {
-		var review store.Rate
-		if j := slices.IndexFunc(reviews, func(r store.Rate) bool { return r.Group == m.Group }); j >= 0 {
+		var review rates.Rate
+		if j := slices.IndexFunc(reviews, func(r rates.Rate) bool { return r.Group == m.Group }); j >= 0 {
 			review = reviews[j]
 		}
 		reports[i] = RunReport{RunMetrics: m, Success: taskSuccess(m, review, pairsOfGroup(pairs, m.Group))}
@@ -86,7 +87,7 @@ func (rep *Reporter) runReports(ctx context.Context, q store.RunQuery, reviewer 
 }
 
 // taskSuccess takes review and pairs to be those of the implicit successes.
-func taskSuccess(m store.RunMetrics, review store.Rate, pairs []store.Pair) TaskSuccess {
+func taskSuccess(m rates.RunMetrics, review rates.Rate, pairs []store.Pair) TaskSuccess {
 	finished := float64(m.Runs - m.Aborted)
 	if finished == 0 {
 		return TaskSuccess{}

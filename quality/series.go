@@ -6,6 +6,7 @@ import (
 
 	"github.com/tracegrade/tracegrade/internal/config"
 	"github.com/tracegrade/tracegrade/internal/request"
+	"github.com/tracegrade/tracegrade/quality/rates"
 	"github.com/tracegrade/tracegrade/quality/stats"
 	"github.com/tracegrade/tracegrade/store"
 	"github.com/tracegrade/tracegrade/trace"
@@ -43,7 +44,7 @@ type RatePoint struct {
 	Group   string    `json:"group"`
 	Time    time.Time `json:"time"`
 	stats.Estimate
-	Spend store.Spend `json:"spend"`
+	Spend rates.Spend `json:"spend"`
 }
 
 // RateSeries gives points in order of scorer, version, group and time.
@@ -56,13 +57,13 @@ func (rep *Reporter) RateSeries(ctx context.Context, req RateSeriesRequest) (Ser
 	if req.Scorer != "" {
 		query.Versions = map[string]string{req.Scorer: ""}
 	}
-	rates, err := rep.Store.Rates(ctx, query)
+	points, err := rates.Read(ctx, rep.Store, query)
 	set := rep.Scorers()
-	if err == nil && req.Scorer != "" && len(rates) == 0 {
+	if err == nil && req.Scorer != "" && len(points) == 0 {
 		_, err = set.Named(req.Scorer)
 	}
 	series := Series[RatePoint]{Period: q.Period, StepSeconds: int64(q.Step / time.Second)}
-	for _, r := range rates {
+	for _, r := range points {
 		s := set.Get(r.Scorer)
 		series.Points = append(series.Points, RatePoint{
 			Scorer: r.Scorer, Version: r.Version, Current: s != nil && s.Version == r.Version,
@@ -73,13 +74,13 @@ func (rep *Reporter) RateSeries(ctx context.Context, req RateSeriesRequest) (Ser
 }
 
 // RunSeries gives points in order of group and time.
-func (rep *Reporter) RunSeries(ctx context.Context, req SeriesRequest) (Series[store.RunMetrics], error) {
+func (rep *Reporter) RunSeries(ctx context.Context, req SeriesRequest) (Series[rates.RunMetrics], error) {
 	q, err := rep.seriesQuery(ctx, req)
 	if err != nil {
-		return Series[store.RunMetrics]{}, err
+		return Series[rates.RunMetrics]{}, err
 	}
-	points, err := rep.Store.RunMetrics(ctx, q)
-	return Series[store.RunMetrics]{Period: q.Period, StepSeconds: int64(q.Step / time.Second), Points: points}, err
+	points, err := rates.Runs(ctx, rep.Store, q)
+	return Series[rates.RunMetrics]{Period: q.Period, StepSeconds: int64(q.Step / time.Second), Points: points}, err
 }
 
 func (rep *Reporter) seriesQuery(ctx context.Context, req SeriesRequest) (q store.RunQuery, err error) {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tracegrade/tracegrade/internal/metrics"
+	"github.com/tracegrade/tracegrade/quality/rates"
 	"github.com/tracegrade/tracegrade/server/status"
 	"github.com/tracegrade/tracegrade/store"
 	"github.com/tracegrade/tracegrade/trace"
@@ -108,8 +109,8 @@ func (s *Service) readRates(ctx context.Context, r *readings) error {
 	for _, scorer := range s.config.set().All() {
 		query.Versions[scorer.Name] = scorer.Version
 	}
-	rates, err := s.Store.Rates(ctx, query)
-	for _, rate := range rates {
+	totals, err := rates.Read(ctx, s.Store, query)
+	for _, rate := range totals {
 		if interval := rate.Rate(); interval != nil {
 			for bound, value := range map[string]float64{"estimate": interval.Value, "low": interval.Low, "high": interval.High} {
 				r.add("fail_rate", "The weighted failure rate over the last hour, and its 95% interval.", value, "scorer", rate.Scorer, "bound", bound)

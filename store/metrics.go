@@ -5,9 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
-
-	"github.com/tracegrade/tracegrade/quality/stats"
 	"github.com/tracegrade/tracegrade/trace"
 )
 
@@ -34,8 +31,8 @@ type RunQuery struct {
 	Step time.Duration // a group for each step of trace time; zero for none
 }
 
-// RunMetrics are the facts of a group of runs. None of them is sampled.
-type RunMetrics struct {
+// RunSums are the facts of a group of runs. None of them is sampled.
+type RunSums struct {
 	Group string    `json:"group,omitzero"`
 	Time  time.Time `json:"time,omitzero"`
 
@@ -46,13 +43,13 @@ type RunMetrics struct {
 	Confirmed int64 `json:"confirmed" doc:"Got good feedback."`
 	Implicit  int64 `json:"implicit" doc:"Ended with no error and no feedback."`
 
-	ToolCalls        int64           `json:"tool_calls"`
-	ToolErrors       int64           `json:"tool_errors"`
-	InvalidArguments int64           `json:"invalid_arguments"`
-	ToolSwitches     int64           `json:"tool_switches"`
-	ToolFailureRate  *stats.Interval `json:"tool_failure_rate"`
-	ArgumentErrors   *stats.Interval `json:"argument_error_rate"`
-	WrongToolRate    *stats.Interval `json:"wrong_tool_rate"`
+	ToolCalls        int64 `json:"tool_calls"`
+	ToolErrors       int64 `json:"tool_errors"`
+	InvalidArguments int64 `json:"invalid_arguments"`
+	ToolSwitches     int64 `json:"tool_switches"`
+	// What an interval for these needs, since the calls of one run tend to go wrong together.
+	CallSquares                              float64 `json:"-"`
+	ErrorSpread, InvalidSpread, SwitchSpread Spread  `json:"-"`
 
 	Priced   int64    `json:"priced" doc:"Runs with a known cost. The cost figures cover only these."`
 	CostUSD  *float64 `json:"cost_usd"`
@@ -68,51 +65,39 @@ type RunMetrics struct {
 	WaitMS      float64 `json:"wait_ms_mean"`
 }
 
-// RunMetrics returns a row for each group and step that has a run, in that order. Percentiles are
+// Spread sums, over runs, the square of a count of tool calls and its product with all of the run's calls.
+type Spread struct{ Squares, TimesCalls float64 }
+
+// RunSums returns a row for each group and step that has a run, in that order. Percentiles are
 // exact up to 8,192 runs in a row, and beyond that come from a sample of that size.
-func (s *Store) RunMetrics(ctx context.Context, q RunQuery) ([]RunMetrics, error) {
+func (s *Store) RunSums(ctx context.Context, q RunQuery) ([]RunSums, error) {
 	values := params{}
 	query := `
-		SELECT ` + q.By.inTraces(q.Period, values) + ` AS grp, ` + bucket(q.Step) + ` AS step,
-			toInt64(count()), toInt64(countIf(` + runAborted + `)), toInt64(countIf(` + runFailed + `)),
-			toInt64(countIf(timed_out)), toInt64(countIf(` + runImplicit + `)),
-			` + perCall("tool_errors") + `, ` + perCall("invalid_arguments") + `, ` + perCall("tool_switches") + `,
-			toInt64(count(cost_usd)), sum(cost_usd), quantilesDeterministic(0.5, 0.95)(cost_usd, cityHash64(arrived, duration_ms) AS draw),
-			quantilesDeterministic(0.5, 0.95)(duration_ms, draw), avg(duration_ms), avg(model_ms), avg(tool_ms), avg(wait_ms)` +
+		SELECT ` + q.By.inTraces(q.Period, values) + ` AS grp, ` + stepStart(q.Step) + ` AS step,
+			toInt64(count()) AS runs, toInt64(countIf(` + runAborted + `)) AS aborted, toInt64(countIf(` + runFailed + `)) AS failed,
+			toInt64(countIf(timed_out)), toInt64(countIf(` + runImplicit + `)) AS implicit, runs - aborted - failed - implicit,
+			toInt64(sum(tool_call_count)), toFloat64(sum(tool_call_count * tool_call_count)),
+			` + sumAndSpread("tool_errors") + `, ` + sumAndSpread("invalid_arguments") + `, ` + sumAndSpread("tool_switches") + `,
+			toInt64(count(cost_usd)) AS priced, sum(cost_usd), avg(cost_usd),
+			if(priced > 0, (quantilesDeterministic(0.5, 0.95)(cost_usd, cityHash64(arrived, duration_ms) AS draw) AS costs)[1], NULL), if(priced > 0, costs[2], NULL),
+			(quantilesDeterministic(0.5, 0.95)(duration_ms, draw) AS durations)[1], durations[2],
+			avg(duration_ms), avg(model_ms), avg(tool_ms), avg(wait_ms)` +
 		currentTraces(q.Period, values) + `
 		GROUP BY grp, step HAVING count() > 0 ORDER BY grp, step`
-
-	var all []RunMetrics
-	err := s.each(ctx, query, values, func(rows driver.Rows) error {
-		var m RunMetrics
-		var step uint32
-		var failures, invalid, switches, cost, duration []float64
-		err := rows.Scan(&m.Group, &step, &m.Runs, &m.Aborted, &m.Failed, &m.TimedOut, &m.Implicit, &failures, &invalid, &switches,
-			&m.Priced, &m.CostUSD, &cost, &duration, &m.DurationMS, &m.ModelMS, &m.ToolMS, &m.WaitMS)
-		if err != nil {
-			return err
+	return collect(ctx, s, query, values, func(m *RunSums) []any {
+		return []any{
+			&m.Group, &m.Time, &m.Runs, &m.Aborted, &m.Failed, &m.TimedOut, &m.Implicit, &m.Confirmed, &m.ToolCalls, &m.CallSquares,
+			&m.ToolErrors, &m.ErrorSpread.Squares, &m.ErrorSpread.TimesCalls,
+			&m.InvalidArguments, &m.InvalidSpread.Squares, &m.InvalidSpread.TimesCalls,
+			&m.ToolSwitches, &m.SwitchSpread.Squares, &m.SwitchSpread.TimesCalls,
+			&m.Priced, &m.CostUSD, &m.CostMean, &m.CostP50, &m.CostP95,
+			&m.DurationP50, &m.DurationP95, &m.DurationMS, &m.ModelMS, &m.ToolMS, &m.WaitMS,
 		}
-		m.Time = bucketTime(step, q.Step)
-		m.Confirmed = m.Runs - m.Aborted - m.Failed - m.Implicit
-		m.ToolCalls, m.ToolErrors, m.InvalidArguments, m.ToolSwitches = int64(failures[1]), int64(failures[0]), int64(invalid[0]), int64(switches[0])
-		m.ToolFailureRate, m.ArgumentErrors, m.WrongToolRate = callRate(failures), callRate(invalid), callRate(switches)
-		m.DurationP50, m.DurationP95 = duration[0], duration[1]
-		if m.Priced > 0 {
-			m.CostMean, m.CostP50, m.CostP95 = new(*m.CostUSD/float64(m.Priced)), &cost[0], &cost[1]
-		}
-		all = append(all, m)
-		return nil
 	})
-	return all, err
 }
 
-// perCall selects the sums that callRate needs for a count of tool calls.
-func perCall(column string) string {
-	return fmt.Sprintf(`CAST([sum(%s), sum(tool_call_count), sum(%[1]s * %[1]s), sum(%[1]s * tool_call_count), sum(tool_call_count * tool_call_count)], 'Array(Float64)')`, column)
-}
-
-func callRate(sums []float64) *stats.Interval {
-	return stats.Clusters{Hits: sums[0], Trials: sums[1], HitSquares: sums[2], Products: sums[3], TrialSquares: sums[4]}.Proportion()
+func sumAndSpread(column string) string {
+	return fmt.Sprintf(`toInt64(sum(%s)), toFloat64(sum(%[1]s * %[1]s)), toFloat64(sum(%[1]s * tool_call_count))`, column)
 }
 
 // Starts returns when the first and the last trace of a period started, or zero times if it has none.

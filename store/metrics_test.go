@@ -7,6 +7,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
+	"github.com/tracegrade/tracegrade/quality/rates"
 	"github.com/tracegrade/tracegrade/quality/stats"
 	"github.com/tracegrade/tracegrade/store"
 	"github.com/tracegrade/tracegrade/store/storetest"
@@ -15,7 +16,7 @@ import (
 
 func TestRunMetrics(t *testing.T) {
 	s := storetest.New(t)
-	if empty, err := s.RunMetrics(t.Context(), store.RunQuery{}); len(empty) != 0 || err != nil {
+	if empty, err := rates.Runs(t.Context(), s, store.RunQuery{}); len(empty) != 0 || err != nil {
 		t.Fatalf("got %+v, %v from an empty store", empty, err)
 	}
 	said := func(name string, value float64) []trace.Feedback {
@@ -37,15 +38,15 @@ func TestRunMetrics(t *testing.T) {
 	storetest.Put(t, s, runs...)
 
 	by, _ := store.ParseDimension("version")
-	got, err := s.RunMetrics(t.Context(), store.RunQuery{By: by, Step: time.Hour})
-	want := []store.RunMetrics{{
+	got, err := rates.Runs(t.Context(), s, store.RunQuery{By: by, Step: time.Hour})
+	want := []rates.RunMetrics{{RunSums: store.RunSums{
 		Group: "1.0", Time: ratesStart, Runs: 6, Aborted: 1, Failed: 3, TimedOut: 1, Confirmed: 1, Implicit: 1,
 		ToolCalls: 10, ToolErrors: 2, InvalidArguments: 1,
-		ToolFailureRate: stats.Proportion(2, 10), ArgumentErrors: stats.Proportion(1, 10), WrongToolRate: stats.Proportion(0, 10),
 		Priced: 2, CostUSD: new(4.0), CostMean: new(2.0), CostP50: new(2.0), CostP95: new(2.9),
 		DurationP50: 100, DurationP95: 100, DurationMS: 100, ModelMS: 70, ToolMS: 20, WaitMS: 10,
-	}, {Group: "2.0", Time: ratesStart.Add(time.Hour), Runs: 1, Implicit: 1}}
-	if diff := cmp.Diff(want, got, cmpopts.EquateApprox(0, 1e-9)); err != nil || diff != "" {
+	}, ToolFailureRate: stats.Proportion(2, 10), ArgumentErrors: stats.Proportion(1, 10), WrongToolRate: stats.Proportion(0, 10),
+	}, {RunSums: store.RunSums{Group: "2.0", Time: ratesStart.Add(time.Hour), Runs: 1, Implicit: 1}}}
+	if diff := cmp.Diff(want, got, cmpopts.EquateApprox(0, 1e-9), cmpopts.IgnoreTypes(store.Spread{}), cmpopts.IgnoreFields(store.RunSums{}, "CallSquares")); err != nil || diff != "" {
 		t.Errorf("%v\n%s", err, diff)
 	}
 	if _, latest, err := s.Starts(t.Context(), trace.Period{Until: ratesStart.Add(time.Minute)}); !latest.Equal(ratesStart) || err != nil {

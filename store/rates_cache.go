@@ -11,12 +11,12 @@ import (
 )
 
 const (
-	// maxCachedCells holds the cache to about 50 MB.
-	maxCachedCells = 200_000
-	removalKey     = "scores/removed"
+	// maxCachedSums holds the cache to about 50 MB.
+	maxCachedSums = 200_000
+	removalKey    = "scores/removed"
 )
 
-// rateCache keeps the cells of whole hours of trace time, since summing millions of scores is slow and
+// rateCache keeps the sums of whole hours of trace time, since summing millions of scores is slow and
 // past hours seldom change. It is never stale: every use first asks which hours were written to.
 // The zero value is ready.
 type rateCache struct {
@@ -26,35 +26,36 @@ type rateCache struct {
 	by      map[Dimension]*cachedHours
 }
 
-// cachedHours has the cells of every hour from `from` on, except those in `changed`.
+// cachedHours has the sums of every hour from `from` on, except those in `changed`.
 type cachedHours struct {
 	from    time.Time
-	cells   map[uint32][]rateCell
+	sums    map[uint32][]RateSum
 	changed map[uint32]bool
 }
 
 // noteRemoval tells every process that scores were deleted, which leaves no row to be found by.
 func (s *Store) noteRemoval(ctx context.Context) error { return s.SetState(ctx, removalKey, true) }
 
-// cells answers from the cache for the whole hours of a query, and from the table for its ends.
-func (c *rateCache) cells(ctx context.Context, s *Store, q RateQuery) ([]rateCell, error) {
+// RateSums returns the sums from which a query's rates are estimated, in no order. Several may share a
+// key, a stratum and an outcome, since whole hours come from the cache and the period's ends from the table.
+func (s *Store) RateSums(ctx context.Context, q RateQuery) ([]RateSum, error) {
 	whole := trace.Period{Since: q.Since.Add(time.Hour - 1).Truncate(time.Hour), Until: q.Until.Truncate(time.Hour)}
-	short := time.Since(whole.Since) < time.Hour || !q.Until.IsZero() && !whole.Since.Before(whole.Until)
-	if short || q.Implicit || q.Step%time.Hour != 0 || !q.By.copied() {
-		return s.rateCells(ctx, q, `true`, params{})
+	noWholeHour := time.Since(whole.Since) < time.Hour || !q.Until.IsZero() && !whole.Since.Before(whole.Until)
+	if noWholeHour || q.Implicit || q.Step%time.Hour != 0 || !q.By.copied() {
+		return s.readRateSums(ctx, q, `true`, params{})
 	}
-	cells, err := c.wholeHours(ctx, s, q, whole)
+	sums, err := s.rates.wholeHours(ctx, s, q, whole)
 	for _, end := range []trace.Period{{Since: q.Since, Until: whole.Since}, {Since: whole.Until, Until: q.Until}} {
 		if q.Period = end; err == nil && end.Since.Before(end.Until) {
-			var more []rateCell
-			more, err = s.rateCells(ctx, q, `true`, params{})
-			cells = append(cells, more...)
+			var more []RateSum
+			more, err = s.readRateSums(ctx, q, `true`, params{})
+			sums = append(sums, more...)
 		}
 	}
-	return cells, err
+	return sums, err
 }
 
-func (c *rateCache) wholeHours(ctx context.Context, s *Store, q RateQuery, whole trace.Period) ([]rateCell, error) {
+func (c *rateCache) wholeHours(ctx context.Context, s *Store, q RateQuery, whole trace.Period) ([]RateSum, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if err := c.findChanges(ctx, s); err != nil {
@@ -62,30 +63,33 @@ func (c *rateCache) wholeHours(ctx context.Context, s *Store, q RateQuery, whole
 	}
 	hours := c.by[q.By]
 	if hours == nil {
-		hours = &cachedHours{from: time.Unix(maxUnix, 0), cells: map[uint32][]rateCell{}, changed: map[uint32]bool{}}
+		hours = &cachedHours{from: time.Unix(maxUnix, 0), sums: map[uint32][]RateSum{}, changed: map[uint32]bool{}}
 		c.by[q.By] = hours
 	}
 	if err := hours.load(ctx, s, q.By, whole.Since); err != nil {
 		return nil, err
 	}
 
-	var cells []rateCell
+	var sums []RateSum
 	size := 0
-	for _, hour := range slices.Sorted(maps.Keys(hours.cells)) {
-		size += len(hours.cells[hour])
+	for _, hour := range slices.Sorted(maps.Keys(hours.sums)) {
+		size += len(hours.sums[hour])
 		if at := time.Unix(int64(hour), 0); at.Before(whole.Since) || !whole.Until.IsZero() && !at.Before(whole.Until) {
 			continue
 		}
-		for _, cell := range hours.cells[hour] {
-			if q.wants(cell.scorer, cell.version) {
-				cells = append(cells, cell)
+		for _, sum := range hours.sums[hour] {
+			if q.wants(sum.Scorer, sum.Version) {
+				if sum.Time = (time.Time{}); q.Step > 0 {
+					sum.Time = time.Unix(int64(hour-hour%uint32(q.Step/time.Second)), 0).UTC()
+				}
+				sums = append(sums, sum)
 			}
 		}
 	}
-	if size > maxCachedCells/len(c.by) {
+	if size > maxCachedSums/len(c.by) {
 		delete(c.by, q.By)
 	}
-	return cells, nil
+	return sums, nil
 }
 
 // findChanges marks the hours whose scores may have changed since the last call.
@@ -121,9 +125,9 @@ func (c *rateCache) findChanges(ctx context.Context, s *Store) error {
 				hours.changed[ch.hour] = true
 				continue
 			}
-			for hour, cells := range hours.cells {
-				if slices.ContainsFunc(cells, func(cell rateCell) bool {
-					return !cell.lastArrival.Before(ch.first) && !cell.firstArrival.After(ch.last)
+			for hour, sums := range hours.sums {
+				if slices.ContainsFunc(sums, func(sum RateSum) bool {
+					return !sum.lastArrival.Before(ch.first) && !sum.firstArrival.After(ch.last)
 				}) {
 					hours.changed[hour] = true
 				}
@@ -145,18 +149,19 @@ func (h *cachedHours) load(ctx context.Context, s *Store, by Dimension, since ti
 	if len(changed) == 0 && !since.Before(h.from) {
 		return nil
 	}
-	cells, err := s.rateCells(ctx, RateQuery{Period: trace.Period{Since: since}, By: by, Step: time.Hour},
+	sums, err := s.readRateSums(ctx, RateQuery{Period: trace.Period{Since: since}, By: by, Step: time.Hour},
 		`(start < toDateTime({from:UInt32}) OR toStartOfHour(start) IN CAST({changed:Array(UInt32)}, 'Array(DateTime)'))`,
 		params{"from": max(0, h.from.Unix()), "changed": changed})
 	if err != nil {
 		return err
 	}
 	for _, hour := range changed {
-		delete(h.cells, hour)
+		delete(h.sums, hour)
 		delete(h.changed, hour)
 	}
-	for _, cell := range cells {
-		h.cells[cell.step] = append(h.cells[cell.step], cell)
+	for _, sum := range sums {
+		hour := uint32(sum.Time.Unix())
+		h.sums[hour] = append(h.sums[hour], sum)
 	}
 	if since.Before(h.from) {
 		h.from = since

@@ -6,6 +6,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/tracegrade/tracegrade/quality/rates"
 	"github.com/tracegrade/tracegrade/store"
 	"github.com/tracegrade/tracegrade/store/storetest"
 	"github.com/tracegrade/tracegrade/trace"
@@ -49,11 +50,11 @@ func TestCachedHoursAreNeverStale(t *testing.T) {
 		for _, period := range []trace.Period{{Since: ago(6.5)}, {Since: ago(15), Until: ago(2.5)}, {}} {
 			var answers [2][]string
 			for i, step := range []time.Duration{0, 30 * time.Minute} { // half hours are not cached
-				rates, err := reader.Rates(ctx, store.RateQuery{Period: period, By: model, Step: step})
-				if err != nil || len(rates) == 0 {
-					t.Fatalf("got %d rates, %v", len(rates), err)
+				all, err := rates.Read(ctx, reader, store.RateQuery{Period: period, By: model, Step: step})
+				if err != nil || len(all) == 0 {
+					t.Fatalf("got %d rates, %v", len(all), err)
 				}
-				answers[i] = describeRates(store.Totals(rates))
+				answers[i] = describeRates(rates.Totals(all))
 			}
 			if diff := cmp.Diff(answers[1], answers[0]); diff != "" {
 				t.Errorf("after %s, over %v:\n%s", change.name, period, diff)

@@ -101,18 +101,11 @@ func (d Dimension) inScores(p trace.Period, values params) (group, join string) 
 		currentTraces(p, values) + `) AS grouped USING (arrived, trace_id)`
 }
 
-// bucket returns the start of a row's step of time in Unix seconds, or 0 for no steps.
-func bucket(step time.Duration) string {
-	seconds := int64(step / time.Second)
-	if seconds <= 0 {
-		return `toUInt32(0)`
-	}
-	return fmt.Sprintf(`toUInt32(intDiv(toUInt32(start), %d) * %[1]d)`, seconds)
-}
-
-func bucketTime(unix uint32, step time.Duration) time.Time {
+// stepStart returns an expression for the start of a row's step of time. It is NULL, which is read as the
+// zero time, when there are no steps.
+func stepStart(step time.Duration) string {
 	if step < time.Second {
-		return time.Time{}
+		return `CAST(NULL, 'Nullable(DateTime)')`
 	}
-	return time.Unix(int64(unix), 0).UTC()
+	return fmt.Sprintf(`toDateTime(intDiv(toUInt32(start), %d) * %[1]d, 'UTC')`, int64(step/time.Second))
 }

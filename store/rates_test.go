@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/tracegrade/tracegrade/quality/rates"
 	"github.com/tracegrade/tracegrade/quality/stats"
 	"github.com/tracegrade/tracegrade/sampler/risk"
 	"github.com/tracegrade/tracegrade/store"
@@ -39,9 +40,9 @@ func (j *judged) add(n int, like trace.Trace, stratum string, probability float6
 	}
 }
 
-func describeRates(rates []store.Rate) []string {
+func describeRates(all []rates.Rate) []string {
 	var lines []string
-	for _, r := range rates {
+	for _, r := range all {
 		rate := "none"
 		if r.FailRate != nil {
 			rate = fmt.Sprintf("%.3f", *r.FailRate)
@@ -93,24 +94,24 @@ func TestRates(t *testing.T) {
 		"until":         {store.RateQuery{Versions: current, Period: trace.Period{Until: next.Start}}, []string{"v1//00 8 of 40 0.400"}},
 		"implicit":      {store.RateQuery{Versions: current, Implicit: true}, []string{"v1//00 8 of 40 0.400"}},
 	} {
-		rates, err := s.Rates(t.Context(), c.query)
-		if diff := cmp.Diff(c.want, describeRates(rates)); err != nil || diff != "" {
+		all, err := rates.Read(t.Context(), s, c.query)
+		if diff := cmp.Diff(c.want, describeRates(all)); err != nil || diff != "" {
 			t.Errorf("%s: %v\n%s", name, err, diff)
 		}
 	}
 
-	rates, err := s.Rates(t.Context(), by("version"))
+	all, err := rates.Read(t.Context(), s, by("version"))
 	if err != nil {
 		t.Fatal(err)
 	}
-	total := store.Totals(rates)[0]
-	got := fmt.Sprintf("%v %d filtered, %d errors, latest %d, %s %.1f", describeRates([]store.Rate{total}), total.Filtered, total.Errors,
+	total := rates.Totals(all)[0]
+	got := fmt.Sprintf("%v %d filtered, %d errors, latest %d, %s %.1f", describeRates([]rates.Rate{total}), total.Filtered, total.Errors,
 		total.Latest.Hour(), total.Strata[1].Name, total.Strata[1].Probability)
 	if want := "[v1//00 18 of 50 0.263] 7 filtered, 4 errors, latest 13, low 0.1"; got != want {
 		t.Errorf("got totals %q, want %q", got, want)
 	}
 
-	if want := (store.Spend{Tokens: 730, CostUSD: 0.25}); total.Spend != want {
+	if want := (rates.Spend{Tokens: 730, CostUSD: 0.25}); total.Spend != want {
 		t.Errorf("got spend %+v, want %+v", total.Spend, want)
 	}
 }
@@ -123,9 +124,9 @@ func TestManyGroupsAreFoldedAndNoneIsLost(t *testing.T) {
 	}
 	storetest.Put(t, s, runs...)
 	by, _ := store.ParseDimension("user_id")
-	rates, err := s.Rates(t.Context(), store.RateQuery{By: by})
-	if err != nil || len(rates) != store.MaxGroups+1 || rates[0].Group != store.OtherGroup || rates[0].Eligible != 10 {
-		t.Errorf("got %v, %v", describeRates(rates), err)
+	all, err := rates.Read(t.Context(), s, store.RateQuery{By: by})
+	if err != nil || len(all) != store.MaxGroups+1 || all[0].Group != store.OtherGroup || all[0].Eligible != 10 {
+		t.Errorf("got %v, %v", describeRates(all), err)
 	}
 	if _, err := store.ParseDimension("input); DROP TABLE traces"); err == nil {
 		t.Error("an unknown dimension was accepted")
@@ -159,12 +160,12 @@ func TestTheViewsGiveTheSameEstimate(t *testing.T) {
 	runs.add(1, trace.Trace{}, "low", 0.25, "pass")
 	storetest.Put(t, s, runs...)
 
-	rates, err := s.Rates(t.Context(), store.RateQuery{})
+	all, err := rates.Read(t.Context(), s, store.RateQuery{})
 	if err != nil {
 		t.Fatal(err)
 	}
 	var want []string
-	for _, r := range rates {
+	for _, r := range all {
 		rate := r.Rate()
 		if rate == nil {
 			rate = &stats.Interval{Value: -1, Low: -1, High: -1}
@@ -246,15 +247,17 @@ func BenchmarkReportQueries(b *testing.B) {
 			}
 		})
 	}
-	run("rates in a new process", func() (any, error) { return storetest.Open(b, dsn).Rates(ctx, store.RateQuery{Period: day}) })
-	run("rates", func() (any, error) { return s.Rates(ctx, store.RateQuery{Period: day}) })
-	run("rate series by model", func() (any, error) { return s.Rates(ctx, store.RateQuery{Period: day, By: model, Step: time.Hour}) })
-	run("rates by user", func() (any, error) { return s.Rates(ctx, store.RateQuery{Period: day, By: user}) })
-	run("rate of implicit successes", func() (any, error) {
-		return s.Rates(ctx, store.RateQuery{Period: day, Versions: map[string]string{"scorer0": "v1"}, Implicit: true})
+	run("rates in a new process", func() (any, error) { return rates.Read(ctx, storetest.Open(b, dsn), store.RateQuery{Period: day}) })
+	run("rates", func() (any, error) { return rates.Read(ctx, s, store.RateQuery{Period: day}) })
+	run("rate series by model", func() (any, error) {
+		return rates.Read(ctx, s, store.RateQuery{Period: day, By: model, Step: time.Hour})
 	})
-	run("runs", func() (any, error) { return s.RunMetrics(ctx, store.RunQuery{Period: day}) })
-	run("run series", func() (any, error) { return s.RunMetrics(ctx, store.RunQuery{Period: day, Step: time.Hour}) })
+	run("rates by user", func() (any, error) { return rates.Read(ctx, s, store.RateQuery{Period: day, By: user}) })
+	run("rate of implicit successes", func() (any, error) {
+		return rates.Read(ctx, s, store.RateQuery{Period: day, Versions: map[string]string{"scorer0": "v1"}, Implicit: true})
+	})
+	run("runs", func() (any, error) { return s.RunSums(ctx, store.RunQuery{Period: day}) })
+	run("run series", func() (any, error) { return s.RunSums(ctx, store.RunQuery{Period: day, Step: time.Hour}) })
 	run("pairs", func() (any, error) { return s.Pairs(ctx, verdicts) })
 	run("review sample", func() (any, error) { return s.ReviewSample(ctx, verdicts, 50) })
 	run("evidence", func() (any, error) { return s.Evidence(ctx, "scorer0", "v1") })

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tracegrade/tracegrade/internal/config"
+	"github.com/tracegrade/tracegrade/quality/rates"
 	"github.com/tracegrade/tracegrade/scorers"
 	"github.com/tracegrade/tracegrade/store"
 )
@@ -86,7 +87,7 @@ func Check(ctx context.Context, st *store.Store, set *scorers.Set) error {
 }
 
 func checkAt(ctx context.Context, st *store.Store, set *scorers.Set, now time.Time) error {
-	m := meter{store: st, set: set, now: now, runs: map[config.Duration]store.RunMetrics{}}
+	m := meter{store: st, set: set, now: now, runs: map[config.Duration]rates.RunMetrics{}}
 	var errs []error
 	for _, a := range set.Config.Alerts {
 		if err := check(ctx, &m, a); err != nil {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tracegrade/tracegrade/internal/config"
+	"github.com/tracegrade/tracegrade/quality/rates"
 	"github.com/tracegrade/tracegrade/quality/stats"
 	"github.com/tracegrade/tracegrade/scorers"
 	"github.com/tracegrade/tracegrade/store"
@@ -26,7 +27,7 @@ type meter struct {
 	store *store.Store
 	set   *scorers.Set
 	now   time.Time
-	runs  map[config.Duration]store.RunMetrics
+	runs  map[config.Duration]rates.RunMetrics
 }
 
 // read returns nil when the window holds too little to go by.
@@ -49,13 +50,13 @@ func (m *meter) period(a config.Alert) trace.Period {
 
 func (m *meter) failRate(ctx context.Context, a config.Alert) (*stats.Interval, int64, error) {
 	versions := map[string]string{a.Scorer: m.set.Get(a.Scorer).Version}
-	rates, err := m.store.Rates(ctx, store.RateQuery{Period: m.period(a), Versions: versions})
-	if err != nil || len(rates) == 0 || rates[0].Rate() == nil {
+	totals, err := rates.Read(ctx, m.store, store.RateQuery{Period: m.period(a), Versions: versions})
+	if err != nil || len(totals) == 0 || totals[0].Rate() == nil {
 		return nil, 0, err
 	}
 	// The estimate's interval covers the sampling alone, and closes when every trace is scored. The
 	// traffic is itself a matter of chance, which two failures in ten runs should not be blamed for.
-	e, rate := rates[0].Estimate, rates[0].Rate()
+	e, rate := totals[0].Estimate, totals[0].Rate()
 	chance := stats.Proportion(int64(math.Round(rate.Value*float64(e.Eligible))), e.Eligible)
 	rate.Low = max(0, rate.Value-math.Hypot(rate.Value-rate.Low, chance.Value-chance.Low))
 	rate.High = min(1, rate.Value+math.Hypot(rate.High-rate.Value, chance.High-chance.Value))
@@ -65,7 +66,7 @@ func (m *meter) failRate(ctx context.Context, a config.Alert) (*stats.Interval, 
 func (m *meter) runMetric(ctx context.Context, a config.Alert) (*stats.Interval, int64, error) {
 	runs, ok := m.runs[a.Window]
 	if !ok {
-		all, err := m.store.RunMetrics(ctx, store.RunQuery{Period: m.period(a)})
+		all, err := rates.Runs(ctx, m.store, store.RunQuery{Period: m.period(a)})
 		if err != nil {
 			return nil, 0, err
 		}

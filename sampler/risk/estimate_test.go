@@ -1,41 +1,14 @@
 package risk_test
 
 import (
-	"fmt"
-	"math"
-	"math/rand/v2"
 	"testing"
 	"time"
 
+	"github.com/tracegrade/tracegrade/quality/stats/statstest"
+
 	"github.com/tracegrade/tracegrade/internal/config"
-	"github.com/tracegrade/tracegrade/quality/stats"
 	"github.com/tracegrade/tracegrade/sampler/risk"
-	"github.com/tracegrade/tracegrade/trace"
 )
-
-// coverage counts how often intervals hold the truth, and how far off and how wide they are.
-type coverage struct {
-	runs, held    int
-	errors, width float64
-}
-
-func (c *coverage) add(got stats.Interval, truth float64) {
-	c.runs++
-	if got.Low <= truth+1e-12 && truth-1e-12 <= got.High {
-		c.held++
-	}
-	c.errors += got.Value - truth
-	c.width += got.High - got.Low
-}
-
-func (c *coverage) check(t *testing.T, name string, maxBias, maxWidth float64) {
-	t.Helper()
-	n := float64(c.runs)
-	t.Logf("%s: held %d of %d, bias %.4f, mean width %.3f", name, c.held, c.runs, c.errors/n, c.width/n)
-	if float64(c.held) < 0.93*n || math.Abs(c.errors/n) > maxBias || c.width/n > maxWidth {
-		t.Errorf("%s: want 93%% held, a bias within %g and a width within %g", name, maxBias, maxWidth)
-	}
-}
 
 func TestIntervalsHoldTheTrueRate(t *testing.T) {
 	hourly := config.Sample{PerHour: 120}
@@ -60,100 +33,13 @@ func TestIntervalsHoldTheTrueRate(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
-			var rates coverage
+			var rates statstest.Coverage
 			for seed := range uint64(200) {
 				s := newSim(t, seed, c.cfg, risk.Options{})
 				c.traffic(s)
-				rates.add(*s.estimate().Rate(), float64(s.failures)/float64(s.traces))
+				rates.Add(*s.estimate().Rate(), float64(s.failures)/float64(s.traces))
 			}
-			rates.check(t, c.name, 0.015, c.maxWidth)
+			rates.Check(t, c.name, 0.015, c.maxWidth)
 		})
-	}
-}
-
-func TestIntervalsHoldTheTrueMean(t *testing.T) {
-	rng := rand.New(rand.NewPCG(1, 2))
-	for name, c := range map[string]struct {
-		value    func(probability float64) float64
-		maxWidth float64
-	}{
-		"close together":   {func(p float64) float64 { return 0.8 + 0.1*rng.Float64() - p/2 }, 0.05},
-		"seldom zero":      {func(float64) float64 { return min(1, float64(rng.IntN(50))) }, 0.1},
-		"spread all about": {func(float64) float64 { return rng.Float64() }, 0.15},
-	} {
-		var means coverage
-		for range 300 {
-			var strata [2]stats.Tally
-			var sum float64
-			for i := range 2000 {
-				tally, p := &strata[0], 0.03+0.04*rng.Float64()
-				if i%10 == 0 {
-					tally, p = &strata[1], 0.8
-				}
-				value := c.value(p)
-				sum += value
-				if rng.Float64() < p {
-					score(tally, value, p)
-				} else {
-					tally.Unsampled.Add(p)
-				}
-			}
-			e := stats.Combine(strata[:])
-			means.add(stats.Interval{Value: *e.Mean, Low: *e.MeanLow, High: *e.MeanHigh}, sum/2000)
-		}
-		means.check(t, name, 0.004, c.maxWidth)
-	}
-}
-
-func add(w *stats.Weights, n int, probability float64) {
-	for range n {
-		w.Add(probability)
-	}
-}
-
-func TestErrorsInARiskyStratumDoNotLowerTheRate(t *testing.T) {
-	var risky, rest stats.Tally
-	add(&risky.Failed, 10, 1)
-	add(&risky.Passed, 10, 1)
-	add(risky.Of(trace.Errored, false), 80, 1)
-	add(&rest.Passed, 90, 0.1)
-	add(&rest.Unsampled, 810, 0.1)
-	e := stats.Combine([]stats.Tally{risky, rest})
-	got := [...]float64{*e.FailRate, *e.IfUnscoredPass, *e.IfUnscoredFail, float64(e.Errors), float64(e.Scored), float64(e.Eligible)}
-	if want := [...]float64{0.05, 0.01, 0.09, 80, 110, 1000}; got != want {
-		t.Errorf("got %v, want %v", got, want)
-	}
-}
-
-func TestAStratumWithNoScoreWidensTheInterval(t *testing.T) {
-	var risky, rest stats.Tally
-	add(&risky.Failed, 5, 1)
-	add(&rest.Unsampled, 95, 0.01)
-	if rate := stats.Combine([]stats.Tally{risky, rest}).Rate(); rate.Low != 0.05 || rate.High != 1 {
-		t.Errorf("got %+v, want 5%% to 100%%", rate)
-	}
-	if e := stats.Combine([]stats.Tally{rest}); e.Rate() != nil || e.Mean != nil || e.Eligible != 95 {
-		t.Errorf("got %+v, want no rate when nothing was scored", e)
-	}
-}
-
-func TestNoFailuresAmongAllPrintAsZero(t *testing.T) {
-	var all stats.Tally
-	add(&all.Passed, 10, 1)
-	if got := fmt.Sprint(*stats.Combine([]stats.Tally{all}).Rate()); got != "{0 0 0}" {
-		t.Errorf("got %s", got)
-	}
-}
-
-func TestProportions(t *testing.T) {
-	// The textbook interval for 81 of 263, with the correction for continuity.
-	if got := stats.Proportion(81, 263); math.Abs(got.Low-0.2535) > 1e-4 || math.Abs(got.High-0.3682) > 1e-4 {
-		t.Errorf("got %+v", got)
-	}
-	// 100 runs of 10 calls: one failed call in each of ten runs, or ten in one.
-	apart := stats.Clusters{Hits: 10, Trials: 1000, HitSquares: 10, Products: 100, TrialSquares: 10000}.Proportion()
-	bunched := stats.Clusters{Hits: 10, Trials: 1000, HitSquares: 100, Products: 100, TrialSquares: 10000}.Proportion()
-	if *apart != *stats.Proportion(10, 1000) || bunched.Value != 0.01 || bunched.Low > apart.Low/5 {
-		t.Errorf("got %+v apart and %+v bunched", apart, bunched)
 	}
 }

@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tracegrade/tracegrade/quality/stats/statstest"
+
 	"github.com/tracegrade/tracegrade/ingest/otlp"
 	"github.com/tracegrade/tracegrade/sampler/risk"
 	"github.com/tracegrade/tracegrade/trace"
@@ -25,10 +27,10 @@ type realRun struct {
 func loadRuns(tb testing.TB, name string) []realRun {
 	tb.Helper()
 	byID := map[string]realRun{}
-	for _, row := range sharedCSV(tb, "runs/"+name+".labels.csv") {
+	for _, row := range statstest.SharedCSV(tb, "runs/"+name+".labels.csv") {
 		byID[row[0]] = realRun{fails: row[1] == "0"}
 	}
-	for _, row := range sharedCSV(tb, "runs/"+name+".meta.csv") {
+	for _, row := range statstest.SharedCSV(tb, "runs/"+name+".meta.csv") {
 		byID[row[0]] = realRun{fails: byID[row[0]].fails, group: row[2]}
 	}
 	normalizer, err := normalize.New(normalize.Options{Prices: price.Default()})
@@ -36,7 +38,7 @@ func loadRuns(tb testing.TB, name string) []realRun {
 		tb.Fatal(err)
 	}
 	var runs []realRun
-	err = otlp.ReadFile(sharedData+"runs/"+name+".otlp.jsonl.gz", func(fragments []trace.Fragment) error {
+	err = otlp.ReadFile(statstest.SharedData+"runs/"+name+".otlp.jsonl.gz", func(fragments []trace.Fragment) error {
 		for _, f := range fragments {
 			raw, err := otlp.Decode([]trace.Fragment{f})
 			if err != nil {

@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tracegrade/tracegrade/quality/stats/statstest"
+
 	"github.com/tracegrade/tracegrade/internal/config"
 	"github.com/tracegrade/tracegrade/internal/expr"
 	"github.com/tracegrade/tracegrade/quality/stats"
@@ -60,19 +62,12 @@ func (s *sim) send(t *trace.Trace, fails bool) risk.Decision {
 	if fails {
 		value = 0
 	}
-	score(s.strata[d.Stratum], value, d.Probability)
+	statstest.Score(s.strata[d.Stratum], value, d.Probability)
 	s.verdicts = append(s.verdicts, risk.Verdict{At: s.now, Signals: d.Signals, Failed: fails, USD: s.verdictUSD, Tokens: 1000})
 	if len(s.verdicts)%s.learnEvery == 0 {
 		s.Learn(s.now, s.evidence())
 	}
 	return d
-}
-
-func score(t *stats.Tally, value, probability float64) {
-	t.Of(trace.OK, value >= 0.5).Add(probability)
-	t.Values += value
-	t.ValueSquares += value * value
-	t.WeightedValues += value / probability
 }
 
 func (s *sim) evidence() risk.Evidence {

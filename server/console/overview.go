@@ -7,6 +7,7 @@ import (
 
 	"github.com/tracegrade/tracegrade/internal/request"
 	"github.com/tracegrade/tracegrade/quality"
+	"github.com/tracegrade/tracegrade/quality/rates"
 	"github.com/tracegrade/tracegrade/quality/search"
 	"github.com/tracegrade/tracegrade/server/status"
 	"github.com/tracegrade/tracegrade/store"
@@ -45,7 +46,7 @@ func (c *console) overview(ctx context.Context, scope Scope) (*overviewView, err
 		v.template = "welcome"
 		return v, nil
 	}
-	var runs quality.Series[store.RunMetrics]
+	var runs quality.Series[rates.RunMetrics]
 	var failures request.Page[store.TraceRow]
 	g, ctx := errgroup.WithContext(ctx)
 	into(ctx, g, &v.Status, c.backend.Status.Status, status.StatusRequest{Brief: true})
@@ -73,7 +74,7 @@ type totals struct {
 }
 
 // sum returns nil when there is no run.
-func sum(points []store.RunMetrics) *totals {
+func sum(points []rates.RunMetrics) *totals {
 	if len(points) == 0 {
 		return nil
 	}
@@ -89,7 +90,7 @@ func sum(points []store.RunMetrics) *totals {
 	return &t
 }
 
-func (v *overviewView) drawRuns(points []store.RunMetrics) {
+func (v *overviewView) drawRuns(points []rates.RunMetrics) {
 	var (
 		fine, failed      = series{Name: "Ended well", Tone: "c0"}, series{Name: "Error or bad feedback", Tone: "fail"}
 		p50, p95          = series{Name: "P50", Tone: "c0"}, series{Name: "P95", Tone: "c2"}

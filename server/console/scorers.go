@@ -1,16 +1,13 @@
 package console
 
 import (
-	"cmp"
 	"context"
-	"slices"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tracegrade/tracegrade/internal/request"
 	"github.com/tracegrade/tracegrade/quality"
 	"github.com/tracegrade/tracegrade/quality/search"
-	"github.com/tracegrade/tracegrade/store"
 )
 
 type scorersView struct {
@@ -67,7 +64,6 @@ func (c *console) scorer(ctx context.Context, req scorerRequest) (*scorerView, e
 		return nil, request.NotFoundf("scorer %s has just left the config", req.Scorer)
 	}
 	v.Scorer, v.Earlier, v.Notes = found[0], report.Earlier, report.Notes
-	slices.SortStableFunc(v.Scorer.Report.Strata, func(a, b store.Stratum) int { return cmp.Compare(b.Probability, a.Probability) })
 	return v, nil
 }
 

@@ -1,35 +1,14 @@
-package risk_test
+package stats_test
 
 import (
-	"encoding/csv"
-	"errors"
-	"io/fs"
 	"math"
 	"math/rand/v2"
-	"os"
 	"testing"
+
+	"github.com/tracegrade/tracegrade/quality/stats/statstest"
 
 	"github.com/tracegrade/tracegrade/quality/stats"
 )
-
-// sharedCSV returns the rows under the header of a public data file, or skips.
-func sharedCSV(tb testing.TB, path string) [][]string {
-	tb.Helper()
-	f, err := os.Open(sharedData + path)
-	if errors.Is(err, fs.ErrNotExist) {
-		tb.Skip("needs the public data in ", sharedData)
-	} else if err != nil {
-		tb.Fatal(err)
-	}
-	defer f.Close()
-	rows, err := csv.NewReader(f).ReadAll()
-	if err != nil {
-		tb.Fatal(err)
-	}
-	return rows[1:]
-}
-
-const sharedData = "../../../shared/data/"
 
 type pair struct {
 	judgeFails, trulyFails bool
@@ -72,22 +51,22 @@ func corrected(rng *rand.Rand, pairs []pair, labels int) (stats.Interval, float6
 
 func TestCorrectedRateHoldsForARealJudge(t *testing.T) {
 	var pairs []pair
-	for _, row := range sharedCSV(t, "pairs/tau2.csv") {
+	for _, row := range statstest.SharedCSV(t, "pairs/tau2.csv") {
 		if row[2] == "quick_triage_v1" {
 			pairs = append(pairs, pair{judgeFails: row[4] == "0", trulyFails: row[3] == "0", probability: 1})
 		}
 	}
 	rng := rand.New(rand.NewPCG(1, 2))
-	var rates coverage
+	var rates statstest.Coverage
 	for range 2000 {
-		rates.add(corrected(rng, pairs, 100))
+		rates.Add(corrected(rng, pairs, 100))
 	}
-	rates.check(t, "quick_triage_v1", 0.005, 0.2)
+	rates.Check(t, "quick_triage_v1", 0.005, 0.2)
 }
 
 func TestCorrectedRateHoldsOnARiskWeightedSample(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 2))
-	var rates coverage
+	var rates statstest.Coverage
 	for range 300 {
 		pairs := make([]pair, 4000)
 		for i := range pairs {
@@ -98,9 +77,9 @@ func TestCorrectedRateHoldsOnARiskWeightedSample(t *testing.T) {
 			fails := rng.Float64() < risk
 			pairs[i] = pair{judgeFails: fails && rng.Float64() < 0.5 || rng.Float64() < 0.02, trulyFails: fails, probability: p}
 		}
-		rates.add(corrected(rng, pairs, 100))
+		rates.Add(corrected(rng, pairs, 100))
 	}
-	rates.check(t, "a judge that misses half", 0.01, 0.25)
+	rates.Check(t, "a judge that misses half", 0.01, 0.25)
 }
 
 func TestCorrectedRateIsExactWhenEveryTraceIsLabelled(t *testing.T) {
