@@ -3,7 +3,6 @@ package judge
 import (
 	"errors"
 	"fmt"
-	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -145,16 +144,11 @@ func unescapedTo(text string, depth int) string {
 	}
 }
 
-func (ev evidence) steps() iter.Seq[step] {
-	return func(yield func(step) bool) {
-		for _, sec := range ev {
-			for _, s := range sec.steps {
-				if !yield(s) {
-					return
-				}
-			}
-		}
+func (ev evidence) steps() (all []step) {
+	for _, sec := range ev {
+		all = append(all, sec.steps...)
 	}
+	return all
 }
 
 // mapText returns a copy in which every text has been through f.

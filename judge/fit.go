@@ -61,7 +61,7 @@ func (ev evidence) size() int { return ev.sizeWith(math.MaxInt) }
 // sizeWith is the size when no text is longer than longest.
 func (ev evidence) sizeWith(longest int) int {
 	size := 0
-	for s := range ev.steps() {
+	for _, s := range ev.steps() {
 		size += fenceBytes + len(s.heading) + min(len(s.text), longest)
 	}
 	return size

@@ -142,7 +142,7 @@ func (j *Judge) score(ctx context.Context, v expr.Vars, given map[string]string)
 			if asked {
 				return trace.Score{}, result.Err
 			}
-			// The caller that asked may have been cancelled, which says nothing about this one.
+			// The caller that asked may have been cancelled, so this one tries for itself.
 		}
 	}
 }

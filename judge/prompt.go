@@ -97,11 +97,8 @@ func (j *Judge) userPrompt(ev evidence, id identity, traceID string) (prompt str
 // fenceCode returns a code that the evidence does not hold, so that no text can pass for a fence.
 func (ev evidence) fenceCode(seed string) string {
 	for sum := sha256.Sum256([]byte(seed)); ; sum = sha256.Sum256(sum[:]) {
-		code, held := fmt.Sprintf("%x", sum[:4]), false
-		for s := range ev.steps() {
-			held = held || strings.Contains(s.text, code)
-		}
-		if !held {
+		code := fmt.Sprintf("%x", sum[:4])
+		if !slices.ContainsFunc(ev.steps(), func(s step) bool { return strings.Contains(s.text, code) }) {
 			return code
 		}
 	}

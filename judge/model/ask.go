@@ -11,6 +11,7 @@ import (
 
 	"github.com/sashabaranov/go-openai"
 
+	"github.com/tracegrade/tracegrade/internal/wait"
 	"github.com/tracegrade/tracegrade/trace/price"
 )
 
@@ -88,7 +89,7 @@ func (q *question) send(ctx context.Context) (reply, error) {
 	}
 	var spent price.Usage
 	defer func() { settle(spent) }()
-	if err := q.limiter.wait(ctx); err != nil {
+	if err := q.limiter.waitTurn(ctx); err != nil {
 		return reply{}, err
 	}
 	if err := q.Postponed(); err != nil {
@@ -133,12 +134,12 @@ func (q *question) afterFailure(ctx context.Context, f *Failure) error {
 		return nil
 	case f.kind == throttled:
 		q.backoffs++
-		return sleep(ctx, backoff(q.backoffs))
+		return wait.Sleep(ctx, backoff(q.backoffs))
 	}
 	if err := q.spendAttempt(f.message); err != nil {
 		return err
 	}
-	return sleep(ctx, max(backoff(q.attempts), f.retryAfter))
+	return wait.Sleep(ctx, max(backoff(q.attempts), f.retryAfter))
 }
 
 // afterReply has a reply read. With no answer and no error, the question is ready to be sent again.

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/tracegrade/tracegrade/internal/config"
+	"github.com/tracegrade/tracegrade/internal/wait"
 )
 
 const (
@@ -66,17 +67,17 @@ func (l *limiter) enter(ctx context.Context) (leave func(), err error) {
 	return func() { l.inFlight.Release(weight) }, nil
 }
 
-// wait returns when the next request may be sent. A call whose turn falls in a hold queues again,
+// waitTurn returns when the next request may be sent. A call whose turn falls in a hold queues again,
 // so that the end of a hold brings no burst.
-func (l *limiter) wait(ctx context.Context) error {
+func (l *limiter) waitTurn(ctx context.Context) error {
 	for {
-		if err := sleep(ctx, l.held()); err != nil {
+		if err := wait.Sleep(ctx, l.held()); err != nil {
 			return err
 		}
 		if l.perSecond > 0 {
 			l.pace.SetLimit(rate.Limit(l.perSecond * l.part()))
 			turn := l.pace.Reserve()
-			if err := sleep(ctx, turn.Delay()); err != nil {
+			if err := wait.Sleep(ctx, turn.Delay()); err != nil {
 				turn.Cancel()
 				return err
 			}
@@ -136,16 +137,4 @@ func (l *limiter) paused() (left time.Duration, reason string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return time.Until(l.pauseUntil), l.reason
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	if d <= 0 {
-		return ctx.Err()
-	}
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

@@ -65,7 +65,7 @@ func TestLimitsFollowTheShare(t *testing.T) {
 		}
 		perMinute := func() int {
 			for n, end := 0, time.Now().Add(time.Minute); ; n++ {
-				if err := g.wait(t.Context()); err != nil || !time.Now().Before(end) {
+				if err := g.waitTurn(t.Context()); err != nil || !time.Now().Before(end) {
 					return n
 				}
 			}
