@@ -13,11 +13,11 @@ import (
 	"github.com/tracegrade/tracegrade/scorers"
 )
 
-// lead runs, in one process of the fleet at a time, the jobs that are not split by trace.
-func (s *Service) lead(ctx context.Context) {
+// runAsLeader runs, in one process of the fleet at a time, the jobs that are not split by trace.
+func (s *Service) runAsLeader(ctx context.Context) {
 	jobs := []func(context.Context){
 		func(ctx context.Context) { s.pipeline.Sweep(ctx, s.queueEmptySince) },
-		func(ctx context.Context) { s.config.each(ctx, s.runSchedules) },
+		func(ctx context.Context) { s.config.runWithEach(ctx, s.runSchedules) },
 		s.pipeline.Sessions,
 		s.pipeline.RunBackfills,
 		s.pipeline.Expire,
@@ -30,7 +30,7 @@ func (s *Service) lead(ctx context.Context) {
 		if err != nil {
 			return
 		}
-		together(held, jobs...)
+		runAll(held, jobs...)
 		unlock()
 	}
 }

@@ -18,7 +18,7 @@ import (
 
 const reloadPoll = 500 * time.Millisecond
 
-// generation is one loaded config.
+// generation is one loaded config. replaced is closed when the next one is in force.
 type generation struct {
 	set      *scorers.Set
 	replaced chan struct{}
@@ -53,18 +53,18 @@ func (c *liveConfig) load() (bool, error) {
 	return true, nil
 }
 
-// stamp changes when a config file does, or the list of files beside it, which an include may match.
-func (c *liveConfig) stamp() string {
-	var stamp strings.Builder
+// fingerprint changes when a config file does, or the list of files beside it, which an include may match.
+func (c *liveConfig) fingerprint() string {
+	var fingerprint strings.Builder
 	for _, file := range c.set().Config.Files() {
 		siblings, _ := filepath.Glob(filepath.Join(filepath.Dir(file), "*.y*ml"))
 		for _, path := range append(siblings, file) {
 			if info, err := os.Stat(path); err == nil {
-				fmt.Fprintln(&stamp, path, info.Size(), info.ModTime())
+				fmt.Fprintln(&fingerprint, path, info.Size(), info.ModTime())
 			}
 		}
 	}
-	return stamp.String()
+	return fingerprint.String()
 }
 
 // watchConfig reloads once the files have changed and then stayed the same for a poll, so that it never
@@ -73,17 +73,17 @@ func (c *liveConfig) stamp() string {
 func (s *Service) watchConfig(ctx context.Context) {
 	ticker := time.NewTicker(reloadPoll)
 	defer ticker.Stop()
-	var loaded, last string
+	var loaded, last string // the fingerprints at the last load and at the last poll
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
 		}
-		stamp := s.config.stamp()
+		fingerprint := s.config.fingerprint()
 		before := s.config.err()
-		if stamp == last && (stamp != loaded || before != nil) {
-			loaded = stamp
+		if fingerprint == last && (fingerprint != loaded || before != nil) {
+			loaded = fingerprint
 			changed, err := s.config.load()
 			s.metrics.Reloaded(err == nil)
 			if changed {
@@ -92,13 +92,13 @@ func (s *Service) watchConfig(ctx context.Context) {
 				s.log.Error("the config is bad, so the last good one stays in force", "error", err)
 			}
 		}
-		last = stamp
+		last = fingerprint
 	}
 }
 
-// each calls run with the config in force, and again with each new one. A call's context ends when its
+// runWithEach calls run with the config in force, and again with each new one. A call's context ends when its
 // config is replaced. It returns when ctx has ended and so has every call.
-func (c *liveConfig) each(ctx context.Context, run func(context.Context, *scorers.Set)) {
+func (c *liveConfig) runWithEach(ctx context.Context, run func(context.Context, *scorers.Set)) {
 	var calls sync.WaitGroup
 	defer calls.Wait()
 	for ctx.Err() == nil {

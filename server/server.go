@@ -45,7 +45,7 @@ type Service struct {
 	config          liveConfig
 	redactionKey    string
 	queue           *queue.Queue
-	queueEmptySince time.Time
+	queueEmptySince time.Time // when the embedded NATS started, with no jobs; zero for an outside one
 	receiver        *ingest.Receiver
 	pipeline        *sampler.Pipeline
 	collector       *collector.Poller // nil unless a Collector's tables are read
@@ -110,14 +110,14 @@ func (s *Service) start(ctx context.Context, progress io.Writer) (err error) {
 	if s.settings.has(RoleWorker) {
 		w := &worker.Worker{Store: s.Store, Queue: s.queue, Cache: cache, Metrics: s.metrics, Log: s.log, Slots: s.settings.WorkerSlots}
 		s.background(func(ctx context.Context) {
-			s.config.each(ctx, func(ctx context.Context, set *scorers.Set) {
+			s.config.runWithEach(ctx, func(ctx context.Context, set *scorers.Set) {
 				s.warnOfScorersOff(set)
 				w.Run(ctx, set)
 			})
 		})
 	}
 	if s.settings.has(RoleSampler) {
-		s.background(func(ctx context.Context) { s.queue.Shards(ctx, RoleSampler, store.Shards, s.pipeline.Assemble) }, s.lead)
+		s.background(func(ctx context.Context) { s.queue.Shards(ctx, RoleSampler, store.Shards, s.pipeline.Assemble) }, s.runAsLeader)
 	}
 	s.serve(listeners)
 	return nil
@@ -178,14 +178,15 @@ func (s *Service) warnOfScorersOff(set *scorers.Set) {
 func (s *Service) background(jobs ...func(context.Context)) {
 	ctx, stop := context.WithCancel(context.Background())
 	var running sync.WaitGroup
-	running.Go(func() { together(ctx, jobs...) })
+	running.Go(func() { runAll(ctx, jobs...) })
 	s.onClose(func() {
 		stop()
 		running.Wait()
 	})
 }
 
-func together(ctx context.Context, jobs ...func(context.Context)) {
+// runAll runs jobs side by side, and returns when all have.
+func runAll(ctx context.Context, jobs ...func(context.Context)) {
 	var running sync.WaitGroup
 	for _, job := range jobs {
 		running.Go(func() { job(ctx) })

@@ -157,27 +157,11 @@ func (s *Store) traceRows(ctx context.Context, refs []trace.Ref, filter ScoreFil
 	var rows []TraceRow
 	for _, ref := range refs {
 		if row, ok := byRef[ref.Key()]; ok && filter.matches(scores[ref.Key()]) {
-			row.Scores = Standing(scores[ref.Key()])
+			row.Scores = trace.LatestScores(scores[ref.Key()])
 			rows = append(rows, row)
 		}
 	}
 	return rows, nil
-}
-
-// Standing picks from a revision's scores, in the order that Scores gives, the one that stands for each
-// scorer: its latest verdict on the trace, as in scored_traces, or with none its latest decision.
-func Standing(scores []trace.Score) []trace.Score {
-	var standing []trace.Score
-	for _, score := range scores {
-		switch last := len(standing) - 1; {
-		case score.Target != "":
-		case last < 0 || standing[last].Scorer != score.Scorer:
-			standing = append(standing, score)
-		case score.Status == trace.OK || standing[last].Status != trace.OK:
-			standing[last] = score
-		}
-	}
-	return standing
 }
 
 // HasScores reports whether a scorer has decided on any stored trace.

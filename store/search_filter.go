@@ -42,7 +42,7 @@ func (f ScoreFilter) matches(scores []trace.Score) bool {
 		return true
 	}
 	if f.Version == "" && f.status() == trace.OK {
-		scores = Standing(scores)
+		scores = trace.LatestScores(scores)
 	}
 	return slices.ContainsFunc(scores, func(s trace.Score) bool {
 		return s.Target == "" && s.Status == f.status() &&
@@ -58,7 +58,7 @@ type searchPlan struct {
 	query     string
 	params    params
 	selective bool // so few traces match that windows would only add queries
-	costly    bool
+	costly    bool // it reads text or joins two tables, so one call searches only costlyWindows
 }
 
 const inWindow = `arrived >= {floor:DateTime64(6)} AND arrived <= {before:DateTime64(6)}

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +14,8 @@ import (
 	"github.com/tidwall/gjson"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/tracegrade/tracegrade/trace"
 )
 
 // MaxSize is the most text that one file may hold.
@@ -23,7 +24,7 @@ const MaxSize = 256 << 20
 // headerWithin is how many lines from the top the header is looked for.
 const headerWithin = 20
 
-// Column names, as fold spells them. Those for the trace id and the comment are tried in order.
+// Column names, in lower case and with no punctuation. Those for the trace id and the comment are tried in order.
 var (
 	idColumns      = []string{"traceid", "trace", "id"}
 	passColumns    = []string{"passed", "pass", "success", "correct", "label", "reference", "verdict", "value", "score"}
@@ -39,7 +40,6 @@ var (
 		"fail": false, "failed": false, "failure": false, "bad": false, "incorrect": false,
 	}
 	lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
-	traceID  = regexp.MustCompile(`^[0-9a-f]{32}$`)
 )
 
 // Options fill in what a file does not say.
@@ -185,12 +185,12 @@ func (p *parser) columns(names []string) (columns, error) {
 	}
 	wanted := slices.Concat(passColumns, failColumns)
 	if p.opts.Column != "" {
-		wanted = []string{fold(p.opts.Column)}
+		wanted = []string{simplify(p.opts.Column)}
 	}
 	var found []string
 	for i, name := range names {
-		if slices.Contains(wanted, fold(name)) {
-			cols.label, cols.reversed, found = i, slices.Contains(failColumns, fold(name)), append(found, name)
+		if slices.Contains(wanted, simplify(name)) {
+			cols.label, cols.reversed, found = i, slices.Contains(failColumns, simplify(name)), append(found, name)
 		}
 	}
 	switch len(found) {
@@ -210,8 +210,8 @@ func (p *parser) row(line int, cols columns, cells []string) error {
 		return strings.TrimSpace(cells[i])
 	}
 	label := Label{Line: line, Scorer: cmp.Or(cell(cols.scorer), p.opts.Scorer), Comment: cell(cols.comment)}
-	label.TraceID = strings.ToLower(strings.ReplaceAll(cell(cols.id), "-", ""))
-	if !traceID.MatchString(label.TraceID) {
+	label.TraceID = trace.CanonicalID(cell(cols.id))
+	if !trace.IsID(label.TraceID) {
 		return fmt.Errorf("%.60q is not a trace id of 32 hexadecimal digits", cell(cols.id))
 	}
 	if label.Scorer == "" {
@@ -251,7 +251,7 @@ func (p *parser) row(line int, cols columns, cells []string) error {
 
 func find(names, wanted []string) int {
 	for _, want := range wanted {
-		if i := slices.IndexFunc(names, func(name string) bool { return fold(name) == want }); i >= 0 {
+		if i := slices.IndexFunc(names, func(name string) bool { return simplify(name) == want }); i >= 0 {
 			return i
 		}
 	}
@@ -260,4 +260,6 @@ func find(names, wanted []string) int {
 
 var punctuation = strings.NewReplacer("_", "", "-", "", " ", "", "?", "")
 
-func fold(name string) string { return punctuation.Replace(strings.ToLower(strings.TrimSpace(name))) }
+func simplify(name string) string {
+	return punctuation.Replace(strings.ToLower(strings.TrimSpace(name)))
+}

@@ -16,7 +16,7 @@ type ErrorFilter struct {
 	Skipped bool   `json:"skipped,omitzero" doc:"Those that were skipped, such as for a spent budget or a missing key, instead of errors."`
 }
 
-// ErrorsRequest asks for a page of them.
+// ErrorsRequest asks for a page of the traces that could not be scored.
 type ErrorsRequest struct {
 	ErrorFilter
 	request.Paging
@@ -29,17 +29,17 @@ type Unscored struct {
 }
 
 // Errors lists what could not be scored, newest trace first.
-func (fd *Finder) Errors(ctx context.Context, req ErrorsRequest) (request.Page[Unscored], error) {
+func (f *Finder) Errors(ctx context.Context, req ErrorsRequest) (request.Page[Unscored], error) {
 	page := request.Page[Unscored]{Items: []Unscored{}}
 	offset, size, err := req.Window()
 	if err != nil {
 		return page, err
 	}
-	query, err := fd.errorQuery(ctx, req.ErrorFilter)
+	query, err := f.errorQuery(ctx, req.ErrorFilter)
 	if err != nil {
 		return page, err
 	}
-	rows, err := fd.Store.Errors(ctx, query, offset, size+1)
+	rows, err := f.Store.Errors(ctx, query, offset, size+1)
 	if len(rows) > size {
 		rows, page.Next = rows[:size], strconv.Itoa(offset+size)
 	}
@@ -55,24 +55,24 @@ type Retried struct {
 }
 
 // RetryErrors queues again what could not be scored.
-func (fd *Finder) RetryErrors(ctx context.Context, req ErrorFilter) (Retried, error) {
+func (f *Finder) RetryErrors(ctx context.Context, req ErrorFilter) (Retried, error) {
 	if req.Scorer != "" {
-		if _, err := fd.Scorers().Named(req.Scorer); err != nil {
+		if _, err := f.Scorers().Named(req.Scorer); err != nil {
 			return Retried{}, err
 		}
 	}
-	query, err := fd.errorQuery(ctx, req)
+	query, err := f.errorQuery(ctx, req)
 	if err != nil {
 		return Retried{}, err
 	}
-	count, err := fd.Pipeline.Retry(ctx, query)
+	count, err := f.Pipeline.Retry(ctx, query)
 	return Retried{Retried: count}, err
 }
 
-func (fd *Finder) errorQuery(ctx context.Context, f ErrorFilter) (store.ErrorQuery, error) {
-	err := fd.checkScorer(ctx, f.Scorer)
-	if err == nil && f.TraceID != "" {
-		f.TraceID, err = fd.Store.ResolveID(ctx, f.TraceID)
+func (f *Finder) errorQuery(ctx context.Context, filter ErrorFilter) (store.ErrorQuery, error) {
+	err := f.checkScorer(ctx, filter.Scorer)
+	if err == nil && filter.TraceID != "" {
+		filter.TraceID, err = f.Store.ResolveID(ctx, filter.TraceID)
 	}
-	return store.ErrorQuery(f), err
+	return store.ErrorQuery(filter), err
 }

@@ -18,12 +18,12 @@ type Finder struct {
 
 // checkScorer refuses a mistyped name in a filter, which would read as "nothing failed". A scorer
 // that was taken out of the config is known for as long as it has scores.
-func (fd *Finder) checkScorer(ctx context.Context, name string) error {
-	_, unknown := fd.Scorers().Named(name)
+func (f *Finder) checkScorer(ctx context.Context, name string) error {
+	_, unknown := f.Scorers().Named(name)
 	if name == "" || unknown == nil {
 		return nil
 	}
-	if stored, err := fd.Store.HasScores(ctx, name); stored || err != nil {
+	if stored, err := f.Store.HasScores(ctx, name); stored || err != nil {
 		return err
 	}
 	return unknown

@@ -55,8 +55,8 @@ type TraceQuery struct {
 
 // Traces lists traces, the latest to arrive first, over all time unless the query has a period.
 // A page may be short, even empty, and still have a next: see store.Search.
-func (fd *Finder) Traces(ctx context.Context, q TraceQuery) (request.Page[store.TraceRow], error) {
-	q.SessionID, q.UserID = fd.storedID(q.SessionID), fd.storedID(q.UserID)
+func (f *Finder) Traces(ctx context.Context, q TraceQuery) (request.Page[store.TraceRow], error) {
+	q.SessionID, q.UserID = f.storedID(q.SessionID), f.storedID(q.UserID)
 	var page request.Page[store.TraceRow]
 	filter, err := q.filter()
 	if err != nil {
@@ -70,18 +70,17 @@ func (fd *Finder) Traces(ctx context.Context, q TraceQuery) (request.Page[store.
 	if err != nil {
 		return page, err
 	}
-	rows, next, err := fd.Store.Search(ctx, filter, before, size)
+	if err := f.checkScorer(ctx, q.Scorer); errors.Is(err, request.ErrNotFound) {
+		return page, request.Invalidf("%s", err.Error()) // 400, since the list itself exists
+	} else if err != nil {
+		return page, err
+	}
+	rows, next, err := f.Store.Search(ctx, filter, before, size)
 	if err != nil {
 		return page, err
 	}
-	if len(rows) == 0 {
-		if err := fd.checkScorer(ctx, q.Scorer); errors.Is(err, request.ErrNotFound) { // the filter is at fault, not the address
-			return page, request.Invalidf("%s", err.Error())
-		} else if err != nil {
-			return page, err
-		}
-	}
-	if page.Items = rows; !next.Arrived.IsZero() {
+	page.Items = rows
+	if !next.Arrived.IsZero() {
 		page.Next = fmt.Sprintf("%d.%s", next.Arrived.UnixMicro(), next.TraceID)
 	}
 	return page, nil
@@ -129,14 +128,14 @@ type TraceRef struct {
 }
 
 // Trace returns the latest revision of a trace with every decision and result.
-func (fd *Finder) Trace(ctx context.Context, ref TraceRef) (trace.Scored, error) {
-	id, err := fd.Store.ResolveID(ctx, ref.TraceID)
+func (f *Finder) Trace(ctx context.Context, ref TraceRef) (trace.Scored, error) {
+	id, err := f.Store.ResolveID(ctx, ref.TraceID)
 	if err != nil {
 		return trace.Scored{}, err
 	}
-	scored, err := fd.Store.Trace(ctx, id)
+	scored, err := f.Store.Trace(ctx, id)
 	if errors.Is(err, store.ErrNotFound) {
-		limits := fd.Scorers().Config.Traces
+		limits := f.Scorers().Config.Traces
 		return scored, request.NotFoundf("no trace %q: a trace appears %s after its last span (%s if its root never comes) and is kept for %s",
 			ref.TraceID, limits.Quiet, limits.MaxWait, limits.Retention)
 	}
@@ -150,11 +149,11 @@ type SessionQuery struct {
 }
 
 // Session returns a conversation's traces whole, in the order they started.
-func (fd *Finder) Session(ctx context.Context, q SessionQuery) (request.Page[trace.Scored], error) {
+func (f *Finder) Session(ctx context.Context, q SessionQuery) (request.Page[trace.Scored], error) {
 	if q.SessionID == "" {
 		return request.Page[trace.Scored]{}, request.Invalidf("session_id is missing")
 	}
-	turns, _, err := fd.Store.Search(ctx, store.TraceFilter{SessionID: fd.storedID(q.SessionID)}, trace.Ref{}, maxTurns)
+	turns, _, err := f.Store.Search(ctx, store.TraceFilter{SessionID: f.storedID(q.SessionID)}, trace.Ref{}, maxTurns)
 	if err != nil {
 		return request.Page[trace.Scored]{}, err
 	}
@@ -170,7 +169,7 @@ func (fd *Finder) Session(ctx context.Context, q SessionQuery) (request.Page[tra
 	if err != nil {
 		return request.Page[trace.Scored]{}, err
 	}
-	scored, err := fd.Store.Scored(ctx, page.Items)
+	scored, err := f.Store.Scored(ctx, page.Items)
 	return request.Page[trace.Scored]{Items: scored, Next: page.Next}, err
 }
 
@@ -181,14 +180,14 @@ type Extent struct {
 }
 
 // Extent returns the time that the stored traces cover.
-func (fd *Finder) Extent(ctx context.Context, _ struct{}) (e Extent, err error) {
-	e.First, e.Last, err = fd.Store.Starts(ctx, trace.Period{})
+func (f *Finder) Extent(ctx context.Context, _ struct{}) (e Extent, err error) {
+	e.First, e.Last, err = f.Store.Starts(ctx, trace.Period{})
 	return e, err
 }
 
-// storedID returns a session or user id as privacy.store has it kept.
-func (fd *Finder) storedID(id string) string {
-	set := fd.Scorers()
+// storedID returns a session or user id in the form in which it is stored, which privacy.store may have redacted.
+func (f *Finder) storedID(id string) string {
+	set := f.Scorers()
 	if set.Config.Privacy.Store == config.StoreFull {
 		return id
 	}

@@ -32,35 +32,36 @@ type Explanations struct {
 }
 
 // Why explains a trace's scores, and the scores that it lacks.
-func (fd *Finder) Why(ctx context.Context, ref TraceRef) (Explanations, error) {
-	scored, err := fd.Trace(ctx, ref)
+func (f *Finder) Why(ctx context.Context, ref TraceRef) (Explanations, error) {
+	scored, err := f.Trace(ctx, ref)
 	if err != nil {
 		return Explanations{}, err
 	}
-	return fd.Explain(scored), nil
+	return f.Explain(scored), nil
 }
 
 // Explain is Why for a trace that is at hand.
-func (fd *Finder) Explain(scored trace.Scored) Explanations {
-	set, t := fd.Scorers(), scored.Trace
+func (f *Finder) Explain(scored trace.Scored) Explanations {
+	set, t := f.Scorers(), scored.Trace
 	all := Explanations{TraceID: t.TraceID, Revision: t.Revision}
-	add := func(keep func(trace.Score) bool) {
-		for _, score := range scored.Scores {
-			if score.Target == "" && keep(score) {
-				all.Scorers = append(all.Scorers, explain(set.Get(score.Scorer), t, score))
-			}
+	names := set.Config.ScorerNames()
+	for _, score := range scored.Scores {
+		if !slices.Contains(names, score.Scorer) {
+			names = append(names, score.Scorer)
+		}
+		if score.Target == "" {
+			all.Scorers = append(all.Scorers, explain(set.Get(score.Scorer), t, score))
 		}
 	}
 	for _, s := range set.All() {
-		its := func(score trace.Score) bool { return score.Scorer == s.Name }
-		if add(its); !slices.ContainsFunc(scored.Scores, its) {
+		if !slices.ContainsFunc(scored.Scores, func(score trace.Score) bool { return score.Scorer == s.Name }) {
 			all.Scorers = append(all.Scorers, Explanation{
 				Score: trace.Score{Scorer: s.Name, Version: s.Version, Level: s.Level, Status: Undecided},
 				Why:   whyUndecided(s, t, set.Config.Traces),
 			})
 		}
 	}
-	add(func(score trace.Score) bool { return set.Get(score.Scorer) == nil })
+	slices.SortStableFunc(all.Scorers, func(a, b Explanation) int { return slices.Index(names, a.Scorer) - slices.Index(names, b.Scorer) })
 	return all
 }
 
@@ -76,7 +77,7 @@ func explain(s *scorers.Scorer, t *trace.Trace, score trace.Score) Explanation {
 	case trace.Filtered:
 		e.Why = "not eligible: " + cmp.Or(score.Reason, "its filter did not match")
 	case trace.Unsampled:
-		e.Why = "not sampled: " + cmp.Or(draw, score.Reason) + setting(s, score.Stratum)
+		e.Why = "not sampled: " + cmp.Or(draw, score.Reason) + samplingSetting(s, score.Stratum)
 	case trace.Pending:
 		e.Why = "picked, and waiting for a worker"
 		if s != nil && s.Model != nil && s.Model.Pause() != "" {
@@ -87,7 +88,8 @@ func explain(s *scorers.Scorer, t *trace.Trace, score trace.Score) Explanation {
 	case trace.Errored:
 		e.Why = "could not be scored: " + score.Reason + "; `tracegrade errors retry` tries again"
 	case trace.OK:
-		if e.Why = "scored"; draw == "" {
+		e.Why = "scored"
+		if draw == "" {
 			e.Why += ", like every eligible trace" + inStratum(score.Stratum)
 		}
 	}
@@ -110,8 +112,8 @@ func inStratum(stratum string) string {
 	return " in stratum " + stratum
 }
 
-// setting names the setting that the probability follows from.
-func setting(s *scorers.Scorer, stratum string) string {
+// samplingSetting names the setting that the probability follows from.
+func samplingSetting(s *scorers.Scorer, stratum string) string {
 	if s == nil || s.Config.Sample == nil {
 		return ""
 	}

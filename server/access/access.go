@@ -41,7 +41,7 @@ type Guard struct {
 	keys map[Right]key
 }
 
-// key holds digests of one length, so that comparing them tells nothing about a token's length either.
+// key holds digests of a token. All have one length, so the time that comparing takes reveals nothing.
 type key struct {
 	token  string
 	cookie string
@@ -60,7 +60,7 @@ func New(tokens Tokens) (*Guard, error) {
 		if t.token != strings.TrimSpace(t.token) || strings.ContainsFunc(t.token, func(r rune) bool { return r < ' ' || r > '~' }) {
 			return nil, fmt.Errorf("the %s token must be printable ASCII with no space at either end", t.right)
 		}
-		if other, taken := g.holder(t.token); taken {
+		if other, taken := g.rightOf(t.token); taken {
 			return nil, fmt.Errorf("the %s token is the same as the %s token: give each its own", t.right, other)
 		}
 		g.keys[t.right] = key{token: digest(t.token, "token"), cookie: digest(t.token, "console")}
@@ -95,8 +95,8 @@ func digest(token, purpose string) string {
 	return hex.EncodeToString(mac.Sum(nil))
 }
 
-// holder returns the right that a token was made for.
-func (g *Guard) holder(token string) (Right, bool) {
+// rightOf returns the right that a token was made for.
+func (g *Guard) rightOf(token string) (Right, bool) {
 	return g.find(digest(token, "token"), func(k key) string { return k.token })
 }
 
@@ -109,7 +109,7 @@ func (g *Guard) find(secret string, of func(key) string) (held Right, ok bool) {
 	return held, ok
 }
 
-// allow decides on a caller who was found to hold a right, or was not.
+// allow decides on a caller whose token has the right held. known is false if they sent no valid token.
 func (g *Guard) allow(held Right, known bool, need Right) error {
 	switch {
 	case g.Open() || known && (held == Admin || held == need):

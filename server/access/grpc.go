@@ -18,7 +18,7 @@ func (g *Guard) RequireGRPC(need Right) grpc.ServerOption {
 		if values := info.Header.Get("authorization"); len(values) > 0 {
 			header = values[0]
 		}
-		held, known := g.holder(tokenIn(header))
+		held, known := g.rightOf(tokenIn(header))
 		switch err := g.allow(held, known, need); {
 		case errors.Is(err, ErrUnauthenticated):
 			return ctx, status.Error(codes.Unauthenticated, err.Error())

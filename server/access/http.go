@@ -26,7 +26,7 @@ func (g *Guard) Check(r *http.Request, need Right) error {
 		return err
 	}
 	if header := r.Header.Get("Authorization"); header != "" {
-		if held, known := g.holder(tokenIn(header)); known {
+		if held, known := g.rightOf(tokenIn(header)); known {
 			return g.allow(held, true, need)
 		}
 	}
@@ -89,7 +89,7 @@ func (g *Guard) Require(need Right, next http.Handler) http.Handler {
 // SignIn gives a browser a cookie that stands for a token with the right to read. The cookie is derived
 // from the token, so every process accepts it, and changing the token signs everyone out.
 func (g *Guard) SignIn(w http.ResponseWriter, r *http.Request, token string) error {
-	held, known := g.holder(token)
+	held, known := g.rightOf(token)
 	if err := g.allow(held, known, Read); err != nil {
 		return err
 	}

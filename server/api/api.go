@@ -73,18 +73,18 @@ func noRoute(mux *http.ServeMux, w http.ResponseWriter, r *http.Request) error {
 
 // ErrorBody is the answer to every call that fails.
 type ErrorBody struct {
-	Error Problem `json:"error"`
+	Error ErrorDetail `json:"error"`
 }
 
-// Problem says what went wrong.
-type Problem struct {
+// ErrorDetail says what went wrong.
+type ErrorDetail struct {
 	Code    string `json:"code" doc:"invalid, unauthenticated, forbidden, not_found, method_not_allowed, too_large or unavailable."`
 	Message string `json:"message"`
 }
 
 func writeError(w http.ResponseWriter, err error) (status int) {
 	status, code := Classify(w, err)
-	_ = writeJSON(w, status, ErrorBody{Problem{Code: code, Message: err.Error()}}) // two strings always encode
+	_ = writeJSON(w, status, ErrorBody{ErrorDetail{Code: code, Message: err.Error()}}) // two strings always encode
 	return status
 }
 

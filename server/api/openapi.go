@@ -2,192 +2,101 @@ package api
 
 import (
 	"context"
-	"encoding"
 	"fmt"
 	"path"
 	"reflect"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/go-json-experiment/json"
+	"github.com/danielgtaylor/huma/v2"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/tracegrade/tracegrade/internal/request"
 	"github.com/tracegrade/tracegrade/server/api/params"
 )
 
-// The parts of OpenAPI 3.0 that the routes need.
-type (
-	document struct {
-		OpenAPI    string                          `json:"openapi"`
-		Info       map[string]string               `json:"info"`
-		Servers    []map[string]string             `json:"servers"`
-		Security   []map[string][]string           `json:"security"`
-		Paths      map[string]map[string]operation `json:"paths"`
-		Components components                      `json:"components"`
-	}
-	components struct {
-		SecuritySchemes map[string]map[string]string `json:"securitySchemes"`
-		Schemas         schemas                      `json:"schemas"`
-	}
-	operation struct {
-		Summary     string             `json:"summary"`
-		Description string             `json:"description"`
-		Tags        []string           `json:"tags"`
-		Parameters  []parameter        `json:"parameters,omitempty"`
-		RequestBody *payload           `json:"requestBody,omitzero"`
-		Responses   map[string]payload `json:"responses"`
-	}
-	parameter struct {
-		Name        string `json:"name"`
-		In          string `json:"in"`
-		Required    bool   `json:"required,omitzero"`
-		Description string `json:"description,omitzero"`
-		Schema      schema `json:"schema"`
-	}
-	payload struct {
-		Description string                       `json:"description"`
-		Content     map[string]map[string]schema `json:"content"`
-	}
-	schema struct {
-		Ref                  string            `json:"$ref,omitzero"`
-		AllOf                []schema          `json:"allOf,omitempty"`
-		Type                 string            `json:"type,omitzero"`
-		Format               string            `json:"format,omitzero"`
-		Nullable             bool              `json:"nullable,omitzero"`
-		Description          string            `json:"description,omitzero"`
-		Items                *schema           `json:"items,omitzero"`
-		Properties           map[string]schema `json:"properties,omitempty"`
-		AdditionalProperties *schema           `json:"additionalProperties,omitzero"`
-	}
-	schemas map[string]schema
-)
+const schemaPrefix = "#/components/schemas/"
 
+// openAPIFile describes the routes in OpenAPI 3.0, with the schemas that huma derives from their types.
 func openAPIFile(context.Context, struct{}) (request.File, error) {
-	doc := document{
-		OpenAPI:  "3.0.3",
-		Info:     map[string]string{"title": "tracegrade", "version": "1"},
-		Servers:  []map[string]string{{"url": Prefix}},
+	schemas := newRegistry()
+	doc := huma.OpenAPI{
+		OpenAPI:  "3.1.0",
+		Info:     &huma.Info{Title: "tracegrade", Version: "1"},
+		Servers:  []*huma.Server{{URL: Prefix}},
 		Security: []map[string][]string{{"token": {}}},
-		Paths:    map[string]map[string]operation{},
-		Components: components{
-			SecuritySchemes: map[string]map[string]string{"token": {"type": "http", "scheme": "bearer"}},
-			Schemas:         schemas{},
+		Components: &huma.Components{
+			SecuritySchemes: map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}},
+			Schemas:         schemas,
 		},
 	}
 	for _, rt := range routes(&Backend{}) {
-		if doc.Paths[rt.path] == nil {
-			doc.Paths[rt.path] = map[string]operation{}
-		}
-		doc.Paths[rt.path][strings.ToLower(rt.method)] = doc.Components.Schemas.operation(rt)
+		doc.AddOperation(operation(schemas, rt))
 	}
-	body, err := json.Marshal(doc, Encoding, jsontext.WithIndent("  "))
+	for name, object := range schemas.Map() {
+		matchEncoding(object, schemas.TypeFromRef(schemaPrefix+name))
+	}
+	body, err := doc.Downgrade()
+	if err == nil {
+		err = (*jsontext.Value)(&body).Indent(jsontext.WithIndent("  "))
+	}
 	return request.File{Name: "openapi.json", ContentType: "application/json", Body: append(body, '\n')}, err
 }
 
-func (ss schemas) operation(rt route) operation {
-	op := operation{
-		Summary:     rt.summary,
+// newRegistry names each schema with its package, as in quality.Report.
+func newRegistry() huma.Registry {
+	return huma.NewMapRegistry(schemaPrefix, func(t reflect.Type, hint string) string {
+		for t.Kind() == reflect.Pointer {
+			t = t.Elem()
+		}
+		return strings.TrimLeft(path.Base(t.PkgPath())+"."+huma.DefaultSchemaNamer(t, hint), ".")
+	})
+}
+
+func operation(schemas huma.Registry, rt route) *huma.Operation {
+	asJSON := func(s *huma.Schema) map[string]*huma.MediaType {
+		return map[string]*huma.MediaType{"application/json": {Schema: s}}
+	}
+	op := &huma.Operation{
+		Method: rt.method, Path: rt.path, Summary: rt.summary,
 		Description: fmt.Sprintf("Needs the %s right.", rt.right),
 		Tags:        []string{strings.Split(rt.path, "/")[1]},
-		Responses: map[string]payload{
-			"200":     newPayload("The file.", "*/*", schema{Type: "string", Format: "binary"}),
-			"default": newPayload("What went wrong.", "application/json", ss.of(reflect.TypeFor[ErrorBody]())),
+		Responses: map[string]*huma.Response{
+			"200":     {Description: "The file.", Content: map[string]*huma.MediaType{"*/*": {Schema: &huma.Schema{Type: "string", Format: "binary"}}}},
+			"default": {Description: "What went wrong.", Content: asJSON(schemas.Schema(reflect.TypeFor[ErrorBody](), true, ""))},
 		},
 	}
 	if rt.response != reflect.TypeFor[request.File]() {
-		op.Responses["200"] = newPayload("The answer.", "application/json", ss.of(rt.response))
+		op.Responses["200"] = &huma.Response{Description: "The answer.", Content: asJSON(schemas.Schema(rt.response, true, "Answer"))}
 	}
-	var inBody []params.Field
+	body := map[string]*huma.Schema{}
 	for _, f := range params.Fields(rt.request) {
-		switch {
+		switch s := schemas.Schema(f.Type, true, f.Name); {
 		case slices.Contains(params.Wildcards(rt.path), f.Key):
-			op.Parameters = append(op.Parameters, parameter{f.Key, "path", true, f.Tag.Get("doc"), ss.of(f.Type)})
+			op.Parameters = append(op.Parameters, &huma.Param{Name: f.Key, In: "path", Required: true, Description: f.Tag.Get("doc"), Schema: s})
 		case HasBody(rt.method):
-			inBody = append(inBody, f)
+			s.Description, body[f.Key] = f.Tag.Get("doc"), s
 		default:
-			op.Parameters = append(op.Parameters, parameter{f.Key, "query", false, f.Tag.Get("doc"), ss.of(f.Type)})
+			op.Parameters = append(op.Parameters, &huma.Param{Name: f.Key, In: "query", Description: f.Tag.Get("doc"), Schema: s})
 		}
 	}
-	if len(inBody) > 0 {
-		op.RequestBody = new(newPayload("Unknown fields are refused.", "application/json", ss.object(inBody)))
+	if len(body) > 0 {
+		op.RequestBody = &huma.RequestBody{Description: "Unknown fields are refused.", Content: asJSON(&huma.Schema{Type: "object", Properties: body})}
 	}
 	return op
 }
 
-func newPayload(description, mediaType string, s schema) payload {
-	return payload{description, map[string]map[string]schema{mediaType: {"schema": s}}}
-}
-
-// of describes a type. A named struct is added to ss once and referred to.
-func (ss schemas) of(t reflect.Type) schema {
-	if t.Kind() == reflect.Pointer {
-		s := ss.of(t.Elem()).extensible()
-		s.Nullable = true
-		return s
-	}
-	s := schema{Type: jsonType(t)}
-	switch {
-	case t == reflect.TypeFor[time.Time]():
-		s.Format = "date-time"
-	case s.Type == "array":
-		s.Items = new(ss.of(t.Elem()))
-	case s.Type != "object":
-	case t.Kind() == reflect.Map:
-		s.AdditionalProperties = new(ss.of(t.Elem()))
-	case t.Name() == "" || strings.Contains(t.Name(), "["):
-		return ss.object(params.Fields(t))
-	default:
-		name := path.Base(t.PkgPath()) + "." + t.Name()
-		if _, seen := ss[name]; !seen {
-			ss[name] = s // so that a type that holds itself ends here
-			ss[name] = ss.object(params.Fields(t))
+// matchEncoding corrects what huma assumes of a struct. Here a nil pointer to an object is sent as null,
+// and a later release may add fields.
+func matchEncoding(object *huma.Schema, t reflect.Type) {
+	derived := object.Properties
+	object.Properties, object.Required, object.AdditionalProperties = map[string]*huma.Schema{}, nil, nil
+	for _, f := range params.Fields(t) {
+		s := derived[f.Key]
+		if s.Ref != "" { // OpenAPI 3.0 ignores whatever stands beside a reference
+			s = &huma.Schema{Type: "object", AllOf: []*huma.Schema{{Ref: s.Ref}}, Description: s.Description}
 		}
-		return schema{Ref: "#/components/schemas/" + name}
+		s.Nullable = f.Type.Kind() == reflect.Pointer
+		object.Properties[f.Key] = s
 	}
-	return s
-}
-
-func (ss schemas) object(fields []params.Field) schema {
-	s := schema{Type: "object", Properties: map[string]schema{}}
-	for _, f := range fields {
-		property := ss.of(f.Type)
-		if doc := f.Tag.Get("doc"); doc != "" {
-			property = property.extensible()
-			property.Description = doc
-		}
-		s.Properties[f.Key] = property
-	}
-	return s
-}
-
-// extensible wraps a reference, whose siblings OpenAPI 3.0 ignores.
-func (s schema) extensible() schema {
-	if s.Ref != "" {
-		return schema{AllOf: []schema{s}}
-	}
-	return s
-}
-
-// jsonType is empty for a type that can hold any JSON.
-func jsonType(t reflect.Type) string {
-	v := reflect.Zero(t)
-	switch kind := t.Kind(); {
-	case kind == reflect.Pointer:
-		return jsonType(t.Elem())
-	case kind == reflect.String || t.Implements(reflect.TypeFor[encoding.TextMarshaler]()):
-		return "string"
-	case kind == reflect.Interface || t.Implements(reflect.TypeFor[json.Marshaler]()):
-		return ""
-	case kind == reflect.Bool:
-		return "boolean"
-	case v.CanInt() || v.CanUint():
-		return "integer"
-	case v.CanFloat():
-		return "number"
-	case kind == reflect.Slice || kind == reflect.Array:
-		return "array"
-	}
-	return "object"
 }

@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/danielgtaylor/huma/v2"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	jsonv1 "github.com/go-json-experiment/json/v1"
@@ -126,7 +127,7 @@ func explain(err error) string {
 	case e.Err != nil:
 		return fmt.Sprintf("field %s: %v", e.JSONPointer, e.Err)
 	}
-	return fmt.Sprintf("field %s must be of type %s", e.JSONPointer, jsonType(e.GoType))
+	return fmt.Sprintf("field %s must be of type %s", e.JSONPointer, huma.SchemaFromType(newRegistry(), e.GoType).Type)
 }
 
 // Encoding is how calls and answers are written: an empty list is [], never null.

@@ -1,5 +1,5 @@
-// Package console serves the web pages. They are rendered on the server from the methods of package app,
-// and load nothing from any other address.
+// Package console serves the web pages. They are rendered on the server from the methods that the API
+// also calls, and load nothing from any other address.
 package console
 
 import (
@@ -190,7 +190,8 @@ func address(pattern string, req any) string {
 	return to
 }
 
-type problemView struct {
+// messageView is the error page or the sign-in page.
+type messageView struct {
 	frame
 	Message string
 	Next    string
@@ -202,10 +203,10 @@ func (c *console) fail(w http.ResponseWriter, r *http.Request, err error) {
 		return
 	}
 	status, _ := api.Classify(w, err)
-	v := &problemView{frame: frame{Title: http.StatusText(status), template: "problem"}, Message: err.Error()}
+	v := &messageView{frame: frame{Title: http.StatusText(status), template: "error"}, Message: err.Error()}
 	switch {
 	case status == http.StatusUnauthorized:
-		v = &problemView{frame: frame{Title: "Sign in", template: "signin"}}
+		v = &messageView{frame: frame{Title: "Sign in", template: "signin"}}
 		if r.Method == http.MethodGet {
 			v.Next = r.URL.RequestURI()
 		}
@@ -227,7 +228,7 @@ func (c *console) notFound(w http.ResponseWriter, r *http.Request) {
 func (c *console) signIn(w http.ResponseWriter, r *http.Request) {
 	next := localPath(r.PostFormValue("next"), "/")
 	if err := c.guard.SignIn(w, r, strings.TrimSpace(r.PostFormValue("token"))); err != nil {
-		c.render(w, r, access.Status(w, err), &problemView{
+		c.render(w, r, access.Status(w, err), &messageView{
 			frame: frame{Title: "Sign in", template: "signin"}, Next: next,
 			Message: "That is neither the admin token nor the read token.",
 		})

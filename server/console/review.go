@@ -123,7 +123,7 @@ func (c *console) answer(ctx context.Context, scorer, traceID string) (*answer, 
 		return nil, err
 	}
 	scored, err := c.backend.Traces.Trace(ctx, search.TraceRef{TraceID: traceID})
-	for _, s := range store.Standing(scored.Scores) {
+	for _, s := range trace.LatestScores(scored.Scores) {
 		if s.Scorer == scorer && s.Status == trace.OK {
 			return &answer{TraceID: traceID, Human: passOrFail(labels.Items[label].Passed), Score: s}, nil
 		}

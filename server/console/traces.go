@@ -172,7 +172,7 @@ func (c *console) session(ctx context.Context, q search.SessionQuery) (*sessionV
 		if t.Messages = all[repeated(before, all):]; len(before) > 0 {
 			t.System = ""
 		}
-		scores := slices.DeleteFunc(store.Standing(item.Scores), func(s trace.Score) bool { return !s.Status.IsResult() })
+		scores := slices.DeleteFunc(trace.LatestScores(item.Scores), func(s trace.Score) bool { return !s.Status.IsResult() })
 		v.Turns, before = append(v.Turns, sessionTurn{newRun(&t, scores, false), scores}), all
 	}
 	if q.Cursor = page.Next; q.Cursor != "" {

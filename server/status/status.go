@@ -1,4 +1,4 @@
-// Package status reads how a deployment stands: its stages' lag, its scorers and what they have spent.
+// Package status reports on a running deployment: its stages' lag, its scorers and what they have spent.
 package status
 
 import (
@@ -21,33 +21,33 @@ type Reader struct {
 	ConfigError func() error
 }
 
-// StatusRequest asks how the pipeline stands.
+// StatusRequest asks for the Status.
 type StatusRequest struct {
 	Brief bool `json:"brief,omitzero" doc:"Leave out the counts of all that is stored, which take longer as it grows."`
 }
 
 // Status is the lag and the counts of each stage, across all processes.
 type Status struct {
-	Now            time.Time      `json:"now" doc:"By the store's clock, like the other times."`
-	LastArrival    time.Time      `json:"last_arrival" doc:"The zero time when nothing is stored."`
-	SettledThrough time.Time      `json:"settled_through" doc:"Every trace that was complete by this time is scored."`
-	ConfigError    string         `json:"config_error,omitzero" doc:"Why the config file is not the one in force."`
-	Assembly       AssemblyStatus `json:"assembly"`
-	Scorers        []ScorerStatus `json:"scorers"`
-	Lanes          []LaneStatus   `json:"lanes"`
-	Traces         *uint64        `json:"traces,omitzero"`
-	Partial        *uint64        `json:"partial,omitzero" doc:"Stored traces whose root never came."`
+	Now            time.Time `json:"now" doc:"By the store's clock, like the other times."`
+	LastArrival    time.Time `json:"last_arrival" doc:"The zero time when nothing is stored."`
+	SettledThrough time.Time `json:"settled_through" doc:"Every trace that was complete by this time is scored."`
+	ConfigError    string    `json:"config_error,omitzero" doc:"Why the config file is not the one in force."`
+	Assembly       Assembly  `json:"assembly"`
+	Scorers        []Scorer  `json:"scorers"`
+	Lanes          []Lane    `json:"lanes"`
+	Traces         *uint64   `json:"traces,omitzero"`
+	Partial        *uint64   `json:"partial,omitzero" doc:"Stored traces whose root never came."`
 }
 
-// AssemblyStatus is about traces that have arrived and are not stored whole yet.
-type AssemblyStatus struct {
+// Assembly is about traces that have arrived and are not stored whole yet.
+type Assembly struct {
 	Open           int     `json:"open"`
 	WaitingForRoot int     `json:"waiting_for_root"`
 	LagSeconds     float64 `json:"lag_seconds" doc:"Beyond the quiet period."`
 }
 
-// ScorerStatus is one scorer's backlog.
-type ScorerStatus struct {
+// Scorer is one scorer's backlog.
+type Scorer struct {
 	Name       string        `json:"name"`
 	Version    string        `json:"version"`
 	Lane       string        `json:"lane"`
@@ -67,14 +67,14 @@ type ScorerCounts struct {
 	Errors    uint64 `json:"errors"`
 }
 
-// LaneStatus is one queue.
-type LaneStatus struct {
+// Lane is one queue.
+type Lane struct {
 	Name   string `json:"name"`
 	Jobs   *int   `json:"jobs" doc:"Null while NATS cannot be reached."`
 	Paused string `json:"paused,omitzero" doc:"Why its workers have stopped. The work is kept."`
 }
 
-// Status returns how the pipeline stands.
+// Status reads the lag of each stage and, unless the request is brief, its counts.
 func (r *Reader) Status(ctx context.Context, req StatusRequest) (Status, error) {
 	standing, err := r.Pipeline.Standing(ctx)
 	if err != nil {
@@ -83,8 +83,8 @@ func (r *Reader) Status(ctx context.Context, req StatusRequest) (Status, error) 
 	set := r.Scorers()
 	status := Status{
 		Now: standing.Now, LastArrival: standing.LastArrival, SettledThrough: standing.Assembled,
-		Assembly: AssemblyStatus{Open: standing.Open, WaitingForRoot: standing.Waiting},
-		Scorers:  []ScorerStatus{}, Lanes: []LaneStatus{},
+		Assembly: Assembly{Open: standing.Open, WaitingForRoot: standing.Waiting},
+		Scorers:  []Scorer{}, Lanes: []Lane{},
 	}
 	if err := r.ConfigError(); err != nil {
 		status.ConfigError = err.Error()
@@ -94,7 +94,7 @@ func (r *Reader) Status(ctx context.Context, req StatusRequest) (Status, error) 
 	}
 
 	for _, scorer := range set.All() {
-		one := ScorerStatus{Name: scorer.Name, Version: scorer.Version, Lane: scorer.Lane, Off: scorer.Off()}
+		one := Scorer{Name: scorer.Name, Version: scorer.Version, Lane: scorer.Lane, Off: scorer.Off()}
 		if i := slices.IndexFunc(standing.Backlogs, func(b store.Backlog) bool { return b.Scorer == scorer.Name }); i >= 0 {
 			backlog := standing.Backlogs[i]
 			one.Pending, one.LagSeconds = backlog.Count, max(standing.Now.Sub(backlog.Written), 0).Seconds()
@@ -103,8 +103,8 @@ func (r *Reader) Status(ctx context.Context, req StatusRequest) (Status, error) 
 			}
 		}
 		status.Scorers = append(status.Scorers, one)
-		if !slices.ContainsFunc(status.Lanes, func(l LaneStatus) bool { return l.Name == scorer.Lane }) {
-			lane, err := r.laneStatus(ctx, scorer.Lane)
+		if !slices.ContainsFunc(status.Lanes, func(l Lane) bool { return l.Name == scorer.Lane }) {
+			lane, err := r.lane(ctx, scorer.Lane)
 			if err != nil {
 				return Status{}, err
 			}
@@ -114,11 +114,11 @@ func (r *Reader) Status(ctx context.Context, req StatusRequest) (Status, error) 
 	if req.Brief {
 		return status, nil
 	}
-	return status, r.count(ctx, &status)
+	return status, r.addCounts(ctx, &status)
 }
 
-func (r *Reader) laneStatus(ctx context.Context, name string) (LaneStatus, error) {
-	lane := LaneStatus{Name: name}
+func (r *Reader) lane(ctx context.Context, name string) (Lane, error) {
+	lane := Lane{Name: name}
 	if depth, err := r.Pipeline.Queue.Depth(ctx, name); err == nil {
 		lane.Jobs = &depth.Jobs
 	}
@@ -129,7 +129,7 @@ func (r *Reader) laneStatus(ctx context.Context, name string) (LaneStatus, error
 	return lane, err
 }
 
-func (r *Reader) count(ctx context.Context, status *Status) error {
+func (r *Reader) addCounts(ctx context.Context, status *Status) error {
 	traces, partial, err := r.Store.CountTraces(ctx)
 	if err != nil {
 		return err
@@ -137,15 +137,15 @@ func (r *Reader) count(ctx context.Context, status *Status) error {
 	status.Traces, status.Partial = &traces, &partial
 	counts, err := r.Store.CountScores(ctx)
 	for i, scorer := range status.Scorers {
-		of := map[trace.Status]store.ScoreCount{}
+		byStatus := map[trace.Status]store.ScoreCount{}
 		for _, c := range counts {
 			if c.Scorer == scorer.Name {
-				of[c.Status] = c
+				byStatus[c.Status] = c
 			}
 		}
 		status.Scorers[i].Counts = &ScorerCounts{
-			Filtered: of[trace.Filtered].Count, Unsampled: of[trace.Unsampled].Count, Scored: of[trace.OK].Count,
-			Failed: of[trace.OK].Failed, Skipped: of[trace.Skipped].Count, Errors: of[trace.Errored].Count,
+			Filtered: byStatus[trace.Filtered].Count, Unsampled: byStatus[trace.Unsampled].Count, Scored: byStatus[trace.OK].Count,
+			Failed: byStatus[trace.OK].Failed, Skipped: byStatus[trace.Skipped].Count, Errors: byStatus[trace.Errored].Count,
 		}
 	}
 	return err

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tracegrade/tracegrade/cmd/tracegrade/client"
 	"github.com/tracegrade/tracegrade/internal/request"
+	"github.com/tracegrade/tracegrade/internal/wait"
 	"github.com/tracegrade/tracegrade/sampler"
 )
 
@@ -111,7 +112,7 @@ func followBackfill(cmd *cobra.Command, c *client.Client, b *sampler.Backfill) e
 	bar := progressbar.NewOptions64(int64(max(b.Total, 1)), progressbar.OptionSetWriter(cmd.ErrOrStderr()), progressbar.OptionShowCount(),
 		progressbar.OptionClearOnFinish(), progressbar.OptionSetVisibility(isTerminal(cmd.ErrOrStderr())))
 	for b.State == sampler.BackfillRunning && !b.Waiting {
-		if err := pause(cmd.Context(), waitPoll); err != nil {
+		if err := wait.Sleep(cmd.Context(), waitPoll); err != nil {
 			return err
 		}
 		all, err := listBackfills(cmd, c)

@@ -14,6 +14,7 @@ import (
 	"github.com/tracegrade/tracegrade/cmd/tracegrade/client"
 	"github.com/tracegrade/tracegrade/cmd/tracegrade/demo"
 	"github.com/tracegrade/tracegrade/ingest"
+	"github.com/tracegrade/tracegrade/internal/wait"
 	"github.com/tracegrade/tracegrade/server"
 	"github.com/tracegrade/tracegrade/trace"
 )
@@ -103,7 +104,7 @@ func runDemo(cmd *cobra.Command, settings server.Settings, exit bool) error {
 		return nil
 	}
 	for err == nil {
-		if err = pause(ctx, demoPace); err == nil {
+		if err = wait.Sleep(ctx, demoPace); err == nil {
 			err = traffic.One(ctx, time.Now())
 		}
 	}

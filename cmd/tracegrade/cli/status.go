@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tracegrade/tracegrade/cmd/tracegrade/client"
+	"github.com/tracegrade/tracegrade/internal/wait"
 	"github.com/tracegrade/tracegrade/server/status"
 )
 
@@ -20,36 +21,36 @@ func statusCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "status", Short: "Show the lag and counts of each stage", Args: cobra.NoArgs}
 	asJSON := jsonFlag(cmd)
 	return withClient(cmd, func(c *client.Client, _ []string) error {
-		var current status.Status
-		if err := c.Call(cmd.Context(), "GET /status", status.StatusRequest{}, &current); err != nil {
+		var st status.Status
+		if err := c.Call(cmd.Context(), "GET /status", status.StatusRequest{}, &st); err != nil {
 			return err
 		}
 		if *asJSON {
-			return printJSON(cmd.OutOrStdout(), current)
+			return printJSON(cmd.OutOrStdout(), st)
 		}
-		printStatus(cmd.OutOrStdout(), current)
+		printStatus(cmd.OutOrStdout(), st)
 		return nil
 	})
 }
 
-func printStatus(w io.Writer, current status.Status) {
+func printStatus(w io.Writer, st status.Status) {
 	arrival := "nothing has arrived"
-	if !current.LastArrival.IsZero() {
-		arrival = "last arrival " + current.Now.Sub(current.LastArrival).Round(time.Second).String() + " ago"
+	if !st.LastArrival.IsZero() {
+		arrival = "last arrival " + st.Now.Sub(st.LastArrival).Round(time.Second).String() + " ago"
 	}
 	fmt.Fprintf(w, "Ingest    %s\n", arrival)
 	fmt.Fprintf(w, "Assembly  %d traces stored (%d partial), %d open, %d waiting for a root, lag %.1fs\n\n",
-		*current.Traces, *current.Partial, current.Assembly.Open, current.Assembly.WaitingForRoot, current.Assembly.LagSeconds)
+		*st.Traces, *st.Partial, st.Assembly.Open, st.Assembly.WaitingForRoot, st.Assembly.LagSeconds)
 
 	t := newTable(w, "scorer", "version", "filtered", "unsampled", "pending", "scored", "failed", "skipped", "errors", "lag")
-	for _, s := range current.Scorers {
+	for _, s := range st.Scorers {
 		n := s.Counts
 		t.AppendRow([]any{s.Name, s.Version, n.Filtered, n.Unsampled, s.Pending, n.Scored, n.Failed, n.Skipped, n.Errors, fmt.Sprintf("%.1fs", s.LagSeconds)})
 	}
 	t.Render()
 	fmt.Fprintln(w)
 	t = newTable(w, "lane", "jobs", "paused")
-	for _, lane := range current.Lanes {
+	for _, lane := range st.Lanes {
 		jobs := "NATS is down"
 		if lane.Jobs != nil {
 			jobs = strconv.Itoa(*lane.Jobs)
@@ -58,13 +59,13 @@ func printStatus(w io.Writer, current status.Status) {
 	}
 	t.Render()
 
-	for _, s := range current.Scorers {
+	for _, s := range st.Scorers {
 		if s.Off != "" {
 			fmt.Fprintf(w, "\n%s is off: %s\n", s.Name, printable(s.Off))
 		}
 	}
-	if current.ConfigError != "" {
-		fmt.Fprintf(w, "\nThe config file is bad, so the last good one is in force:\n%s\n", printable(current.ConfigError))
+	if st.ConfigError != "" {
+		fmt.Fprintf(w, "\nThe config file is bad, so the last good one is in force:\n%s\n", printable(st.ConfigError))
 	}
 }
 
@@ -77,47 +78,38 @@ func waitScored(ctx context.Context, cmd *cobra.Command, c *client.Client) error
 	var goal time.Time
 	for {
 		asked := time.Now()
-		var current status.Status
-		if err := c.Call(ctx, "GET /status", status.StatusRequest{Brief: true}, &current); err != nil {
+		var st status.Status
+		if err := c.Call(ctx, "GET /status", status.StatusRequest{Brief: true}, &st); err != nil {
 			return err
 		}
 		if goal.IsZero() {
-			goal = current.LastArrival
+			goal = st.LastArrival
 		}
-		if !current.SettledThrough.Before(goal) {
+		if !st.SettledThrough.Before(goal) {
 			return nil
 		}
-		pending, stuck, why := backlogOf(current)
-		if stuck > 0 && stuck == pending && current.Assembly.Open == 0 {
+		pending, stuck, why := backlogOf(st)
+		if stuck > 0 && stuck == pending && st.Assembly.Open == 0 {
 			return fmt.Errorf("the traces are stored, and %d scores wait because %s", stuck, why)
 		}
-		bar.Describe(fmt.Sprintf("scoring: %d traces open, %d scores pending", current.Assembly.Open, pending))
+		bar.Describe(fmt.Sprintf("scoring: %d traces open, %d scores pending", st.Assembly.Open, pending))
 		_ = bar.Add(1) // a terminal that cannot be drawn on is no reason to stop
 		// Asking must not take the time that scoring needs.
-		if err := pause(ctx, min(max(waitPoll, 5*time.Since(asked)), 10*waitPoll)); err != nil {
+		if err := wait.Sleep(ctx, min(max(waitPoll, 5*time.Since(asked)), 10*waitPoll)); err != nil {
 			return err
 		}
 	}
 }
 
 // backlogOf counts the pending scores, and those among them that are on a paused lane.
-func backlogOf(current status.Status) (pending, stuck uint64, why string) {
-	for _, scorer := range current.Scorers {
+func backlogOf(st status.Status) (pending, stuck uint64, why string) {
+	for _, scorer := range st.Scorers {
 		pending += scorer.Pending
-		for _, lane := range current.Lanes {
+		for _, lane := range st.Lanes {
 			if lane.Name == scorer.Lane && lane.Paused != "" && scorer.Pending > 0 {
 				stuck, why = stuck+scorer.Pending, lane.Name+" is paused: "+lane.Paused
 			}
 		}
 	}
 	return pending, stuck, why
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
 }

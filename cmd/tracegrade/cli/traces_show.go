@@ -11,7 +11,6 @@ import (
 
 	"github.com/tracegrade/tracegrade/cmd/tracegrade/client"
 	"github.com/tracegrade/tracegrade/quality/search"
-	"github.com/tracegrade/tracegrade/store"
 	"github.com/tracegrade/tracegrade/trace"
 )
 
@@ -137,12 +136,12 @@ func printConversation(w io.Writer, messages []trace.Message) {
 // printSpanTree notes beside each span its error, its own scores and the failures that it is blamed for.
 func printSpanTree(w io.Writer, scored trace.Scored) {
 	notes := map[string][]string{}
-	for _, standing := range store.Standing(scored.Scores) {
-		if standing.Failed() && standing.Level != trace.LevelSpan {
-			notes[standing.SpanID] = append(notes[standing.SpanID], "blamed by "+standing.Scorer)
+	for _, latest := range trace.LatestScores(scored.Scores) {
+		if latest.Failed() && latest.Level != trace.LevelSpan {
+			notes[latest.SpanID] = append(notes[latest.SpanID], "blamed by "+latest.Scorer)
 		}
 		for _, s := range scored.Scores {
-			if s.Target != "" && s.Scorer == standing.Scorer && s.Version == standing.Version {
+			if s.Target != "" && s.Scorer == latest.Scorer && s.Version == latest.Version {
 				notes[s.Target] = append(notes[s.Target], s.Scorer+" "+resultText(s))
 			}
 		}
@@ -163,7 +162,7 @@ func printSpanTree(w io.Writer, scored trace.Scored) {
 }
 
 func printTraceScores(w io.Writer, scored trace.Scored) {
-	scores := store.Standing(scored.Scores)
+	scores := trace.LatestScores(scored.Scores)
 	if len(scores) == 0 {
 		return
 	}

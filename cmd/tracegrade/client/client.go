@@ -95,7 +95,7 @@ func (c *Client) URL() string { return c.base }
 // Error is an answer from the service other than success.
 type Error struct {
 	Status int
-	api.Problem
+	api.ErrorDetail
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -159,7 +159,7 @@ func (c *Client) exchange(ctx context.Context, pattern string, req any) (http.He
 		if json.Unmarshal(body, &answer) != nil || answer.Error.Message == "" {
 			answer.Error.Message = fmt.Sprintf("%s answered %s: is that the address of tracegrade with its api role?", c.base, resp.Status)
 		}
-		return nil, nil, &Error{Status: resp.StatusCode, Problem: answer.Error}
+		return nil, nil, &Error{Status: resp.StatusCode, ErrorDetail: answer.Error}
 	}
 	return resp.Header, body, nil
 }
@@ -189,7 +189,7 @@ func (c *Client) Send(ctx context.Context, method, path, contentType string, bod
 	if c.token == "" {
 		message = c.base + " needs a token: set TRACEGRADE_TOKEN or TRACEGRADE_TOKEN_FILE"
 	}
-	return nil, &Error{Status: resp.StatusCode, Problem: api.Problem{Code: "unauthenticated", Message: message}}
+	return nil, &Error{Status: resp.StatusCode, ErrorDetail: api.ErrorDetail{Code: "unauthenticated", Message: message}}
 }
 
 func (c *Client) unreachable(err error) error {
