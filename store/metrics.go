@@ -86,7 +86,7 @@ func (s *Store) RunSums(ctx context.Context, q RunQuery) ([]RunSums, error) {
 		GROUP BY grp, step HAVING count() > 0 ORDER BY grp, step`
 	return collect(ctx, s, query, values, func(m *RunSums) []any {
 		return []any{
-			&m.Group, &m.Time, &m.Runs, &m.Aborted, &m.Failed, &m.TimedOut, &m.Implicit, &m.Confirmed, &m.ToolCalls, &m.CallSquares,
+			&m.Group, (*stepTime)(&m.Time), &m.Runs, &m.Aborted, &m.Failed, &m.TimedOut, &m.Implicit, &m.Confirmed, &m.ToolCalls, &m.CallSquares,
 			&m.ToolErrors, &m.ErrorSpread.Squares, &m.ErrorSpread.TimesCalls,
 			&m.InvalidArguments, &m.InvalidSpread.Squares, &m.InvalidSpread.TimesCalls,
 			&m.ToolSwitches, &m.SwitchSpread.Squares, &m.SwitchSpread.TimesCalls,

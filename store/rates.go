@@ -65,7 +65,7 @@ func (s *Store) readRateSums(ctx context.Context, q RateQuery, where string, val
 		GROUP BY scorer, version, grp, step, stratum, status, pass`, values,
 		func(c *RateSum) []any {
 			return []any{
-				&c.Scorer, &c.Version, &c.Group, &c.Time, &c.Stratum, (*string)(&c.Status), &c.Passed,
+				&c.Scorer, &c.Version, &c.Group, (*stepTime)(&c.Time), &c.Stratum, (*string)(&c.Status), &c.Passed,
 				&c.Count, &c.Weights, &c.WeightSquares, &c.Probabilities,
 				&c.Values, &c.ValueSquares, &c.WeightedValues, &c.Tokens, &c.CostUSD,
 				&c.Latest, &c.firstArrival, &c.lastArrival,

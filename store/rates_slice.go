@@ -109,3 +109,13 @@ func stepStart(step time.Duration) string {
 	}
 	return fmt.Sprintf(`toDateTime(intDiv(toUInt32(start), %d) * %[1]d, 'UTC')`, int64(step/time.Second))
 }
+
+// stepTime is where stepStart is scanned to.
+type stepTime time.Time
+
+// Scan implements sql.Scanner.
+func (t *stepTime) Scan(value any) error {
+	start, _ := value.(time.Time)
+	*t = stepTime(start.UTC())
+	return nil
+}

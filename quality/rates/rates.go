@@ -59,7 +59,6 @@ func Totals(rates []Rate) []Rate {
 func estimateEach(sums []store.RateSum) []Rate {
 	byKey := map[store.RateKey][]store.RateSum{}
 	for _, sum := range sums {
-		sum.Time = sum.Time.UTC() // so that equal times are equal keys
 		byKey[sum.RateKey] = append(byKey[sum.RateKey], sum)
 	}
 	var rates []Rate
