@@ -31,18 +31,10 @@ type Dataset struct {
 	Policy   Policy
 	// Config has the defaults applied.
 	Config config.Dataset
+	// WhenReads are the scorers whose values `when` reads.
+	WhenReads []string
 
-	when  *expr.Program
-	reads []string // the scorers whose values `when` reads
-}
-
-// Version is one state of a dataset. Every change makes a new one, numbered from 1.
-type Version struct {
-	Number  int       `json:"version"`
-	Created time.Time `json:"created"`
-	Note    string    `json:"note"`
-	Cases   int       `json:"cases"`
-	Pending int       `json:"pending"`
+	when *expr.Program
 }
 
 var validName = regexp.MustCompile(`^[\pL\pN][\pL\pN_.-]*$`)
@@ -93,9 +85,9 @@ func build(c config.Dataset, scorers []string, fail func(field string, err error
 	fail("schedule", err)
 	if c.When != "" {
 		if d.when, err = expr.CompileBool(c.When, expr.Scope{Scores: scorers}); err == nil && d.when.ReadsScores() {
-			d.reads = slices.DeleteFunc(slices.Clone(scorers), func(name string) bool { return !strings.Contains(c.When, name) })
-			if len(d.reads) == 0 { // it reads them all, as in scores.exists(…)
-				d.reads = scorers
+			d.WhenReads = slices.DeleteFunc(slices.Clone(scorers), func(name string) bool { return !strings.Contains(c.When, name) })
+			if len(d.WhenReads) == 0 { // it reads them all, as in scores.exists(…)
+				d.WhenReads = scorers
 			}
 		}
 		fail("when", err)
@@ -119,19 +111,8 @@ func parseSchedule(spec string) (cron.Schedule, error) {
 	return schedule, nil
 }
 
-// Triggers are the writes after which a trace may have to be promoted.
-type Triggers struct {
-	Failed   []string // a failure of one of these scorers
-	Scored   []string // any verdict of one of these
-	Feedback []string // a revision with feedback under one of these names
-	Any      bool     // every revision
-}
-
-// Triggers returns what promotion has to watch.
-func (d *Dataset) Triggers() Triggers {
-	c := d.Config
-	return Triggers{Failed: c.Scorers, Scored: d.reads, Feedback: c.Feedback, Any: len(c.Scorers)+len(c.Feedback) == 0}
-}
+// SelectsByWhen reports whether `when` alone chooses the traces, with no scorers or feedback to narrow them.
+func (d *Dataset) SelectsByWhen() bool { return len(d.Config.Scorers)+len(d.Config.Feedback) == 0 }
 
 // Selection changes when the dataset may want traces that it passed over before.
 func (d *Dataset) Selection() string {
@@ -148,7 +129,7 @@ func (d *Dataset) Selects(s trace.Scored) (scorers []string, ok bool) {
 	failed := FailedScorers(s.Scores)
 	scorers = slices.DeleteFunc(slices.Clone(failed), func(name string) bool { return !slices.Contains(d.Config.Scorers, name) })
 	if len(scorers) == 0 {
-		if !d.Triggers().Any && !d.hasBadFeedback(s.Trace) {
+		if !d.SelectsByWhen() && !d.hasBadFeedback(s.Trace) {
 			return nil, false
 		}
 		scorers = failed

@@ -28,12 +28,12 @@ type Failure struct {
 	// Scorers are the failed scorers that it is promoted for.
 	Scorers []string
 
-	// alone is the CaseID that a request from within a conversation would have as an opening one.
-	alone    string
-	group    Group
-	scored   trace.Scored
-	blamed   string
-	redactor *redact.Redactor
+	// standaloneID is the CaseID that the failing request would have at the start of a conversation.
+	standaloneID string
+	group        Group
+	scored       trace.Scored
+	blamed       string
+	redactor     *redact.Redactor
 }
 
 // NewFailure prepares a trace for promotion on account of the named scorers.
@@ -62,7 +62,7 @@ func NewFailure(s trace.Scored, scorers []string, r *redact.Redactor) (*Failure,
 	}
 	f.CaseID = digest(append([]string{t.Agent}, turns...)...)
 	if request := turns[len(turns)-1]; len(turns) > 1 && len(request) >= minStandalone {
-		f.alone = digest(t.Agent, request)
+		f.standaloneID = digest(t.Agent, request)
 	}
 	f.group = Group{Kind: digest(traits...), Topic: digest(opening(turns[0]))}
 	return f, nil
@@ -71,7 +71,7 @@ func NewFailure(s trace.Scored, scorers []string, r *redact.Redactor) (*Failure,
 // OpeningsFirst orders failures so that a request which failed on its own has its case before the
 // same request from within a conversation looks for one.
 func OpeningsFirst(failures []*Failure) {
-	rank := func(f *Failure) int { return min(len(f.alone), 1) }
+	rank := func(f *Failure) int { return min(len(f.standaloneID), 1) }
 	slices.SortStableFunc(failures, func(a, b *Failure) int { return rank(a) - rank(b) })
 }
 

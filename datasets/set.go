@@ -1,7 +1,6 @@
 package datasets
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 )
@@ -56,10 +55,8 @@ func (e Entry) Equal(o Entry) bool {
 
 // Content is the part of a case that comes from its trace, as it is stored.
 type Content struct {
-	Digest  string
-	TraceID string
-	Input   string
-	JSON    []byte
+	Digest, TraceID, Input string
+	JSON                   []byte
 }
 
 // Set is one version of a dataset, and the changes that will make the next.
@@ -67,17 +64,17 @@ type Set struct {
 	before   map[string]Entry
 	entries  map[string]*Entry
 	contents map[string]Content // by case
-	crowd    crowd
+	groups   groups
 }
 
 // NewSet starts from the entries of the latest version.
 func NewSet(entries []Entry) *Set {
 	s := &Set{before: map[string]Entry{}, entries: map[string]*Entry{}, contents: map[string]Content{}}
-	s.crowd.kinds = map[string]*kind{}
+	s.groups.kinds = map[string]*kind{}
 	for _, e := range entries {
 		s.before[e.ID], s.entries[e.ID] = e, &e
 		if e.Status.takesRoom() {
-			s.crowd.add(&e)
+			s.groups.add(&e)
 		}
 	}
 	return s
@@ -92,11 +89,11 @@ type Policy struct {
 // Promote folds the failure into its case, or makes one. It reports false when the dataset is full
 // of cases that are at least as varied. Promoting a failure again changes nothing.
 //
-// A request that has failed in the same way with no conversation before it needs none to fail, so
-// the failure takes that case's id.
+// If the same request has already failed in the same way at the start of a conversation, the earlier
+// turns are not the cause, and the failure folds into that case.
 func (s *Set) Promote(f *Failure, p Policy) bool {
 	e := s.entries[f.CaseID]
-	if alone := s.entries[f.alone]; e == nil && alone != nil && alone.Visible() && alone.Group.Kind == f.group.Kind {
+	if alone := s.entries[f.standaloneID]; e == nil && alone != nil && alone.Visible() && alone.Group.Kind == f.group.Kind {
 		e, f.CaseID = alone, alone.ID
 	}
 	switch {
@@ -127,7 +124,7 @@ func (s *Set) Add(f *Failure) {
 func (s *Set) create(f *Failure, status Status) *Entry {
 	e := &Entry{ID: f.CaseID, Status: status, Count: 1, Scorers: f.Scorers, TraceID: f.TraceID, Group: f.group}
 	s.entries[e.ID] = e
-	s.crowd.add(e)
+	s.groups.add(e)
 	s.record(e, f)
 	return e
 }
@@ -152,10 +149,10 @@ func (s *Set) record(e *Entry, f *Failure) {
 }
 
 func (s *Set) makeRoom(g Group, maxCases int) bool {
-	if s.crowd.size < maxCases {
+	if s.groups.size < maxCases {
 		return true
 	}
-	e := s.crowd.rivalOf(g)
+	e := s.groups.caseToReplace(g)
 	if e != nil {
 		s.setStatus(e, Displaced)
 	}
@@ -164,8 +161,8 @@ func (s *Set) makeRoom(g Group, maxCases int) bool {
 
 // Trim displaces the most crowded cases until the set is within a cap, as after the cap was lowered.
 func (s *Set) Trim(maxCases int) {
-	for s.crowd.size > maxCases {
-		e := s.crowd.mostCrowded()
+	for s.groups.size > maxCases {
+		e := s.groups.mostCrowded()
 		if e == nil {
 			return
 		}
@@ -175,10 +172,10 @@ func (s *Set) Trim(maxCases int) {
 
 func (s *Set) setStatus(e *Entry, status Status) {
 	if e.Status.takesRoom() {
-		s.crowd.remove(e)
+		s.groups.remove(e)
 	}
 	if e.Status = status; status.takesRoom() {
-		s.crowd.add(e)
+		s.groups.add(e)
 	}
 }
 
@@ -213,13 +210,12 @@ func (s *Set) Changes() (entries []Entry, contents []Content) {
 	return entries, contents
 }
 
-// Entries returns the set as it now stands, by id.
+// Entries returns the set as it is now, by id.
 func (s *Set) Entries() []Entry {
-	entries := make([]Entry, 0, len(s.entries))
-	for _, e := range s.entries {
-		entries = append(entries, *e)
+	var entries []Entry
+	for _, id := range slices.Sorted(maps.Keys(s.entries)) {
+		entries = append(entries, *s.entries[id])
 	}
-	slices.SortFunc(entries, func(a, b Entry) int { return cmp.Compare(a.ID, b.ID) })
 	return entries
 }
 

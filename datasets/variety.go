@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// Group places a case among its likes, so that a full dataset can stay varied.
+// Group places a case among similar ones, so that a full dataset can stay varied.
 type Group struct {
 	// Kind stands for the agent, the failed scorers with their labels, and the blamed tool.
 	Kind string
@@ -13,9 +13,9 @@ type Group struct {
 	Topic string
 }
 
-// crowd counts the cases that take room. A case gives way only to one from a group that is smaller
+// groups counts the active and pending cases by Group. A case gives way only to one from a group that is smaller
 // by two or more, so every swap makes the set more even and swapping comes to an end.
-type crowd struct {
+type groups struct {
 	size  int
 	kinds map[string]*kind
 }
@@ -31,14 +31,14 @@ type member struct {
 	topicSize *int
 }
 
-func (c *crowd) kind(name string) *kind {
+func (c *groups) kind(name string) *kind {
 	if c.kinds[name] == nil {
 		c.kinds[name] = &kind{topics: map[string]*int{}}
 	}
 	return c.kinds[name]
 }
 
-func (c *crowd) add(e *Entry) {
+func (c *groups) add(e *Entry) {
 	k := c.kind(e.Group.Kind)
 	topic := cmp.Or(k.topics[e.Group.Topic], new(0))
 	*topic++
@@ -46,15 +46,15 @@ func (c *crowd) add(e *Entry) {
 	k.topics[e.Group.Topic], k.members, k.spare = topic, append(k.members, member{e, topic}), nil
 }
 
-func (c *crowd) remove(e *Entry) {
+func (c *groups) remove(e *Entry) {
 	k := c.kind(e.Group.Kind)
 	*k.topics[e.Group.Topic]--
 	c.size--
 	k.members, k.spare = slices.DeleteFunc(k.members, func(m member) bool { return m.Entry == e }), nil
 }
 
-// rivalOf returns the case that should make room for a newcomer from g, or nil.
-func (c *crowd) rivalOf(g Group) *Entry {
+// caseToReplace returns the case that should make room for a newcomer from g, or nil.
+func (c *groups) caseToReplace(g Group) *Entry {
 	own := c.kind(g.Kind)
 	if e := c.mostCrowded(); e != nil && len(c.kinds[e.Group.Kind].members) > len(own.members)+1 {
 		return e
@@ -66,7 +66,7 @@ func (c *crowd) rivalOf(g Group) *Entry {
 }
 
 // mostCrowded returns the most dispensable case of the largest kind, or nil when all are pinned.
-func (c *crowd) mostCrowded() *Entry {
+func (c *groups) mostCrowded() *Entry {
 	var worst *kind
 	for _, k := range c.kinds {
 		if k.dispensable() != nil && (worst == nil || cmp.Or(len(k.members)-len(worst.members), k.spare.compare(worst.spare)) > 0) {

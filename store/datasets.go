@@ -2,14 +2,11 @@ package store
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
-
-	"github.com/tracegrade/tracegrade/datasets"
 )
 
 const (
@@ -19,13 +16,37 @@ const (
 	idsPerQuery = 2000
 )
 
-// DatasetVersion is a stored version. The zero value is a dataset before its first.
+// DatasetVersion is one state of a dataset. Every change makes a new one, numbered from 1.
 type DatasetVersion struct {
-	datasets.Version
-	Dataset string
+	Dataset string    `json:"-"`
+	Number  int       `json:"version"`
+	Created time.Time `json:"created"`
+	Note    string    `json:"note"`
+	Cases   int       `json:"cases"`
+	Pending int       `json:"pending"`
 	// Checks is JSON that is kept with the version, so that its exports do not follow later configs.
-	Checks json.RawMessage
-	base   uint32
+	Checks []byte `json:"-"`
+	base   uint32 // the latest version that holds all entries
+}
+
+// DatasetEntry is the part of a case that changes from version to version.
+type DatasetEntry struct {
+	ID, Status, Expected, TraceID, Content, Kind, Topic string
+	Scorers, Tags, Folded                               []string
+	Count                                               uint32
+	Pinned, ScorersEdited                               bool
+}
+
+const entryColumns = `id, status, expected, trace_id, content, kind, topic, scorers, tags, folded, count, pinned, scorers_edited`
+
+func (e *DatasetEntry) fields() []any {
+	return []any{&e.ID, &e.Status, &e.Expected, &e.TraceID, &e.Content, &e.Kind, &e.Topic, &e.Scorers, &e.Tags, &e.Folded, &e.Count, &e.Pinned, &e.ScorersEdited}
+}
+
+// CaseContent is the part of a case that comes from its trace. Entries name it by its digest.
+type CaseContent struct {
+	Digest, TraceID, Input string
+	JSON                   []byte
 }
 
 func (s *Store) datasetVersions(ctx context.Context, checks, rest string, p params) ([]DatasetVersion, error) {
@@ -34,7 +55,7 @@ func (s *Store) datasetVersions(ctx context.Context, checks, rest string, p para
 	err := s.each(ctx, query, p, func(rows driver.Rows) error {
 		var v DatasetVersion
 		var number, cases, pending uint32
-		err := rows.Scan(&v.Dataset, &number, &v.base, &v.Created, &v.Note, &cases, &pending, (*[]byte)(&v.Checks))
+		err := rows.Scan(&v.Dataset, &number, &v.base, &v.Created, &v.Note, &cases, &pending, &v.Checks)
 		v.Number, v.Cases, v.Pending = int(number), int(cases), int(pending)
 		versions = append(versions, v)
 		return err
@@ -66,89 +87,48 @@ func (s *Store) DatasetVersion(ctx context.Context, dataset string, number int) 
 }
 
 // DatasetEntries returns a version's entries of every status, by id.
-func (s *Store) DatasetEntries(ctx context.Context, v DatasetVersion) ([]datasets.Entry, error) {
+func (s *Store) DatasetEntries(ctx context.Context, v DatasetVersion) ([]DatasetEntry, error) {
 	const versions = `dataset = {dataset:String} AND version BETWEEN {base:UInt32} AND {version:UInt32}`
-	var entries []datasets.Entry
-	err := s.each(ctx, `
-		SELECT id, status, count, scorers, tags, expected, trace_id, folded, content, kind, topic, pinned, scorers_edited
-		FROM dataset_entries WHERE `+versions+` AND change IN (SELECT change FROM dataset_versions WHERE `+versions+`)
+	return collect(ctx, s, `SELECT `+entryColumns+` FROM dataset_entries
+		WHERE `+versions+` AND change IN (SELECT change FROM dataset_versions WHERE `+versions+`)
 		ORDER BY id, version DESC, change DESC LIMIT 1 BY id`,
-		params{"dataset": v.Dataset, "base": v.base, "version": v.Number}, func(rows driver.Rows) error {
-			var e datasets.Entry
-			var count uint32
-			err := rows.Scan(&e.ID, (*string)(&e.Status), &count, &e.Scorers, &e.Tags, &e.Expected, &e.TraceID, &e.Folded,
-				&e.Content, &e.Group.Kind, &e.Group.Topic, &e.Pinned, &e.ScorersEdited)
-			e.Count = int(count)
-			entries = append(entries, e)
-			return err
-		})
-	return entries, err
+		params{"dataset": v.Dataset, "base": v.base, "version": v.Number}, (*DatasetEntry).fields)
 }
 
-// WriteDatasetVersion stores a set's changes as the version after the one it started from, whole or
-// not at all. The caller holds the lock that keeps two writers from taking the same number.
-func (s *Store) WriteDatasetVersion(ctx context.Context, after DatasetVersion, set *datasets.Set, note string, checks json.RawMessage) (datasets.Version, error) {
-	all := set.Entries()
-	entries, contents := set.Changes()
-	v := datasets.Version{Number: after.Number + 1, Created: time.Now().UTC(), Note: note}
-	v.Cases, v.Pending = datasets.Count(all)
-	base := after.base
-	if after.Number%versionsPerBase == 0 {
-		base, entries = uint32(v.Number), slices.DeleteFunc(all, func(e datasets.Entry) bool { return e.Status == datasets.Displaced })
+// WriteDatasetVersion stores v, which is the version before it with a new number and totals, whole or not at all.
+// Of its entries, most versions store only the changed ones. The caller holds the lock that keeps two
+// writers from taking the same number.
+func (s *Store) WriteDatasetVersion(ctx context.Context, v DatasetVersion, all, changed []DatasetEntry, contents []CaseContent) error {
+	if v.Number%versionsPerBase == 1 {
+		v.base, changed = uint32(v.Number), all
 	}
 	change := uint64(v.Created.UnixNano())
-	err := insert(ctx, s, "dataset_contents (digest, trace_id, input, body)", contents, func(c datasets.Content) []any {
+	err := insert(ctx, s, "dataset_contents (digest, trace_id, input, body)", contents, func(c CaseContent) []any {
 		return []any{c.Digest, c.TraceID, c.Input, c.JSON}
 	})
 	if err != nil {
-		return v, err
+		return err
 	}
-	err = insert(ctx, s, `dataset_entries (dataset, version, change, id, status, count, scorers, tags, expected, trace_id, folded,
-		content, kind, topic, pinned, scorers_edited)`, entries, func(e datasets.Entry) []any {
-		return []any{
-			after.Dataset, uint32(v.Number), change, e.ID, string(e.Status), uint32(e.Count), e.Scorers, e.Tags, e.Expected, e.TraceID, e.Folded,
-			e.Content, e.Group.Kind, e.Group.Topic, e.Pinned, e.ScorersEdited,
-		}
+	err = insert(ctx, s, `dataset_entries (`+entryColumns+`, dataset, version, change)`, changed, func(e DatasetEntry) []any {
+		return append(e.fields(), v.Dataset, uint32(v.Number), change)
 	})
 	if err != nil {
-		return v, err
+		return err
 	}
-	return v, insert(ctx, s, "dataset_versions (dataset, version, change, base, created, note, cases, pending, checks)",
-		[]datasets.Version{v}, func(v datasets.Version) []any {
-			return []any{after.Dataset, uint32(v.Number), change, base, v.Created, v.Note, uint32(v.Cases), uint32(v.Pending), []byte(checks)}
+	return insert(ctx, s, "dataset_versions (dataset, version, change, base, created, note, cases, pending, checks)",
+		[]DatasetVersion{v}, func(v DatasetVersion) []any {
+			return []any{v.Dataset, uint32(v.Number), change, v.base, v.Created, v.Note, uint32(v.Cases), uint32(v.Pending), v.Checks}
 		})
 }
 
-// Cases joins entries with their content, in the same order. Forgotten content leaves its entry out.
-func (s *Store) Cases(ctx context.Context, entries []datasets.Entry) ([]datasets.Case, error) {
-	digests := make([]string, len(entries))
-	for i, e := range entries {
-		digests[i] = e.Content
-	}
-	bodies, err := s.contentColumn(ctx, "body", digests)
-	if err != nil {
-		return nil, err
-	}
-	cases := make([]datasets.Case, 0, len(entries))
-	for _, e := range entries {
-		if body, ok := bodies[e.Content]; ok {
-			c, err := datasets.Decode([]byte(body))
-			if err != nil {
-				return nil, fmt.Errorf("read case %s: %w", e.ID, err)
-			}
-			cases = append(cases, e.Apply(c))
-		}
-	}
-	return cases, nil
+// CaseBodies returns the JSON of each content, by digest. Forgotten content is left out.
+func (s *Store) CaseBodies(ctx context.Context, digests []string) (map[string]string, error) {
+	return lookUp[string](ctx, s, `SELECT digest, body FROM dataset_contents WHERE digest IN {ids:Array(String)}`, params{}, digests)
 }
 
 // CaseInputs returns the input of each content, by digest.
 func (s *Store) CaseInputs(ctx context.Context, digests []string) (map[string]string, error) {
-	return s.contentColumn(ctx, "input", digests)
-}
-
-func (s *Store) contentColumn(ctx context.Context, column string, digests []string) (map[string]string, error) {
-	return lookUp[string](ctx, s, `SELECT digest, `+column+` FROM dataset_contents WHERE digest IN {ids:Array(String)}`, params{}, digests)
+	return lookUp[string](ctx, s, `SELECT digest, input FROM dataset_contents WHERE digest IN {ids:Array(String)}`, params{}, digests)
 }
 
 // lookUp runs a query of keys and values over any number of ids, which it reads as {ids:Array(String)}.

@@ -6,9 +6,16 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tracegrade/tracegrade/datasets"
 	"github.com/tracegrade/tracegrade/trace"
 )
+
+// Watch names the writes after which a trace may have to be promoted.
+type Watch struct {
+	Failed   []string // a failure of one of these scorers
+	Scored   []string // any verdict of one of these
+	Feedback []string // a revision with feedback under one of these names
+	Any      bool     // every revision
+}
 
 // Trigger is a revision that something was written about, and when.
 type Trigger struct {
@@ -17,7 +24,7 @@ type Trigger struct {
 }
 
 // triggerRows returns the query for the triggers that were written after one time and until another.
-func triggerRows(t datasets.Triggers, after, until time.Time) (string, params) {
+func triggerRows(t Watch, after, until time.Time) (string, params) {
 	from := func(table, written string) string {
 		return `SELECT trace_id, arrived, CAST(` + written + `, 'DateTime64(6)') AS at FROM ` + table + ` FINAL
 			WHERE ` + written + ` > {after:DateTime64(6)} AND ` + written + ` <= {until:DateTime64(6)}`
@@ -34,7 +41,7 @@ func triggerRows(t datasets.Triggers, after, until time.Time) (string, params) {
 
 // Triggers returns triggers in the order they were written. It passes limit only to finish the rows
 // of one instant. More may yet appear among those of the last Lateness.
-func (s *Store) Triggers(ctx context.Context, t datasets.Triggers, after, until time.Time, limit int) ([]Trigger, error) {
+func (s *Store) Triggers(ctx context.Context, t Watch, after, until time.Time, limit int) ([]Trigger, error) {
 	rows, p := triggerRows(t, after, until)
 	p["limit"] = limit
 	return collect(ctx, s, `SELECT trace_id, arrived, at FROM (`+rows+`) ORDER BY at LIMIT {limit:UInt32} WITH TIES`, p,
@@ -42,7 +49,7 @@ func (s *Store) Triggers(ctx context.Context, t datasets.Triggers, after, until 
 }
 
 // TriggerDigest changes when the triggers of a period do. It is 0 for none.
-func (s *Store) TriggerDigest(ctx context.Context, t datasets.Triggers, after, until time.Time) (uint64, error) {
+func (s *Store) TriggerDigest(ctx context.Context, t Watch, after, until time.Time) (uint64, error) {
 	rows, p := triggerRows(t, after, until)
 	var digest uint64
 	err := s.row(ctx, `SELECT sum(cityHash64(trace_id, arrived, at)) FROM (`+rows+`)`, p, &digest)

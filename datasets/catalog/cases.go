@@ -16,7 +16,7 @@ import (
 	"github.com/tracegrade/tracegrade/trace"
 )
 
-// Case is a case with its standing in the dataset.
+// Case is a case with its status in the dataset.
 type Case struct {
 	datasets.Case
 	Status datasets.Status `json:"status"`
@@ -52,21 +52,8 @@ func (cat *Catalog) Cases(ctx context.Context, req CasesRequest) (request.Page[C
 	if err != nil {
 		return request.Page[Case]{}, err
 	}
-	cases, err := cat.casesOf(ctx, page.Items)
+	cases, err := cat.readCases(ctx, page.Items)
 	return request.Page[Case]{Items: cases, Next: page.Next}, err
-}
-
-func (cat *Catalog) casesOf(ctx context.Context, entries []datasets.Entry) ([]Case, error) {
-	statuses := map[string]datasets.Status{}
-	for _, e := range entries {
-		statuses[e.ID] = e.Status
-	}
-	stored, err := cat.Store.Cases(ctx, entries)
-	cases := make([]Case, len(stored))
-	for i, c := range stored {
-		cases[i] = Case{Case: c, Status: statuses[c.ID]}
-	}
-	return cases, err
 }
 
 // CaseRequest names a case.
@@ -82,7 +69,7 @@ func (cat *Catalog) Case(ctx context.Context, req CaseRequest) (Case, error) {
 	if err != nil {
 		return Case{}, err
 	}
-	cases, err := cat.casesOf(ctx, slices.DeleteFunc(entries, func(e datasets.Entry) bool { return e.ID != req.CaseID || !e.Visible() }))
+	cases, err := cat.readCases(ctx, slices.DeleteFunc(entries, func(e datasets.Entry) bool { return e.ID != req.CaseID || !e.Visible() }))
 	if err != nil {
 		return Case{}, err
 	}
@@ -173,7 +160,7 @@ func (cat *Catalog) AddCase(ctx context.Context, req AddCaseRequest) (CaseChange
 		if err != nil {
 			return "", err
 		}
-		set.Add(links.recall(f))
+		set.Add(links.keepCase(f))
 		links.add(f)
 		id = f.CaseID
 		return "added " + id, errors.Join(set.Edit(id, req.Edit), cat.saveLinks(ctx, links, set))
@@ -226,7 +213,7 @@ func (cat *Catalog) changeCase(ctx context.Context, name, id, note string, chang
 	return cat.caseChange(ctx, name, id, v, err)
 }
 
-func (cat *Catalog) caseChange(ctx context.Context, name, id string, v datasets.Version, err error) (CaseChange, error) {
+func (cat *Catalog) caseChange(ctx context.Context, name, id string, v store.DatasetVersion, err error) (CaseChange, error) {
 	if err != nil {
 		return CaseChange{}, err
 	}

@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -80,57 +79,6 @@ func (cat *Catalog) allDatasets(ctx context.Context) (map[string]Dataset, error)
 	return all, err
 }
 
-// datasetAt returns a version, or the latest for 0, with its entries.
-func (cat *Catalog) datasetAt(ctx context.Context, name string, number int) (store.DatasetVersion, []datasets.Entry, error) {
-	v, err := cat.Store.DatasetVersion(ctx, name, number)
-	if err != nil {
-		return v, nil, err
-	}
-	if v.Number == 0 {
-		d, err := cat.Dataset(ctx, DatasetRef{name})
-		if err == nil && number != 0 {
-			err = request.NotFoundf("dataset %s has no version %d: its latest is %d", name, number, d.Version)
-		}
-		return v, nil, err
-	}
-	entries, err := cat.Store.DatasetEntries(ctx, v)
-	return v, entries, err
-}
-
-// datasetsLock is one for all datasets, since deleting a trace reaches them all.
-const datasetsLock = "datasets"
-
-// changeDataset applies change to the latest version, under the lock that all writers take, and
-// stores the next version if anything came of it. change returns that version's note.
-func (cat *Catalog) changeDataset(ctx context.Context, name string, change func(*datasets.Set) (string, error)) (datasets.Version, error) {
-	unlock, err := cat.Lock(ctx, datasetsLock)
-	if err != nil {
-		return datasets.Version{}, err
-	}
-	defer unlock()
-	latest, err := cat.Store.DatasetVersion(ctx, name, 0)
-	if err != nil {
-		return datasets.Version{}, err
-	}
-	entries, err := cat.Store.DatasetEntries(ctx, latest)
-	if err != nil {
-		return datasets.Version{}, err
-	}
-	set := datasets.NewSet(entries)
-	note, err := change(set)
-	if err != nil {
-		return datasets.Version{}, err
-	}
-	checks := datasets.Encode(export.Translate(cat.Scorers(), set.Scorers()))
-	if changed, _ := set.Changes(); len(changed) == 0 {
-		if latest.Number == 0 || bytes.Equal(checks, latest.Checks) {
-			return latest.Version, nil
-		}
-		note = "scorers changed"
-	}
-	return cat.Store.WriteDatasetVersion(ctx, latest, set, note, checks)
-}
-
 // ForgetCases removes what datasets hold of traces that have been deleted. It waits for any promotion
 // that read them before.
 func (cat *Catalog) ForgetCases(ctx context.Context, traceIDs []string) error {
@@ -152,7 +100,7 @@ func (cat *Catalog) ForgetCases(ctx context.Context, traceIDs []string) error {
 			return err
 		}
 		if cases, pending := datasets.Count(entries); cases != v.Cases || pending != v.Pending {
-			if _, err := cat.Store.WriteDatasetVersion(ctx, latest, datasets.NewSet(entries), "traces deleted", latest.Checks); err != nil {
+			if _, err := cat.writeVersion(ctx, latest, datasets.NewSet(entries), "traces deleted"); err != nil {
 				return err
 			}
 		}
@@ -167,8 +115,8 @@ type VersionsRequest struct {
 }
 
 // DatasetVersions lists versions, newest first.
-func (cat *Catalog) DatasetVersions(ctx context.Context, req VersionsRequest) (request.Page[datasets.Version], error) {
-	var page request.Page[datasets.Version]
+func (cat *Catalog) DatasetVersions(ctx context.Context, req VersionsRequest) (request.Page[store.DatasetVersion], error) {
+	var page request.Page[store.DatasetVersion]
 	below, size, err := req.Window()
 	if err != nil {
 		return page, err
@@ -177,10 +125,7 @@ func (cat *Catalog) DatasetVersions(ctx context.Context, req VersionsRequest) (r
 		return page, err
 	}
 	versions, err := cat.Store.DatasetVersions(ctx, req.Name, cmp.Or(below, math.MaxInt32), size)
-	for _, v := range versions {
-		page.Items = append(page.Items, v.Version)
-	}
-	if len(versions) == size && versions[size-1].Number > 1 {
+	if page.Items = versions; len(versions) == size && versions[size-1].Number > 1 {
 		page.Next = strconv.Itoa(versions[size-1].Number)
 	}
 	return page, err
@@ -226,11 +171,7 @@ func (cat *Catalog) DiffDataset(ctx context.Context, req DiffRequest) (Diff, err
 	if diff.Page, err = request.PageOf(all, req.Paging); err != nil {
 		return Diff{}, err
 	}
-	var digests []string
-	for _, d := range diff.Items {
-		digests = append(digests, d.Content)
-	}
-	inputs, err := cat.Store.CaseInputs(ctx, digests)
+	inputs, err := cat.Store.CaseInputs(ctx, convert(diff.Items, func(d datasets.Difference) string { return d.Content }))
 	for i, d := range diff.Items {
 		diff.Items[i].Input = inputs[d.Content]
 	}
@@ -257,8 +198,12 @@ func (cat *Catalog) ExportDataset(ctx context.Context, req ExportRequest) (reque
 			return request.File{}, err
 		}
 	}
-	if d.Cases, err = cat.Store.Cases(ctx, slices.DeleteFunc(entries, func(e datasets.Entry) bool { return e.Status != datasets.Active })); err != nil {
+	cases, err := cat.readCases(ctx, slices.DeleteFunc(entries, func(e datasets.Entry) bool { return e.Status != datasets.Active }))
+	if err != nil {
 		return request.File{}, err
+	}
+	for _, c := range cases {
+		d.Cases = append(d.Cases, c.Case)
 	}
 	file, err := export.Write(cmp.Or(req.Format, export.Native), d)
 	if err != nil {

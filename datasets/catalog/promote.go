@@ -75,7 +75,7 @@ func (cat *Catalog) Promote(ctx context.Context, req DatasetRef) (Promotion, err
 		}
 	}
 	for more := true; more; {
-		triggers, err := cat.Store.Triggers(ctx, d.Triggers(), after, next.Seen, triggersPerRead)
+		triggers, err := cat.Store.Triggers(ctx, watchOf(d), after, next.Seen, triggersPerRead)
 		if err != nil {
 			return done, err
 		}
@@ -107,6 +107,10 @@ func (cat *Catalog) Promote(ctx context.Context, req DatasetRef) (Promotion, err
 	return done, err
 }
 
+func watchOf(d *datasets.Dataset) store.Watch {
+	return store.Watch{Failed: d.Config.Scorers, Scored: d.WhenReads, Feedback: d.Config.Feedback, Any: d.SelectsByWhen()}
+}
+
 func (cat *Catalog) configuredDataset(ctx context.Context, req DatasetRef) (*datasets.Dataset, error) {
 	all, err := datasets.Build(cat.Scorers().Config.File)
 	if err != nil {
@@ -130,10 +134,10 @@ func (cat *Catalog) promotionWindow(ctx context.Context, d *datasets.Dataset, cu
 	}
 	next.Settled = next.Seen.Add(-store.Lateness)
 	// The new digest is taken first: a write that lands from here on is read twice rather than never.
-	if next.Digest, err = cat.Store.TriggerDigest(ctx, d.Triggers(), next.Settled, next.Seen); err != nil {
+	if next.Digest, err = cat.Store.TriggerDigest(ctx, watchOf(d), next.Settled, next.Seen); err != nil {
 		return after, next, err
 	}
-	digest, err := cat.Store.TriggerDigest(ctx, d.Triggers(), cursor.Settled, cursor.Seen)
+	digest, err := cat.Store.TriggerDigest(ctx, watchOf(d), cursor.Settled, cursor.Seen)
 	if digest == cursor.Digest {
 		return cursor.Seen, next, err
 	}
@@ -170,7 +174,7 @@ func (cat *Catalog) promote(ctx context.Context, d *datasets.Dataset, refs []tra
 			}
 			done.unread = done.unread || len(scored) < len(chunk)
 			for _, f := range cat.failures(d, scored, done) {
-				if set.Promote(links.recall(f), d.Policy) {
+				if set.Promote(links.keepCase(f), d.Policy) {
 					links.add(f)
 				} else {
 					done.NoRoom++
@@ -211,17 +215,13 @@ type caseLinks struct {
 }
 
 func (cat *Catalog) loadLinks(ctx context.Context, dataset string, refs []trace.Ref) (*caseLinks, error) {
-	ids := make([]string, len(refs))
-	for i, ref := range refs {
-		ids[i] = ref.TraceID
-	}
-	caseOf, err := cat.Store.CaseIDs(ctx, dataset, ids)
+	caseOf, err := cat.Store.CaseIDs(ctx, dataset, convert(refs, func(ref trace.Ref) string { return ref.TraceID }))
 	return &caseLinks{dataset: dataset, caseOf: caseOf, touched: map[string]bool{}}, err
 }
 
-// recall gives a failure the case that its trace already has, so that a revision with more of the
+// keepCase gives a failure the case that its trace already has, so that a revision with more of the
 // conversation makes no second one.
-func (l *caseLinks) recall(f *datasets.Failure) *datasets.Failure {
+func (l *caseLinks) keepCase(f *datasets.Failure) *datasets.Failure {
 	f.CaseID = cmp.Or(l.caseOf[f.TraceID], f.CaseID)
 	return f
 }

@@ -88,15 +88,15 @@ func (b *Baseline) Write(path string) error {
 
 // compare sets Change and Blocking.
 func (r *Result) compare(b *Baseline, allowNotRun bool) {
-	owed := r.Status != Passed // the case has to pass and did not
+	mustFix := r.Status != Passed
 	if b != nil {
 		before := b.Cases[r.ID]
-		owed = owed && before.Status == Passed && r.lost(before.Scorers)
+		mustFix = mustFix && before.Status == Passed && r.lacksAPassOf(before.Scorers)
 		switch {
 		case r.Status == Passed && before.Status == Failed:
 			r.Change = Fixed
-		case r.Status != Failed:
-		case owed:
+		case r.Status != Failed: // only a verdict is a change
+		case mustFix:
 			r.Change = Regressed
 		case before.Status == Failed:
 			r.Change = StillFailing
@@ -104,11 +104,11 @@ func (r *Result) compare(b *Baseline, allowNotRun bool) {
 			r.Change = NewFailure
 		}
 	}
-	r.Blocking = r.Status == Errored || owed && (r.Status == Failed || !allowNotRun)
+	r.Blocking = r.Status == Errored || mustFix && (r.Status == Failed || !allowNotRun)
 }
 
-// lost reports whether an attempt lacks a pass that the case used to have.
-func (r *Result) lost(passed []string) bool {
+// lacksAPassOf reports whether some attempt did not pass one of the scorers that the case used to pass.
+func (r *Result) lacksAPassOf(passed []string) bool {
 	return len(passed) == 0 || slices.ContainsFunc(r.Attempts, func(a Attempt) bool {
 		return slices.ContainsFunc(passed, func(name string) bool {
 			return !slices.ContainsFunc(a.Scores, func(s Score) bool { return s.Scorer == name && s.Status == Passed })

@@ -44,11 +44,8 @@ func (a *Attempt) decide() {
 		a.Status, a.Problem = NotRun, "no scorer applies to the case"
 		return
 	}
-	for _, a.Status = range []Status{Errored, Failed, NotRun, Passed} {
-		if slices.ContainsFunc(a.Scores, func(s Score) bool { return s.Status == a.Status }) {
-			return
-		}
-	}
+	worstFirst := []Status{Errored, Failed, NotRun, Passed}
+	a.Status = slices.MinFunc(a.Scores, func(a, b Score) int { return slices.Index(worstFirst, a.Status) - slices.Index(worstFirst, b.Status) }).Status
 }
 
 // Result is the verdict on a case.

@@ -40,14 +40,7 @@ func listen(address string) (*endpoint, error) {
 		return nil, fmt.Errorf("listen for the candidate's spans: %w", err)
 	}
 	e := &endpoint{url: "http://" + listener.Addr().String(), inboxes: map[string]*inbox{}}
-	shared := ingest.New(ingest.Options{Write: func(_ context.Context, frags []trace.Fragment) error {
-		for _, f := range frags {
-			if in := e.inbox(f.TraceID); in != nil {
-				in.add(f)
-			}
-		}
-		return nil
-	}})
+	shared := receiver(e.inbox)
 	grpc, root := shared.GRPCServer(), shared.Handler()
 	e.server = &http.Server{ReadHeaderTimeout: time.Minute, Protocols: new(http.Protocols)}
 	e.server.Protocols.SetHTTP1(true)
@@ -67,6 +60,18 @@ func listen(address string) (*endpoint, error) {
 	return e, nil
 }
 
+// receiver puts each fragment into the inbox for its trace id, if there is one.
+func receiver(inboxFor func(traceID string) *inbox) *ingest.Receiver {
+	return ingest.New(ingest.Options{Write: func(_ context.Context, frags []trace.Fragment) error {
+		for _, f := range frags {
+			if in := inboxFor(f.TraceID); in != nil {
+				in.add(f)
+			}
+		}
+		return nil
+	}})
+}
+
 func (e *endpoint) inbox(traceID string) *inbox {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -76,12 +81,7 @@ func (e *endpoint) inbox(traceID string) *inbox {
 // open starts to collect the spans of one attempt, until done is called.
 func (e *endpoint) open() (in *inbox, done func()) {
 	in = &inbox{traceID: randomID(16), parentID: randomID(8), arrived: make(chan struct{}, 1)}
-	in.receiver = ingest.New(ingest.Options{Write: func(_ context.Context, frags []trace.Fragment) error {
-		for _, f := range frags {
-			in.add(f)
-		}
-		return nil
-	}})
+	in.receiver = receiver(func(string) *inbox { return in })
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.inboxes[in.traceID] = in

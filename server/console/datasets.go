@@ -76,7 +76,7 @@ type versionsRequest struct {
 
 type versionsView struct {
 	datasetHead
-	Versions []datasets.Version
+	Versions []store.DatasetVersion
 	Diff     catalog.Diff
 }
 
@@ -86,7 +86,7 @@ func (c *console) versions(ctx context.Context, req versionsRequest) (*versionsV
 		return nil, err
 	}
 	v := &versionsView{datasetHead: head}
-	var page request.Page[datasets.Version]
+	var page request.Page[store.DatasetVersion]
 	g, ctx := errgroup.WithContext(ctx)
 	into(ctx, g, &page, c.backend.Datasets.DatasetVersions, req.VersionsRequest)
 	into(ctx, g, &v.Diff, c.backend.Datasets.DiffDataset, catalog.DiffRequest{Name: req.Name, From: req.From, To: req.To, Paging: request.Paging{Limit: 200}})

@@ -215,7 +215,7 @@ func datasetsVersions() *cobra.Command {
 	asJSON := jsonFlag(cmd)
 	limit := cmd.Flags().Int("limit", 50, "at most this many; 0 is all")
 	return withClient(cmd, func(c *client.Client, args []string) error {
-		versions, more, err := readPages(*limit, func(p request.Paging, page *request.Page[datasets.Version]) error {
+		versions, more, err := readPages(*limit, func(p request.Paging, page *request.Page[store.DatasetVersion]) error {
 			return c.Call(cmd.Context(), "GET /datasets/{name}/versions", catalog.VersionsRequest{Name: args[0], Paging: p}, page)
 		})
 		if err != nil {

@@ -1,8 +1,6 @@
-package datasets_test
+package catalog_test
 
 import (
-	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"slices"
@@ -19,92 +17,9 @@ import (
 	"github.com/tracegrade/tracegrade/ingest/deletion"
 	"github.com/tracegrade/tracegrade/internal/compiled"
 	"github.com/tracegrade/tracegrade/internal/request"
-	"github.com/tracegrade/tracegrade/quality/search"
-	"github.com/tracegrade/tracegrade/scorers"
-	"github.com/tracegrade/tracegrade/server/setup"
 	"github.com/tracegrade/tracegrade/store/storetest"
 	"github.com/tracegrade/tracegrade/trace"
 )
-
-const twoRules = `
-scorers:
-  - {name: polite, rule: {contains: please}}
-  - {name: brief, rule: {length: {max: 10}}}
-`
-
-// bench is a catalog on the real store, with one dataset named d.
-type bench struct {
-	*catalog.Catalog
-	tb  testing.TB
-	dsn string
-}
-
-func newBench(tb testing.TB, dataset string) bench {
-	var mu sync.Mutex
-	dsn := storetest.DSN(tb)
-	b := bench{tb: tb, dsn: dsn, Catalog: &catalog.Catalog{Store: storetest.Open(tb, dsn), Lock: func(context.Context, string) (func(), error) {
-		mu.Lock()
-		return mu.Unlock, nil
-	}}}
-	b.configure(twoRules, dataset)
-	return b
-}
-
-func (b bench) configure(rules, dataset string) {
-	set, err := setup.Parse("test.yaml", []byte(rules+"datasets: [{name: d, "+dataset+"}]"), setup.Options{RedactionKey: "k"})
-	b.check(err)
-	b.Scorers = func() *scorers.Set { return set }
-	b.Traces = &search.Finder{Store: b.Store, Scorers: b.Scorers}
-}
-
-func (b bench) check(err error) {
-	b.tb.Helper()
-	if err != nil {
-		b.tb.Fatal(err)
-	}
-}
-
-func (b bench) put(scored ...trace.Scored) { storetest.Put(b.tb, b.Store, scored...) }
-
-func (b bench) promote() catalog.Promotion {
-	b.tb.Helper()
-	p, err := b.Promote(b.tb.Context(), catalog.DatasetRef{Name: "d"})
-	b.check(err)
-	return p
-}
-
-func (b bench) cases(status string) []catalog.Case {
-	b.tb.Helper()
-	page, err := b.Cases(b.tb.Context(), catalog.CasesRequest{Name: "d", Status: status, Paging: request.Paging{Limit: request.MaxPageSize}})
-	b.check(err)
-	return page.Items
-}
-
-// want compares the cases, each written as "input ×count".
-func (b bench) want(cases ...string) {
-	b.tb.Helper()
-	var got []string
-	for _, c := range b.cases("active") {
-		got = append(got, fmt.Sprintf("%s ×%d", c.Input, c.Count))
-	}
-	if diff := cmp.Diff(slices.Sorted(slices.Values(cases)), slices.Sorted(slices.Values(got))); diff != "" {
-		b.tb.Fatalf("cases (-want +got):\n%s", diff)
-	}
-}
-
-func (b bench) export(format string, version int) string {
-	b.tb.Helper()
-	file, err := b.ExportDataset(b.tb.Context(), catalog.ExportRequest{Name: "d", Format: format, Version: version})
-	b.check(err)
-	return string(file.Body)
-}
-
-func (b bench) edit(id string, edit datasets.Edit) catalog.CaseChange {
-	b.tb.Helper()
-	change, err := b.EditCase(b.tb.Context(), catalog.EditCaseRequest{Name: "d", CaseID: id, Edit: edit})
-	b.check(err)
-	return change
-}
 
 func TestOnlyFailuresArePromotedAndOnlyOnce(t *testing.T) {
 	b := newBench(t, "scorers: [polite]")
@@ -337,9 +252,8 @@ func TestAVersionReadsTheSameAcrossABase(t *testing.T) {
 	b.check(err)
 	entries, err := b.Store.DatasetEntries(t.Context(), latest)
 	b.check(err)
-	latest.Number = 99
-	_, err = b.Store.WriteDatasetVersion(t.Context(), latest, datasets.NewSet(entries), "a long history", latest.Checks)
-	b.check(err)
+	latest.Number, latest.Created = 100, time.Now()
+	b.check(b.Store.WriteDatasetVersion(t.Context(), latest, entries, nil, nil))
 	for _, tag := range []string{"a", "b"} {
 		b.edit(b.cases("")[0].ID, datasets.Edit{AddTags: []string{tag}})
 		b.want("one ×2", "two ×1")
@@ -390,13 +304,17 @@ func BenchmarkPromote(b *testing.B) {
 			var took time.Duration
 			for range b.N {
 				app := newBench(b, "scorers: [polite]")
-				for batch := range slices.Chunk(rewordings(n), 500) {
+				var runs []trace.Scored
+				for i := range n {
+					runs = append(runs, run(i+1, fmt.Sprintf("Please add %d rooms to my booking %d today", i%50, 1000+i), "polite"))
+				}
+				for batch := range slices.Chunk(runs, 500) {
 					app.put(batch...)
 				}
 				start := time.Now()
 				p := app.promote()
 				took += time.Since(start)
-				if p.Cases != len(requests) || p.Promoted != n {
+				if p.Cases != 50 || p.Promoted != n {
 					b.Fatalf("promotion = %+v", p)
 				}
 			}
@@ -404,14 +322,4 @@ func BenchmarkPromote(b *testing.B) {
 			b.ReportMetric(float64(took.Microseconds())/float64(b.N*n), "µs/trace")
 		})
 	}
-}
-
-// exec changes the database behind the store's back.
-func (b bench) exec(statement string) {
-	b.tb.Helper()
-	db, err := sql.Open("clickhouse", b.dsn)
-	b.check(err)
-	defer db.Close()
-	_, err = db.ExecContext(b.tb.Context(), statement)
-	b.check(err)
 }

@@ -1,0 +1,116 @@
+package catalog
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tracegrade/tracegrade/datasets"
+	"github.com/tracegrade/tracegrade/datasets/export"
+	"github.com/tracegrade/tracegrade/internal/request"
+	"github.com/tracegrade/tracegrade/store"
+)
+
+// datasetAt returns a version, or the latest for 0, with its entries.
+func (cat *Catalog) datasetAt(ctx context.Context, name string, number int) (store.DatasetVersion, []datasets.Entry, error) {
+	v, entries, err := cat.readVersion(ctx, name, number)
+	if err != nil || v.Number > 0 {
+		return v, entries, err
+	}
+	d, err := cat.Dataset(ctx, DatasetRef{name})
+	if err == nil && number != 0 {
+		err = request.NotFoundf("dataset %s has no version %d: its latest is %d", name, number, d.Version)
+	}
+	return v, nil, err
+}
+
+// datasetsLock is one for all datasets, since deleting a trace reaches them all.
+const datasetsLock = "datasets"
+
+// changeDataset applies change to the latest version, under the lock that all writers take, and
+// stores the next version if anything came of it. change returns that version's note.
+func (cat *Catalog) changeDataset(ctx context.Context, name string, change func(*datasets.Set) (string, error)) (store.DatasetVersion, error) {
+	unlock, err := cat.Lock(ctx, datasetsLock)
+	if err != nil {
+		return store.DatasetVersion{}, err
+	}
+	defer unlock()
+	latest, entries, err := cat.readVersion(ctx, name, 0)
+	if err != nil {
+		return latest, err
+	}
+	set := datasets.NewSet(entries)
+	note, err := change(set)
+	if err != nil {
+		return latest, err
+	}
+	checks := datasets.Encode(export.Translate(cat.Scorers(), set.Scorers()))
+	if changed, _ := set.Changes(); len(changed) == 0 {
+		if latest.Number == 0 || bytes.Equal(checks, latest.Checks) {
+			return latest, nil
+		}
+		note = "scorers changed"
+	}
+	latest.Checks = checks
+	return cat.writeVersion(ctx, latest, set, note)
+}
+
+func (cat *Catalog) readVersion(ctx context.Context, name string, number int) (store.DatasetVersion, []datasets.Entry, error) {
+	v, err := cat.Store.DatasetVersion(ctx, name, number)
+	if err != nil {
+		return v, nil, err
+	}
+	rows, err := cat.Store.DatasetEntries(ctx, v)
+	return v, convert(rows, entryOf), err
+}
+
+// writeVersion stores a set as the version after v.
+func (cat *Catalog) writeVersion(ctx context.Context, v store.DatasetVersion, set *datasets.Set, note string) (store.DatasetVersion, error) {
+	all := set.Entries()
+	changed, contents := set.Changes()
+	v.Number, v.Created, v.Note = v.Number+1, time.Now().UTC(), note
+	v.Cases, v.Pending = datasets.Count(all)
+	all = slices.DeleteFunc(all, func(e datasets.Entry) bool { return e.Status == datasets.Displaced })
+	return v, cat.Store.WriteDatasetVersion(ctx, v, convert(all, rowOf), convert(changed, rowOf),
+		convert(contents, func(c datasets.Content) store.CaseContent { return store.CaseContent(c) }))
+}
+
+// readCases joins entries with their content, in the same order. Forgotten content leaves its entry out.
+func (cat *Catalog) readCases(ctx context.Context, entries []datasets.Entry) ([]Case, error) {
+	bodies, err := cat.Store.CaseBodies(ctx, convert(entries, func(e datasets.Entry) string { return e.Content }))
+	cases := []Case{}
+	for _, e := range entries {
+		if body, ok := bodies[e.Content]; ok {
+			c, err := datasets.Decode([]byte(body))
+			if err != nil {
+				return nil, fmt.Errorf("read case %s: %w", e.ID, err)
+			}
+			cases = append(cases, Case{e.Apply(c), e.Status})
+		}
+	}
+	return cases, err
+}
+
+func entryOf(r store.DatasetEntry) datasets.Entry {
+	return datasets.Entry{
+		ID: r.ID, Status: datasets.Status(r.Status), Count: int(r.Count), Scorers: r.Scorers, Tags: r.Tags, Expected: r.Expected, TraceID: r.TraceID,
+		Folded: r.Folded, Content: r.Content, Group: datasets.Group{Kind: r.Kind, Topic: r.Topic}, Pinned: r.Pinned, ScorersEdited: r.ScorersEdited,
+	}
+}
+
+func rowOf(e datasets.Entry) store.DatasetEntry {
+	return store.DatasetEntry{
+		ID: e.ID, Status: string(e.Status), Count: uint32(e.Count), Scorers: e.Scorers, Tags: e.Tags, Expected: e.Expected, TraceID: e.TraceID,
+		Folded: e.Folded, Content: e.Content, Kind: e.Group.Kind, Topic: e.Group.Topic, Pinned: e.Pinned, ScorersEdited: e.ScorersEdited,
+	}
+}
+
+func convert[From, To any](items []From, to func(From) To) []To {
+	out := make([]To, len(items))
+	for i, item := range items {
+		out[i] = to(item)
+	}
+	return out
+}
