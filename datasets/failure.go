@@ -182,11 +182,10 @@ func producedBy(t *trace.Trace, spanID string) int {
 
 // findSpan returns a copy of the span, or nil.
 func findSpan(t *trace.Trace, id string) *trace.Span {
-	i := slices.IndexFunc(t.Spans, func(s trace.Span) bool { return s.SpanID == id })
-	if i < 0 {
-		return nil
+	if i := slices.IndexFunc(t.Spans, func(s trace.Span) bool { return s.SpanID == id }); i >= 0 {
+		return new(t.Spans[i])
 	}
-	return new(t.Spans[i])
+	return nil
 }
 
 // verdicts returns each scorer's last verdict on the whole trace, by scorer.

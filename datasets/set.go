@@ -69,8 +69,7 @@ type Set struct {
 
 // NewSet starts from the entries of the latest version.
 func NewSet(entries []Entry) *Set {
-	s := &Set{before: map[string]Entry{}, entries: map[string]*Entry{}, contents: map[string]Content{}}
-	s.groups.kinds = map[string]*kind{}
+	s := &Set{before: map[string]Entry{}, entries: map[string]*Entry{}, contents: map[string]Content{}, groups: groups{kinds: map[string]*kind{}}}
 	for _, e := range entries {
 		s.before[e.ID], s.entries[e.ID] = e, &e
 		if e.Status.takesRoom() {
@@ -97,7 +96,7 @@ func (s *Set) Promote(f *Failure, p Policy) bool {
 		e, f.CaseID = alone, alone.ID
 	}
 	switch {
-	case e != nil && e.Status == Removed:
+	case e != nil && e.Status == Removed: // it stays removed
 	case e != nil && e.Status.takesRoom():
 		s.fold(e, f)
 	case !s.makeRoom(f.group, p.MaxCases):

@@ -202,9 +202,7 @@ func (cat *Catalog) ExportDataset(ctx context.Context, req ExportRequest) (reque
 	if err != nil {
 		return request.File{}, err
 	}
-	for _, c := range cases {
-		d.Cases = append(d.Cases, c.Case)
-	}
+	d.Cases = convert(cases, func(c Case) datasets.Case { return c.Case })
 	file, err := export.Write(cmp.Or(req.Format, export.Native), d)
 	if err != nil {
 		return request.File{}, request.Invalidf("%w", err)

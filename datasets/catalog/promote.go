@@ -30,7 +30,7 @@ type Promotion struct {
 	Pending int `json:"pending"`
 	// The rest count traces.
 	Promoted  int `json:"promoted" doc:"Traces that made a case or were folded into one."`
-	NoRoom    int `json:"no_room" doc:"Traces left out because the dataset is full of their like."`
+	NoRoom    int `json:"no_room" doc:"Traces left out because the dataset is full of similar cases."`
 	NoRequest int `json:"no_request" doc:"Traces left out because they hold no text from the user."`
 
 	unread bool // a score was there before its trace
@@ -146,10 +146,7 @@ func (cat *Catalog) promotionWindow(ctx context.Context, d *datasets.Dataset, cu
 
 // distinctRefs returns each revision once, in the order of storage.
 func distinctRefs(triggers []store.Trigger) []trace.Ref {
-	refs := make([]trace.Ref, len(triggers))
-	for i, t := range triggers {
-		refs[i] = t.Key()
-	}
+	refs := convert(triggers, store.Trigger.Key)
 	slices.SortFunc(refs, func(a, b trace.Ref) int {
 		return cmp.Or(a.Arrived.Compare(b.Arrived), cmp.Compare(a.TraceID, b.TraceID))
 	})

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -63,12 +64,7 @@ func chat(c *datasets.Case) []chatMessage {
 }
 
 func hasHistory(c *datasets.Case) bool {
-	for _, m := range c.Messages {
-		if m.Role == trace.RoleAssistant {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(c.Messages, func(m trace.Message) bool { return m.Role == trace.RoleAssistant })
 }
 
 // request is the input of the hosted tools, which take any object.

@@ -104,6 +104,7 @@ func environment(r Request) []string {
 	return env
 }
 
+// answerBuffer refuses more than MaxAnswer.
 type answerBuffer struct {
 	data []byte
 	full bool

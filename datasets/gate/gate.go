@@ -52,8 +52,8 @@ type Options struct {
 // Gate is safe for concurrent use.
 type Gate struct {
 	Options
-	endpoint *endpoint // nil for a candidate that sends no spans
-	slots    chan struct{}
+	endpoint *endpoint     // nil for a candidate that sends no spans
+	slots    chan struct{} // one for each case that the candidate has in hand
 }
 
 // New returns a Gate, which the caller closes.
@@ -173,7 +173,9 @@ func (g *Gate) ask(ctx context.Context, req Request) (answer string, took time.D
 // readsSpans reports whether the candidate's spans could change a verdict, and so are worth a wait.
 func (g *Gate) readsSpans(c *datasets.Case) bool {
 	return slices.ContainsFunc(g.Scorers.All(), func(s *scorers.Scorer) bool {
-		return (len(c.Scorers) == 0 || slices.Contains(c.Scorers, s.Name)) && (s.NeedsRun() || !readsOnlyAnswer(s))
+		rule := s.Config.Rule
+		readsOnlyAnswer := rule != nil && rule.Expr == "" && rule.Of == "" && !s.NeedsRun()
+		return !readsOnlyAnswer && (len(c.Scorers) == 0 || slices.Contains(c.Scorers, s.Name))
 	})
 }
 

@@ -108,10 +108,8 @@ func code(text string, limit int) string {
 
 // snip cuts text after limit characters.
 func snip(text string, limit int) string {
-	for i := range text {
-		if limit--; limit < 0 {
-			return text[:i] + "…"
-		}
+	if cut := fmt.Sprintf("%.*s", limit, text); cut != text {
+		return cut + "…"
 	}
 	return text
 }

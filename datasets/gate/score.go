@@ -104,8 +104,3 @@ func containsWords(text, words string) bool {
 }
 
 var startsWord = regexp.MustCompile(`^\w`)
-
-func readsOnlyAnswer(s *scorers.Scorer) bool {
-	rule := s.Config.Rule
-	return rule != nil && rule.Expr == "" && rule.Of == ""
-}

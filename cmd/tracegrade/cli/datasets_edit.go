@@ -25,7 +25,7 @@ func datasetsPromote() *cobra.Command {
 		}
 		fmt.Fprintf(w, "%s is at version %d. Cases: %d. To review: %d. Traces promoted now: %d.\n", args[0], p.Version, p.Cases, p.Pending, p.Promoted)
 		if p.NoRoom > 0 {
-			fmt.Fprintf(w, "Left out because the dataset is full of their like (max_cases): %d.\n", p.NoRoom)
+			fmt.Fprintf(w, "Left out because the dataset is full of similar cases (max_cases): %d.\n", p.NoRoom)
 		}
 		if p.NoRequest > 0 {
 			fmt.Fprintf(w, "Left out because they hold no text from the user: %d.\n", p.NoRequest)
