@@ -138,3 +138,9 @@ func BenchmarkFullDataset(b *testing.B) {
 		})
 	}
 }
+
+const twoRules = `
+scorers:
+  - {name: polite, rule: {contains: please}}
+  - {name: brief, rule: {length: {max: 10}}}
+`
