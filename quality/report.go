@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/tracegrade/tracegrade/internal/format"
 	"github.com/tracegrade/tracegrade/internal/request"
 	"github.com/tracegrade/tracegrade/quality/rates"
 	"github.com/tracegrade/tracegrade/quality/stats"
@@ -47,14 +48,13 @@ type ReportRequest struct {
 // Report is the quality of the traces of a period.
 type Report struct {
 	trace.Period
-	By      string         `json:"by,omitzero"`
-	Scorers []ScorerReport `json:"scorers" doc:"The current version of every scorer in the config."`
-	Earlier []ScorerReport `json:"earlier_versions" doc:"Other versions, and removed scorers, with traces in the period. The latest come first."`
-	Runs    *RunReport     `json:"runs,omitzero" doc:"Absent when the period has no trace."`
-	Groups  []RunReport    `json:"run_groups,omitempty"`
-	// OlderTrace is set when the period is empty and an earlier one is not.
-	OlderTrace time.Time `json:"older_trace,omitzero" doc:"When the period has no trace, the start of the latest before it."`
-	Notes      []string  `json:"notes" doc:"What a reader must know to take the figures rightly."`
+	By         string         `json:"by,omitzero"`
+	Scorers    []ScorerReport `json:"scorers" doc:"The current version of every scorer in the config."`
+	Earlier    []ScorerReport `json:"earlier_versions" doc:"Other versions, and removed scorers, with traces in the period. The latest come first."`
+	Runs       *RunReport     `json:"runs,omitzero" doc:"Absent when the period has no trace."`
+	Groups     []RunReport    `json:"run_groups,omitempty"`
+	OlderTrace time.Time      `json:"older_trace,omitzero" doc:"When the period has no trace, the start of the latest before it."`
+	Notes      []string       `json:"notes" doc:"What a reader must know to take the figures rightly."`
 }
 
 // ScorerReport is one version of a scorer.
@@ -63,6 +63,7 @@ type ScorerReport struct {
 	Version string `json:"version"`
 	Quality
 	Filtered     int64           `json:"filtered" doc:"Traces that its when left out."`
+	Labels       int             `json:"labels" doc:"Its verdicts in the period that have a label."`
 	FlatFailures *float64        `json:"flat_failures" doc:"The failures that as many verdicts would be expected to find at one flat rate."`
 	Latest       time.Time       `json:"latest,omitzero" doc:"The start of its latest trace."`
 	Spend        rates.Spend     `json:"spend"`
@@ -104,15 +105,9 @@ func (rep *Reporter) Report(ctx context.Context, req ReportRequest) (Report, err
 	}
 
 	if report.Runs == nil && req.Parts != PartScorers && !period.Since.IsZero() {
-		if _, report.OlderTrace, err = rep.Store.Starts(ctx, trace.Period{Until: period.Since}); err != nil {
-			return Report{}, err
-		}
-		if !report.OlderTrace.IsZero() {
-			report.Notes = append(report.Notes, fmt.Sprintf("No trace started in this period, but older ones are stored, the latest from %s. Use --since %[1]s or --since all.",
-				report.OlderTrace.Format(time.DateOnly)))
-		}
+		_, report.OlderTrace, err = rep.Store.Starts(ctx, trace.Period{Until: period.Since})
 	}
-	return report, nil
+	return report, err
 }
 
 func (rep *Reporter) reportScorers(ctx context.Context, report *Report, only string, by store.Dimension) error {
@@ -153,7 +148,7 @@ func (rep *Reporter) reportScorers(ctx context.Context, report *Report, only str
 		r := newScorerReport(total, groups, pairs)
 		if i := slices.IndexFunc(report.Scorers, func(s ScorerReport) bool { return s.Name == r.Name && s.Version == r.Version }); i >= 0 {
 			report.Scorers[i] = r
-			report.Notes = append(report.Notes, r.notes(len(pairs))...)
+			report.Notes = append(report.Notes, r.notes()...)
 		} else {
 			report.Earlier = append(report.Earlier, r)
 		}
@@ -166,7 +161,7 @@ func newScorerReport(total rates.Rate, groups []rates.Rate, pairs []store.Pair) 
 	sample := randomPairs(total.Estimate, pairs)
 	r := ScorerReport{
 		Name: total.Scorer, Version: total.Version, Quality: Quality{total.Estimate, correct(total.Estimate, sample)},
-		Filtered: total.Filtered, Latest: total.Latest, Spend: total.Spend, Strata: total.Strata,
+		Filtered: total.Filtered, Labels: len(pairs), Latest: total.Latest, Spend: total.Spend, Strata: total.Strata,
 	}
 	if total.FailRate != nil {
 		r.FlatFailures = new(*total.FailRate * float64(total.Scored))
@@ -179,18 +174,18 @@ func newScorerReport(total rates.Rate, groups []rates.Rate, pairs []store.Pair) 
 	return r
 }
 
-func (r ScorerReport) notes(labelled int) []string {
+func (r ScorerReport) notes() []string {
 	var notes []string
 	if unscored := r.Errors + r.Skipped + r.Pending; unscored > 0 {
 		note := fmt.Sprintf("%s: %d of %d picks have no score (%d errors, %d skipped, %d pending).", r.Name, unscored, unscored+r.Scored, r.Errors, r.Skipped, r.Pending)
 		if r.FailRate != nil {
-			note += fmt.Sprintf(" The rate takes them to be like the scored ones; it would be %.1f%% if all had passed and %.1f%% if all had failed.",
-				100**r.IfUnscoredPass, 100**r.IfUnscoredFail)
+			note += fmt.Sprintf(" The rate takes them to be like the scored ones; it would be %s if all had passed and %s if all had failed.",
+				format.Percent(*r.IfUnscoredPass), format.Percent(*r.IfUnscoredFail))
 		}
 		notes = append(notes, note)
 	}
-	if labelled > 0 && r.Corrected == nil {
-		notes = append(notes, fmt.Sprintf("%s: its %d labels do not correct the rate, as they are not known to be a random sample. If they are one, import them with --random.", r.Name, labelled))
+	if r.Labels > 0 && r.Corrected == nil {
+		notes = append(notes, fmt.Sprintf("%s: its %d labels do not correct the rate, as they are not known to be a random sample.", r.Name, r.Labels))
 	}
 	return notes
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"time"
 
 	"github.com/tracegrade/tracegrade/internal/config"
@@ -31,10 +32,10 @@ type state struct {
 	Firing  bool      `json:"firing"`
 	Since   time.Time `json:"since"`
 	Reading *Reading  `json:"reading"`
-	// Under is since when a firing alert's value has been at or under its threshold.
-	Under         time.Time `json:"under"`
-	Outbox        []notice  `json:"outbox"`
-	DeliveryError string    `json:"delivery_error"`
+	// RecoveringSince is when a firing alert's value came back to its threshold or under it.
+	RecoveringSince time.Time `json:"under"`
+	Outbox          []notice  `json:"outbox"`
+	DeliveryError   string    `json:"delivery_error"`
 }
 
 // Status is an alert as of its last check.
@@ -55,9 +56,6 @@ type Status struct {
 // Statuses returns the config's alerts in its order.
 func Statuses(ctx context.Context, st *store.Store, cfg *config.Config) ([]Status, error) {
 	statuses := make([]Status, len(cfg.Alerts))
-	if len(cfg.Alerts) == 0 {
-		return statuses, nil
-	}
 	states, err := store.States[state](ctx, st, statePrefix)
 	if err != nil {
 		return nil, fmt.Errorf("read the alerts: %w", err)
@@ -132,18 +130,17 @@ func check(ctx context.Context, m *meter, a config.Alert) error {
 // end of the reason to fire, so that a value near the threshold does not flap. With no reading nothing
 // fires or resolves: silence, or a judge that is down, is no sign of recovery.
 func (s *state) advance(a config.Alert, r *Reading, now time.Time) (changed bool) {
-	changed = (r == nil) != (s.Reading == nil) || r != nil && *r != *s.Reading
+	changed = !reflect.DeepEqual(r, s.Reading)
 	s.Reading = r
 
-	under := s.Firing && r != nil && r.Value <= a.Above
-	if under == s.Under.IsZero() {
-		s.Under, changed = time.Time{}, true
-		if under {
-			s.Under = now
-		}
+	recovering := s.Firing && r != nil && r.Value <= a.Above
+	if !recovering {
+		s.RecoveringSince = time.Time{}
+	} else if s.RecoveringSince.IsZero() {
+		s.RecoveringSince, changed = now, true
 	}
 	fires := !s.Firing && r != nil && r.Low > a.Above
-	resolves := under && (a.IsRate() || r.Value <= costMargin*a.Above || now.Sub(s.Under) >= time.Duration(a.Window))
+	resolves := recovering && (a.IsRate() || r.Value <= costMargin*a.Above || now.Sub(s.RecoveringSince) >= time.Duration(a.Window))
 	if !fires && !resolves {
 		return changed
 	}
@@ -152,7 +149,7 @@ func (s *state) advance(a config.Alert, r *Reading, now time.Time) (changed bool
 	if fires {
 		firedAt = now
 	}
-	s.Firing, s.Since, s.Under = fires, now, time.Time{}
+	s.Firing, s.Since, s.RecoveringSince = fires, now, time.Time{}
 	s.Outbox = append(s.Outbox, newNotice(a, fires, *r, firedAt, now))
 	if len(s.Outbox) > maxOutbox {
 		s.Outbox = s.Outbox[2:]

@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/tracegrade/tracegrade/internal/config"
+	"github.com/tracegrade/tracegrade/internal/format"
 	"github.com/tracegrade/tracegrade/internal/post"
 )
 
@@ -53,19 +53,15 @@ func summary(a config.Alert, r *Reading) string {
 		config.MetricCostPerRun:      "The mean cost of a run",
 		config.MetricCostPerRunP95:   "The P95 cost of a run",
 	}[a.Metric]
-	value, threshold := "$"+rounded(r.Value), "$"+rounded(a.Above)
+	value, threshold := format.USD(r.Value), format.USD(a.Above)
 	if a.IsRate() {
-		value = fmt.Sprintf("%s%% (95%% interval %s%% to %s%%)", rounded(100*r.Value), rounded(100*r.Low), rounded(100*r.High))
-		threshold = rounded(100*a.Above) + "%"
+		value = fmt.Sprintf("%s (95%% interval %s to %s)", percent(r.Value), percent(r.Low), percent(r.High))
+		threshold = percent(a.Above)
 	}
 	return fmt.Sprintf("%s is %s over %d traces in the last %s. The threshold is %s.", subject, value, r.Traces, a.Window, threshold)
 }
 
-// rounded gives three significant digits, with no exponent.
-func rounded(x float64) string {
-	x, _ = strconv.ParseFloat(strconv.FormatFloat(x, 'g', 3, 64), 64) // what was just formatted parses
-	return strconv.FormatFloat(x, 'f', -1, 64)
-}
+func percent(share float64) string { return strings.Replace(format.Percent(share), ".0%", "%", 1) }
 
 // slackMessage turns markup off, or the underscores in names would set them in italics.
 type slackMessage struct {

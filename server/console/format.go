@@ -5,19 +5,16 @@ import (
 	"fmt"
 	"html/template"
 	"io"
-	"math"
 	"net/url"
 	"reflect"
-	"strconv"
 	"strings"
 	"time"
 	"unicode"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"golang.org/x/text/language"
-	"golang.org/x/text/message"
 
+	"github.com/tracegrade/tracegrade/internal/format"
 	"github.com/tracegrade/tracegrade/trace"
 )
 
@@ -26,12 +23,12 @@ const absent = "–"
 
 func templateFuncs() template.FuncMap {
 	return template.FuncMap{
-		"count":      orAbsent(count),
-		"percent":    orAbsent(percent),
-		"usd":        orAbsent(usd),
-		"millis":     orAbsent(millis),
-		"decimal":    orAbsent(decimal),
-		"width":      orAbsent(func(share float64) string { return decimal(100 * min(share, 1)) }),
+		"count":      orAbsent(format.Count[float64]),
+		"percent":    orAbsent(format.Percent),
+		"usd":        orAbsent(format.USD),
+		"millis":     orAbsent(format.Millis),
+		"decimal":    orAbsent(format.Decimal),
+		"width":      orAbsent(func(share float64) string { return format.Decimal(100 * min(share, 1)) }),
 		"share":      share,
 		"join":       strings.Join,
 		"contains":   strings.Contains,
@@ -50,10 +47,10 @@ func templateFuncs() template.FuncMap {
 }
 
 // orAbsent lets a template format any number, or a pointer to one.
-func orAbsent(format func(float64) string) func(any) string {
+func orAbsent(write func(float64) string) func(any) string {
 	return func(v any) string {
 		if n, ok := number(v); ok {
-			return format(n)
+			return write(n)
 		}
 		return absent
 	}
@@ -76,70 +73,20 @@ func share(part, whole any) *float64 {
 	return nil
 }
 
-var english = message.NewPrinter(language.English)
-
-func count(n float64) string { return english.Sprintf("%.0f", n) }
-
-// brief is count for where there is little room.
+// brief is format.Count for where there is little room.
 func brief(n float64) string {
 	switch {
 	case n >= 1e6:
-		return decimal(n/1e6) + "M"
+		return format.Decimal(n/1e6) + "M"
 	case n >= 1e3:
-		return decimal(n/1e3) + "k"
+		return format.Decimal(n/1e3) + "k"
 	}
-	return decimal(n)
+	return format.Decimal(n)
 }
 
 func plural(v any, noun string) string {
 	n, _ := number(v)
-	if n == 1 {
-		return "1 " + noun
-	}
-	return count(n) + " " + noun + "s"
-}
-
-func decimal(n float64) string { return rounded(n, 2) }
-
-func rounded(n float64, places int) string {
-	scale := math.Pow10(places)
-	return strconv.FormatFloat(math.Round(n*scale)/scale, 'f', -1, 64)
-}
-
-func percent(n float64) string {
-	switch {
-	case n <= 0:
-		return "0%"
-	case n < 0.0001:
-		return "<0.01%"
-	case n < 0.01 || n > 0.999:
-		return rounded(n*100, 2) + "%"
-	}
-	return fmt.Sprintf("%.1f%%", n*100)
-}
-
-func usd(n float64) string {
-	switch {
-	case n == 0:
-		return "$0"
-	case n < 0.1:
-		return "$" + rounded(n, 1-int(math.Floor(math.Log10(math.Abs(n))))) // two significant digits
-	}
-	return english.Sprintf("$%.2f", n)
-}
-
-func millis(ms float64) string {
-	switch {
-	case ms < 10:
-		return rounded(ms, 1) + " ms"
-	case ms < 999.5:
-		return rounded(ms, 0) + " ms"
-	case ms < 120_000:
-		return rounded(ms/1e3, 1) + " s"
-	case ms < 7_200_000:
-		return rounded(ms/60e3, 1) + " min"
-	}
-	return rounded(ms/3600e3, 1) + " h"
+	return format.Plural(n, noun)
 }
 
 func stamp(t time.Time) string { return t.UTC().Format("2 Jan 2006, 15:04:05 UTC") }

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tracegrade/tracegrade/internal/format"
 	"github.com/tracegrade/tracegrade/trace"
 )
 
@@ -16,7 +17,7 @@ func TestAChartLeavesAGapWhereThereIsNoValue(t *testing.T) {
 	for bucket, value := range map[int]float64{0: 0, 1: 1, 3: 0.5} {
 		s.set(tl, tl.start(bucket), point{value: value})
 	}
-	p := plot{timeline: tl, format: percent, link: func(_, _ time.Time) string { return "" }}
+	p := plot{timeline: tl, format: format.Percent, link: func(_, _ time.Time) string { return "" }}
 	l := p.lines(s).Layers[0]
 	if want := "M12.50 100.00L12.50 100.00L37.50 0.00M87.50 50.00L87.50 50.00"; l.Line != want || len(l.Dots) != 1 {
 		t.Errorf("got %s with %d dots, want %s with 1", l.Line, len(l.Dots), want)
@@ -27,9 +28,9 @@ func TestAChartLeavesAGapWhereThereIsNoValue(t *testing.T) {
 }
 
 func TestAbsentIsNotZero(t *testing.T) {
-	format := orAbsent(usd)
+	write := orAbsent(format.USD)
 	for want, value := range map[string]any{"–": (*float64)(nil), "$0": new(0.0), "$0.00047": 0.000468, "$1,234.50": 1234.5} {
-		if got := format(value); got != want {
+		if got := write(value); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}

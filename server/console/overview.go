@@ -5,6 +5,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/tracegrade/tracegrade/internal/format"
 	"github.com/tracegrade/tracegrade/internal/request"
 	"github.com/tracegrade/tracegrade/quality"
 	"github.com/tracegrade/tracegrade/quality/rates"
@@ -113,9 +114,9 @@ func (v *overviewView) drawRuns(points []rates.RunMetrics) {
 		}
 	}
 	v.Traffic = v.plot("Traces over time", brief, search.TraceQuery{}).bars(fine, failed)
-	v.Cost = v.plot("Cost of a run over time", usd, search.TraceQuery{}).lines(p50, p95)
-	v.Latency = v.plot("Mean time of a run in models, tools and waiting", millis, search.TraceQuery{}).bars(model, tool, wait)
-	v.Tool = v.plot("Share of tool calls that failed", percent, search.TraceQuery{ToolErrors: true}).lines(toolFailures)
+	v.Cost = v.plot("Cost of a run over time", format.USD, search.TraceQuery{}).lines(p50, p95)
+	v.Latency = v.plot("Mean time of a run in models, tools and waiting", format.Millis, search.TraceQuery{}).bars(model, tool, wait)
+	v.Tool = v.plot("Share of tool calls that failed", format.Percent, search.TraceQuery{ToolErrors: true}).lines(toolFailures)
 }
 
 // backlog is how far scoring is behind, at its slowest stage.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tracegrade/tracegrade/internal/format"
 	"github.com/tracegrade/tracegrade/quality"
 	"github.com/tracegrade/tracegrade/quality/search"
 	"github.com/tracegrade/tracegrade/quality/stats"
@@ -101,7 +102,7 @@ func (w window) join(scorers []status.ScorerInfo, report quality.Report, points 
 				q.Smaller = append(q.Smaller, listed)
 			}
 		}
-		q.Chart = w.plot("Failure rate of "+info.Name+" over time", percent, failing).lines(lines...)
+		q.Chart = w.plot("Failure rate of "+info.Name+" over time", format.Percent, failing).lines(lines...)
 		all = append(all, q)
 	}
 	return all
@@ -115,7 +116,7 @@ func (w window) within(group string, q search.TraceQuery) search.TraceQuery {
 func (w window) rateLine(line series, scorer, group string, points []quality.RatePoint) series {
 	for _, p := range points {
 		if rate := p.Rate(); rate != nil && p.Current && p.Scorer == scorer && p.Group == group {
-			line.set(w.timeline, p.Time, ranged(rate, fmt.Sprintf(", %s scored", count(float64(p.Scored)))))
+			line.set(w.timeline, p.Time, ranged(rate, fmt.Sprintf(", %s scored", format.Count(p.Scored))))
 		}
 	}
 	return line

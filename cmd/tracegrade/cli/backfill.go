@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tracegrade/tracegrade/cmd/tracegrade/client"
+	"github.com/tracegrade/tracegrade/internal/format"
 	"github.com/tracegrade/tracegrade/internal/request"
 	"github.com/tracegrade/tracegrade/internal/wait"
 	"github.com/tracegrade/tracegrade/sampler"
@@ -86,7 +87,7 @@ func printEstimate(w io.Writer, e sampler.BackfillEstimate) {
 		fmt.Fprintf(w, ", %d tokens", e.Tokens)
 	}
 	if e.CostUSD != nil {
-		fmt.Fprintf(w, ", $%.4f", *e.CostUSD)
+		fmt.Fprint(w, ", ", format.USD(*e.CostUSD))
 	}
 	fmt.Fprintf(w, ", from a sample of %d.\n", e.Sampled)
 	if e.OverCap {

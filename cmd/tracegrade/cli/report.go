@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tracegrade/tracegrade/cmd/tracegrade/client"
+	"github.com/tracegrade/tracegrade/internal/format"
 	"github.com/tracegrade/tracegrade/internal/request"
 	"github.com/tracegrade/tracegrade/quality"
 	"github.com/tracegrade/tracegrade/quality/stats"
@@ -52,9 +53,7 @@ func reportCommand() *cobra.Command {
 			printReport(cmd.OutOrStdout(), report, req.Scorer != "")
 			return nil
 		}
-		if !report.OlderTrace.IsZero() {
-			printNotes(cmd.ErrOrStderr(), report.Notes)
-		}
+		printOlderTraces(cmd.ErrOrStderr(), report.OlderTrace)
 		return printJSON(cmd.OutOrStdout(), report)
 	})
 }
@@ -62,7 +61,7 @@ func reportCommand() *cobra.Command {
 func printReport(w io.Writer, report quality.Report, withStrata bool) {
 	if report.Runs == nil {
 		fmt.Fprintf(w, "No traces %s.\n", describePeriod(report.Period))
-		printNotes(w, report.Notes)
+		printOlderTraces(w, report.OlderTrace)
 		return
 	}
 	fmt.Fprintf(w, "%d traces %s. Ranges are 95%% intervals.\n\n", report.Runs.Runs, describePeriod(report.Period))
@@ -73,18 +72,28 @@ func printReport(w io.Writer, report quality.Report, withStrata bool) {
 	}
 	printRunReports(w, report)
 
-	var notes []string
+	notes := report.Notes
 	for _, s := range report.Scorers {
+		if s.Labels > 0 && s.Corrected == nil {
+			notes = append(notes, s.Name+": if its labels are a random sample, import them with --random.")
+		}
 		if s.FlatFailures != nil && s.Scored+s.Errors+s.Skipped+s.Pending < s.Eligible {
 			notes = append(notes, fmt.Sprintf("%s: its %d verdicts found %d failures, where a flat sample of that size would find about %.0f.", s.Name, s.Scored, s.Failed, *s.FlatFailures))
 		}
 		if s.Spend.CostUSD > 0 {
-			notes = append(notes, fmt.Sprintf("%s: judging took %d tokens and %s.", s.Name, s.Spend.Tokens, dollarText(&s.Spend.CostUSD)))
+			notes = append(notes, fmt.Sprintf("%s: judging took %d tokens and %s.", s.Name, s.Spend.Tokens, format.USD(s.Spend.CostUSD)))
 		} else if s.Spend.Tokens > 0 {
 			notes = append(notes, fmt.Sprintf("%s: judging took %d tokens, at no known price.", s.Name, s.Spend.Tokens))
 		}
 	}
-	printNotes(w, append(notes, report.Notes...))
+	printNotes(w, notes)
+}
+
+// printOlderTraces says how to reach the traces before an empty period, if there are any.
+func printOlderTraces(w io.Writer, latest time.Time) {
+	if !latest.IsZero() {
+		fmt.Fprintf(w, "No trace started in this period, but older ones are stored, the latest from %s. Use --since %[1]s or --since all.\n", latest.Format(time.DateOnly))
+	}
 }
 
 func printNotes(w io.Writer, notes []string) {
@@ -165,7 +174,9 @@ var runRows = []struct {
 	{"  wrong tool (proxy)", func(r quality.RunReport) string { return intervalText(r.WrongToolRate) }},
 	{"runs with a known cost", func(r quality.RunReport) string { return fmt.Sprint(r.Priced) }},
 	{"  cost P50 / P95", func(r quality.RunReport) string { return dollarText(r.CostP50) + " / " + dollarText(r.CostP95) }},
-	{"duration P50 / P95", func(r quality.RunReport) string { return millisText(r.DurationP50) + " / " + millisText(r.DurationP95) }},
+	{"duration P50 / P95", func(r quality.RunReport) string {
+		return format.Millis(r.DurationP50) + " / " + format.Millis(r.DurationP95)
+	}},
 	{"  model / tool / wait", func(r quality.RunReport) string {
 		if r.DurationMS == 0 {
 			return noFigure
@@ -206,36 +217,25 @@ func intervalText(i *stats.Interval) string {
 	if i == nil {
 		return noFigure
 	}
-	format := "%.1f"
+	verb := "%.1f"
 	if i.Value > 0 && i.Value < 0.001 {
-		format = "%.3f" // so that a rare failure does not read as none
+		verb = "%.3f" // so that a rare failure does not read as none
 	}
-	return withRange(format, stats.Interval{Value: 100 * i.Value, Low: 100 * i.Low, High: 100 * i.High}, "%")
+	return withRange(verb, stats.Interval{Value: 100 * i.Value, Low: 100 * i.Low, High: 100 * i.High}, "%")
 }
 
 // withRange leaves out the range of a figure that is exact.
-func withRange(format string, i stats.Interval, unit string) string {
-	value := fmt.Sprintf(format, i.Value) + unit
+func withRange(verb string, i stats.Interval, unit string) string {
+	value := fmt.Sprintf(verb, i.Value) + unit
 	if i.High-i.Low < 1e-9 {
 		return value
 	}
-	return value + fmt.Sprintf(" ("+format+"-"+format+")", i.Low, i.High)
+	return value + fmt.Sprintf(" ("+verb+"-"+verb+")", i.Low, i.High)
 }
 
 func dollarText(usd *float64) string {
 	if usd == nil {
 		return noFigure
 	}
-	if *usd >= 1 {
-		return fmt.Sprintf("$%.2f", *usd)
-	}
-	return fmt.Sprintf("$%.4f", *usd)
-}
-
-func millisText(ms float64) string {
-	d := time.Duration(ms * float64(time.Millisecond))
-	if d >= time.Second {
-		return d.Round(100 * time.Millisecond).String()
-	}
-	return d.Round(time.Millisecond).String()
+	return format.USD(*usd)
 }

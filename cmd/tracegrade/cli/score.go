@@ -16,6 +16,7 @@ import (
 	"github.com/tracegrade/tracegrade/ingest/offline"
 	"github.com/tracegrade/tracegrade/ingest/otlp"
 	"github.com/tracegrade/tracegrade/internal/expr"
+	"github.com/tracegrade/tracegrade/internal/format"
 	"github.com/tracegrade/tracegrade/internal/suggest"
 	"github.com/tracegrade/tracegrade/judge"
 	"github.com/tracegrade/tracegrade/judge/model"
@@ -258,11 +259,11 @@ func (r *scoreRun) summarize() {
 		t, cost := r.tallies[s.Name], ""
 		switch {
 		case t.calls > 0 && t.usd != nil:
-			cost = fmt.Sprintf("about $%.4f for %d calls", *t.usd, t.calls)
+			cost = fmt.Sprintf("about %s for %d calls", format.USD(*t.usd), t.calls)
 		case t.calls > 0:
 			cost = fmt.Sprintf("%d calls; the model has no price", t.calls)
 		case t.usd != nil:
-			cost = fmt.Sprintf("$%.4f", *t.usd)
+			cost = format.USD(*t.usd)
 		}
 		table.AppendRow([]any{s.Name, r.traces, t.passed, t.failed, t.skipped, t.errors, cost})
 	}

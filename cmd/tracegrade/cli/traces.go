@@ -12,6 +12,7 @@ import (
 
 	"github.com/tracegrade/tracegrade/cmd/tracegrade/client"
 	"github.com/tracegrade/tracegrade/ingest/deletion"
+	"github.com/tracegrade/tracegrade/internal/format"
 	"github.com/tracegrade/tracegrade/internal/request"
 	"github.com/tracegrade/tracegrade/quality/search"
 	"github.com/tracegrade/tracegrade/store"
@@ -116,7 +117,7 @@ func printTraceRows(w io.Writer, rows []store.TraceRow, scorer string) {
 			}
 		}
 		t.AppendRow([]any{
-			row.TraceID, row.Start.Local().Format(time.DateTime), cell(cmp.Or(row.Agent, row.Name), 20), millisText(row.DurationMS),
+			row.TraceID, row.Start.Local().Format(time.DateTime), cell(cmp.Or(row.Agent, row.Name), 20), format.Millis(row.DurationMS),
 			dollarText(row.CostUSD), cell(strings.Join(results, ","), 40), cell(row.Input, 50),
 		})
 	}

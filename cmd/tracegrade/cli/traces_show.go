@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tracegrade/tracegrade/cmd/tracegrade/client"
+	"github.com/tracegrade/tracegrade/internal/format"
 	"github.com/tracegrade/tracegrade/quality/search"
 	"github.com/tracegrade/tracegrade/trace"
 )
@@ -75,7 +76,7 @@ func printTraceFacts(w io.Writer, t *trace.Trace) {
 	printLabelled(w, "Of", named("service", t.Service, "agent", t.Agent, "version", t.Version, "environment", t.Environment))
 	printLabelled(w, "For", named("user", t.UserID, "session", t.SessionID, "tags", strings.Join(t.Tags, " ")))
 	printLabelled(w, "Time", fmt.Sprintf("%s: model %s, tools %s, waiting %s",
-		millisText(t.DurationMS), millisText(t.ModelMS), millisText(t.ToolMS), millisText(t.WaitMS)))
+		format.Millis(t.DurationMS), format.Millis(t.ModelMS), format.Millis(t.ToolMS), format.Millis(t.WaitMS)))
 	if t.ModelCalls > 0 {
 		tokens := "tokens"
 		if t.TokensEstimated {
@@ -153,7 +154,7 @@ func printSpanTree(w io.Writer, scored trace.Scored) {
 			note = append(note, "error: "+cell(cmp.Or(s.ErrorMessage, "no message"), 60))
 		}
 		t.AppendRow([]any{
-			strings.Repeat("  ", min(s.Depth, maxIndent)) + cell(s.Name, 50), s.SpanID, millisText(s.DurationMS),
+			strings.Repeat("  ", min(s.Depth, maxIndent)) + cell(s.Name, 50), s.SpanID, format.Millis(s.DurationMS),
 			tokenText(s.InputTokens, s.OutputTokens), costText(s.CostUSD), strings.Join(note, "; "),
 		})
 	}
