@@ -13,6 +13,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tracegrade/tracegrade/trace"
+
+	"github.com/tracegrade/tracegrade/internal/wait"
 )
 
 const (
@@ -174,16 +176,16 @@ func (l *Lane) Fetch(ctx context.Context, limit int) ([]Delivery, error) {
 		if len(got) > 0 {
 			return got, nil
 		}
-		if err != nil && pause(ctx, l.q.ticks(1)/2, nil) && !warned {
-			l.q.log.Warn("cannot fetch jobs; trying on", "lane", l.name, "error", err)
+		if err != nil && wait.Sleep(ctx, l.q.ticks(1)/2) == nil && !warned {
+			l.q.log.Warn("cannot fetch jobs; trying again", "lane", l.name, "error", err)
 			warned = true
 		}
 	}
 	return nil, ctx.Err()
 }
 
-// fetch returns no error with jobs. A request for many that may wait would wait to be filled, so
-// only a request for one is left waiting.
+// fetch returns jobs or an error, never both. NATS keeps a waiting request open until it is full, so
+// fetch waits for one job only, and then takes whatever else is there.
 func (l *Lane) fetch(ctx context.Context, c jetstream.Consumer, limit int) ([]Delivery, error) {
 	got, err := l.receive(c.FetchNoWait(limit))
 	if len(got) > 0 || err != nil {
@@ -251,7 +253,7 @@ func (d Delivery) settle() {
 
 func (q *Queue) keepJobsAlive() {
 	for open := true; open; {
-		open = pause(q.ctx, q.ticks(ackTicks)/5, nil)
+		open = wait.Sleep(q.ctx, q.ticks(ackTicks)/5) == nil
 		q.mu.Lock()
 		held := slices.Collect(maps.Keys(q.unsettled))
 		q.mu.Unlock()

@@ -11,13 +11,15 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/tracegrade/tracegrade/judge/model"
+
+	"github.com/tracegrade/tracegrade/internal/wait"
+	"github.com/tracegrade/tracegrade/trace/price"
 )
 
 const spendBucket = "spend"
 
 // Seed returns what ClickHouse knows a model to have used on the UTC day that starts at day.
-type Seed func(ctx context.Context, name string, day time.Time) (model.Spend, error)
+type Seed func(ctx context.Context, name string, day time.Time) (price.Spend, error)
 
 // Ledger holds each model under its daily cap across the fleet. A reservation is in NATS before its
 // call is made, and those of a process that dies count as spent, so a crash cannot pass the cap.
@@ -30,57 +32,57 @@ type Ledger struct {
 	accounts map[string]*account
 }
 
-var _ model.Budget = (*Ledger)(nil)
-
 // Ledger returns the spend ledger; make one for a Queue. It calls seed for an entry that NATS lacks.
 func (q *Queue) Ledger(seed Seed) *Ledger {
 	return &Ledger{q: q, bucket: q.newBucket(spendBucket, 48*time.Hour, jetstream.FileStorage), seed: seed, accounts: map[string]*account{}}
 }
 
-// page is the entry of one model and day.
-type page struct {
-	Spent model.Spend     `json:"spent"`
+// dayTotal is what NATS holds for one model and day.
+type dayTotal struct {
+	Spent price.Spend     `json:"spent"`
 	Holds map[string]hold `json:"holds"` // by account id
 }
 
 // hold is the sum of one process's reservations.
 type hold struct {
-	Amount  model.Spend `json:"amount"`
+	Amount  price.Spend `json:"amount"`
 	Renewed time.Time   `json:"renewed"`
 }
 
-type claim struct {
-	amount, limit model.Spend
+// reservation is one call's request for room under the cap.
+type reservation struct {
+	amount, limit price.Spend
 	answer        chan error
 }
 
-// account is this process's side of a page. One goroutine writes all that has gathered since its
+// account is this process's side of a dayTotal. One goroutine writes all that has gathered since its
 // last write, so the cost in NATS does not grow with the rate of calls.
 type account struct {
 	*Ledger
 	model, key, id string
 	day            time.Time
 	wake           chan struct{}
-	known          model.Spend // the page's Spent at the last write, in case NATS loses it
+	known          price.Spend // the dayTotal's Spent at the last write, in case NATS loses it
 
 	// Guarded by the Ledger's mutex.
-	waiting []*claim
-	granted map[*claim]struct{}
-	settled []model.Spend // not yet written
+	waiting []*reservation
+	granted map[*reservation]struct{}
+	settled []price.Spend // not yet written
 	writing bool
 }
 
-// Reserve implements model.Budget. It fails if NATS cannot be reached.
-func (l *Ledger) Reserve(ctx context.Context, name string, amount, limit model.Spend) (func(model.Spend), error) {
+// Reserve sets amount aside until the function it returns is called with what was spent. It waits while
+// only other reservations are in the way, and fails if NATS cannot be reached.
+func (l *Ledger) Reserve(ctx context.Context, name string, amount, limit price.Spend) (func(price.Spend), error) {
 	if l.q.ctx.Err() != nil {
 		return nil, ErrDown
 	}
-	c := &claim{amount: amount, limit: limit, answer: make(chan error, 1)}
+	c := &reservation{amount: amount, limit: limit, answer: make(chan error, 1)}
 	a := l.account(name, time.Now().UTC().Truncate(24*time.Hour))
 	a.change(func() { a.waiting = append(a.waiting, c) })
-	settle := func(actual model.Spend) {
+	settle := func(actual price.Spend) {
 		a.change(func() {
-			a.waiting = slices.DeleteFunc(a.waiting, func(other *claim) bool { return other == c })
+			a.waiting = slices.DeleteFunc(a.waiting, func(other *reservation) bool { return other == c })
 			delete(a.granted, c)
 			a.settled = append(a.settled, actual)
 		})
@@ -92,7 +94,7 @@ func (l *Ledger) Reserve(ctx context.Context, name string, amount, limit model.S
 		}
 		return settle, nil
 	case <-ctx.Done():
-		settle(model.Spend{})
+		settle(price.Spend{})
 		return nil, ctx.Err()
 	case <-l.q.ctx.Done():
 		return nil, ErrDown
@@ -106,7 +108,7 @@ func (l *Ledger) account(name string, day time.Time) *account {
 	if a == nil || !a.day.Equal(day) {
 		a = &account{
 			Ledger: l, model: name, day: day, key: escape(name) + "." + day.Format(time.DateOnly), id: rand.Text(),
-			wake: make(chan struct{}, 1), granted: map[*claim]struct{}{},
+			wake: make(chan struct{}, 1), granted: map[*reservation]struct{}{},
 		}
 		l.accounts[name] = a
 	}
@@ -127,7 +129,7 @@ func (a *account) change(edit func()) {
 func (a *account) writeWhileBusy() {
 	for busy := true; busy; {
 		// Without a wake-up, a write renews the hold and looks for room that others have freed.
-		open := pause(a.q.ctx, a.q.ticks(1)/4, a.wake)
+		open := wait.SleepOrWake(a.q.ctx, a.q.ticks(1)/4, a.wake) == nil
 		a.write()
 		a.mu.Lock()
 		a.writing = open && len(a.waiting)+len(a.granted)+len(a.settled) > 0
@@ -137,7 +139,7 @@ func (a *account) writeWhileBusy() {
 }
 
 func (a *account) write() {
-	var held, settled model.Spend
+	var held, settled price.Spend
 	a.mu.Lock()
 	waiting, settlements := slices.Clone(a.waiting), len(a.settled)
 	for c := range a.granted {
@@ -150,11 +152,11 @@ func (a *account) write() {
 
 	// A write that times out may have gone through. Its settlements are then counted twice: the safe side.
 	ctx := context.WithoutCancel(a.q.ctx)
-	var answers map[*claim]error
-	var spent model.Spend
-	err := swap(ctx, a.bucket, a.key, func(p *page, found bool) error {
+	var answers map[*reservation]error
+	var spent price.Spend
+	err := swap(ctx, a.bucket, a.key, func(p *dayTotal, found bool) error {
 		if !found {
-			if err := a.open(ctx, p); err != nil {
+			if err := a.seedTotal(ctx, p); err != nil {
 				return err
 			}
 		}
@@ -174,7 +176,7 @@ func (a *account) write() {
 	if err == nil {
 		a.known, a.settled = spent, a.settled[settlements:]
 	}
-	a.waiting = slices.DeleteFunc(a.waiting, func(c *claim) bool {
+	a.waiting = slices.DeleteFunc(a.waiting, func(c *reservation) bool {
 		answer, answered := answers[c]
 		if err != nil {
 			answer, answered = fmt.Errorf("write the spend ledger: %w", err), true
@@ -189,21 +191,21 @@ func (a *account) write() {
 	})
 }
 
-func (a *account) open(ctx context.Context, p *page) error {
+func (a *account) seedTotal(ctx context.Context, p *dayTotal) error {
 	ctx, cancel := context.WithTimeout(ctx, a.q.ticks(callTicks))
 	defer cancel()
 	stored, err := a.seed(ctx, a.model, a.day)
-	p.Spent = model.Spend{USD: max(stored.USD, a.known.USD), Tokens: max(stored.Tokens, a.known.Tokens)}
+	p.Spent = price.Spend{USD: max(stored.USD, a.known.USD), Tokens: max(stored.Tokens, a.known.Tokens)}
 	p.Holds = map[string]hold{}
 	return err
 }
 
-// grant answers the claims that can be answered now, and sets this account's hold on the page.
-func (a *account) grant(p *page, held model.Spend, waiting []*claim) map[*claim]error {
+// grant answers the reservations that can be answered now, and sets this account's hold on the dayTotal.
+func (a *account) grant(p *dayTotal, held price.Spend, waiting []*reservation) map[*reservation]error {
 	delete(p.Holds, a.id)
-	var others model.Spend
+	var others price.Spend
 	for id, h := range p.Holds {
-		// On the embedded server, any other holder is an earlier life of this process.
+		// On the embedded server, any other hold was made before this process restarted.
 		if a.q.embedded != nil || time.Since(h.Renewed) > a.q.ticks(abandonTicks) {
 			p.Spent = p.Spent.Add(h.Amount)
 			delete(p.Holds, id)
@@ -211,20 +213,20 @@ func (a *account) grant(p *page, held model.Spend, waiting []*claim) map[*claim]
 			others = others.Add(h.Amount)
 		}
 	}
-	answers := map[*claim]error{}
-	blocked := false // first come, first served, or small claims would starve a large one
+	answers := map[*reservation]error{}
+	blocked := false // first come, first served, or small reservations would starve a large one
 	for _, c := range waiting {
 		after := p.Spent.Add(c.amount)
 		switch {
 		case after.Exceeds(c.limit):
-			answers[c] = model.ErrOverBudget
+			answers[c] = price.ErrOverBudget
 		case blocked || after.Add(others).Add(held).Exceeds(c.limit):
 			blocked = true
 		default:
 			answers[c], held = nil, held.Add(c.amount)
 		}
 	}
-	if held != (model.Spend{}) {
+	if held != (price.Spend{}) {
 		p.Holds[a.id] = hold{Amount: held, Renewed: time.Now()}
 	}
 	return answers

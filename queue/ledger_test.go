@@ -9,20 +9,21 @@ import (
 	"time"
 
 	"github.com/tracegrade/tracegrade/judge/model"
+	"github.com/tracegrade/tracegrade/trace/price"
 )
 
-func tokens(n int64) model.Spend { return model.Spend{Tokens: n} }
+func tokens(n int64) price.Spend { return price.Spend{Tokens: n} }
 
 func seeded(n int64) Seed {
-	return func(context.Context, string, time.Time) (model.Spend, error) { return tokens(n), nil }
+	return func(context.Context, string, time.Time) (price.Spend, error) { return tokens(n), nil }
 }
 
 // reserve tries until the ledger gives an answer, under a cap of 100 tokens.
-func reserve(t *testing.T, l *Ledger, n int64) (settle func(model.Spend), err error) {
+func reserve(t *testing.T, l *Ledger, n int64) (settle func(price.Spend), err error) {
 	t.Helper()
 	eventually(t, "the ledger's answer", func() bool {
 		settle, err = l.Reserve(patient(t), "default", tokens(n), tokens(100))
-		return err == nil || errors.Is(err, model.ErrOverBudget)
+		return err == nil || errors.Is(err, price.ErrOverBudget)
 	})
 	return settle, err
 }
@@ -50,7 +51,7 @@ func TestFleetSpendsUpToTheCapAndNoMore(t *testing.T) {
 				for {
 					settle, err := l.Reserve(patient(t), "default", tokens(10), tokens(4000))
 					if err != nil {
-						if !errors.Is(err, model.ErrOverBudget) {
+						if !errors.Is(err, price.ErrOverBudget) {
 							t.Error(err)
 						}
 						return
@@ -107,8 +108,8 @@ func TestLedgerSurvivesAWipe(t *testing.T) {
 
 func TestNothingIsReservedWithoutTheSeed(t *testing.T) {
 	down := errors.New("down")
-	l := open(t, Options{Dir: t.TempDir()}).Ledger(func(context.Context, string, time.Time) (model.Spend, error) {
-		return model.Spend{}, down
+	l := open(t, Options{Dir: t.TempDir()}).Ledger(func(context.Context, string, time.Time) (price.Spend, error) {
+		return price.Spend{}, down
 	})
 	if _, err := l.Reserve(t.Context(), "default", tokens(1), tokens(100)); !errors.Is(err, down) {
 		t.Errorf("got %v", err)

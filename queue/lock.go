@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"sync"
 	"time"
+
+	"github.com/tracegrade/tracegrade/internal/wait"
 )
 
 // ErrLeaseLost is the cause of a context that ended because its lock or shards may now be another's.
@@ -30,7 +32,7 @@ func (q *Queue) Lock(ctx context.Context, name string) (held context.Context, un
 		return nil, nil, fmt.Errorf("wait for the lock %s: %w", name, err)
 	}
 
-	// The lock is kept until unlock, even past ctx, as its holder may still be winding down.
+	// The lock is kept until unlock, even past ctx, as the caller may still be winding down.
 	held, lose := context.WithCancelCause(ctx)
 	keeping, release := context.WithCancel(q.ctx)
 	released := make(chan struct{})
@@ -52,28 +54,28 @@ func (m *member) acquire(ctx context.Context) (time.Time, error) {
 	defer stop()
 	for {
 		var mine bool
-		safeUntil, err := m.beat(ctx, func(r roster) {
-			if len(r) == 0 {
-				r[m.id] = seat{}
+		safeUntil, err := m.beat(ctx, func(g groupLeases) {
+			if len(g) == 0 {
+				g[m.id] = lease{}
 			}
-			_, mine = r[m.id]
+			_, mine = g[m.id]
 		})
 		if err == nil && mine {
 			return safeUntil, nil
 		}
-		if !pause(ctx, m.q.ticks(1), wake) {
+		if wait.SleepOrWake(ctx, m.q.ticks(1), wake) != nil {
 			return time.Time{}, errors.Join(ctx.Err(), err)
 		}
 	}
 }
 
-// keep renews a seat until ctx ends or the seat is gone.
+// keep renews the lease until ctx ends, and calls lost if it runs out or another takes it.
 func (m *member) keep(ctx context.Context, safeUntil time.Time, lost func()) {
-	fence := time.AfterFunc(time.Until(safeUntil), lost)
-	defer fence.Stop()
-	for pause(ctx, m.q.ticks(1), nil) {
+	expiry := time.AfterFunc(time.Until(safeUntil), lost)
+	defer expiry.Stop()
+	for wait.Sleep(ctx, m.q.ticks(1)) == nil {
 		var mine bool
-		safeUntil, err := m.beat(ctx, func(r roster) { _, mine = r[m.id] })
+		safeUntil, err := m.beat(ctx, func(g groupLeases) { _, mine = g[m.id] })
 		if err != nil {
 			continue
 		}
@@ -81,22 +83,22 @@ func (m *member) keep(ctx context.Context, safeUntil time.Time, lost func()) {
 			lost()
 			return
 		}
-		fence.Reset(time.Until(safeUntil))
+		expiry.Reset(time.Until(safeUntil))
 	}
 }
 
-// turn lines up this process's callers of one lock, so that only the first of them asks NATS.
-type turn struct {
+// lockWaiters lines up this process's callers of one lock, so that only the first of them asks NATS.
+type lockWaiters struct {
 	token   chan struct{}
 	callers int
 }
 
 func (q *Queue) awaitTurn(ctx context.Context, name string) (end func(), err error) {
 	q.mu.Lock()
-	t := q.turns[name]
+	t := q.waiters[name]
 	if t == nil {
-		t = &turn{token: make(chan struct{}, 1)}
-		q.turns[name] = t
+		t = &lockWaiters{token: make(chan struct{}, 1)}
+		q.waiters[name] = t
 	}
 	t.callers++
 	q.mu.Unlock()
@@ -104,7 +106,7 @@ func (q *Queue) awaitTurn(ctx context.Context, name string) (end func(), err err
 		q.mu.Lock()
 		defer q.mu.Unlock()
 		if t.callers--; t.callers == 0 {
-			delete(q.turns, name)
+			delete(q.waiters, name)
 		}
 	}
 	select {

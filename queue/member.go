@@ -7,27 +7,30 @@ import (
 	"slices"
 	"sync/atomic"
 	"time"
+
+	"github.com/tracegrade/tracegrade/internal/wait"
 )
 
-// roster is one entry of the lease bucket: the members of a group, by id. Locks, shards and shares
-// are all rosters, and each member rewrites its group's once a tick.
-type roster map[string]seat
+// groupLeases is one value in the lease bucket: the lease of each live member of a group, by its id.
+// A lock is a group of at most one. Each member renews its lease once a tick.
+type groupLeases map[string]lease
 
-type seat struct {
+type lease struct {
 	Beat   uint64 `json:"beat"`
 	Shards []int  `json:"shards,omitempty"`
 }
 
-// member is one party to a roster. It times the others' beats itself, so no clocks need agree.
+// member is this process's part in a group. It times the others' beats itself, so no clocks need agree.
 type member struct {
 	q       *Queue
 	key, id string
 	beats   uint64
-	seen    map[string]sighting
+	seen    map[string]lastBeat
 	failing bool
 }
 
-type sighting struct {
+// lastBeat is another member's latest beat, and when this process first saw it.
+type lastBeat struct {
 	beat uint64
 	at   time.Time
 }
@@ -36,55 +39,55 @@ func (q *Queue) newMember(kind, name string) *member {
 	return &member{q: q, key: kind + "." + escape(name), id: rand.Text()}
 }
 
-// beat drops the silent members, applies edit, and renews this member's seat if it then has one.
+// beat drops the silent members, applies edit, and renews this member's lease if it then has one.
 // It returns the time until which no other member will take this one for dead.
-func (m *member) beat(ctx context.Context, edit func(roster)) (safeUntil time.Time, err error) {
-	safeUntil = time.Now().Add(m.q.ticks(fenceTicks))
+func (m *member) beat(ctx context.Context, edit func(groupLeases)) (safeUntil time.Time, err error) {
+	safeUntil = time.Now().Add(m.q.ticks(safeTicks))
 	changed := false
-	err = swap(ctx, m.q.leases, m.key, func(value *roster, _ bool) error {
-		r := roster{}
-		maps.Copy(r, *value)
-		m.dropSilent(r)
-		edit(r)
-		changed = !maps.EqualFunc(r, *value, func(a, b seat) bool { return slices.Equal(a.Shards, b.Shards) })
-		if mine, ok := r[m.id]; ok {
+	err = swap(ctx, m.q.leases, m.key, func(value *groupLeases, _ bool) error {
+		g := groupLeases{}
+		maps.Copy(g, *value)
+		m.dropSilent(g)
+		edit(g)
+		changed = !maps.EqualFunc(g, *value, func(a, b lease) bool { return slices.Equal(a.Shards, b.Shards) })
+		if mine, ok := g[m.id]; ok {
 			m.beats++
-			r[m.id] = seat{Beat: m.beats, Shards: mine.Shards}
+			g[m.id] = lease{Beat: m.beats, Shards: mine.Shards}
 		}
-		*value = r
+		*value = g
 		return nil
 	})
 	if err == nil && changed {
 		m.q.Notify(m.key)
 	}
 	if err != nil && !m.failing && ctx.Err() == nil {
-		m.q.log.Warn("cannot reach a lease; trying on", "lease", m.key, "error", err)
+		m.q.log.Warn("cannot reach a lease; trying again", "lease", m.key, "error", err)
 	}
 	m.failing = err != nil
 	return safeUntil, err
 }
 
-func (m *member) dropSilent(r roster) {
-	seen := make(map[string]sighting, len(r))
-	for id, s := range r {
+func (m *member) dropSilent(g groupLeases) {
+	seen := make(map[string]lastBeat, len(g))
+	for id, s := range g {
 		last, ok := m.seen[id]
 		if !ok || last.beat != s.Beat {
-			last = sighting{beat: s.Beat, at: time.Now()}
+			last = lastBeat{beat: s.Beat, at: time.Now()}
 		}
 		seen[id] = last
 		if id != m.id && time.Since(last.at) >= m.q.ticks(leaseTicks) {
-			delete(r, id)
+			delete(g, id)
 		}
 	}
 	m.seen = seen
 }
 
-// leave spares the others the wait for this member's seat to lapse.
+// leave spares the others the wait for this member's lease to lapse.
 func (m *member) leave() {
 	ctx, cancel := context.WithTimeout(context.Background(), m.q.ticks(1))
 	defer cancel()
 	m.failing = true // not worth a warning
-	_, _ = m.beat(ctx, func(r roster) { delete(r, m.id) })
+	_, _ = m.beat(ctx, func(g groupLeases) { delete(g, m.id) })
 }
 
 // Members joins a group until ctx ends, and returns this process's share of the group's limits:
@@ -97,7 +100,7 @@ func (q *Queue) Members(ctx context.Context, group string) (share func() float64
 	count.Store(1)
 	beat := func() {
 		size := 0
-		if _, err := m.beat(ctx, func(r roster) { r[m.id] = seat{}; size = len(r) }); err == nil {
+		if _, err := m.beat(ctx, func(g groupLeases) { g[m.id] = lease{}; size = len(g) }); err == nil {
 			count.Store(int64(size))
 		}
 	}
@@ -106,7 +109,7 @@ func (q *Queue) Members(ctx context.Context, group string) (share func() float64
 		defer cancel()
 		defer stop()
 		defer m.leave()
-		for pause(ctx, q.ticks(1), wake) {
+		for wait.SleepOrWake(ctx, q.ticks(1), wake) == nil {
 			beat()
 		}
 	})

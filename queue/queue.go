@@ -43,7 +43,7 @@ const (
 	callTicks    = 4  // the longest that one request may take
 	ackTicks     = 10 // a job comes back this long after its worker's last sign of life
 	leaseTicks   = 10 // others take over this long after a member's last beat
-	fenceTicks   = 8  // a member stops its work this long after its last beat, before others take over
+	safeTicks   = 8  // a member stops its work this long after its last beat, before others take over
 	abandonTicks = 30 // a silent process's reservations count as spent
 )
 
@@ -62,7 +62,7 @@ type Queue struct {
 
 	mu        sync.Mutex
 	lanes     map[string]*Lane
-	turns     map[string]*turn
+	waiters   map[string]*lockWaiters
 	unsettled map[jetstream.Msg]struct{}
 }
 
@@ -77,7 +77,7 @@ func Open(ctx context.Context, opts Options) (*Queue, error) {
 		opts:      opts,
 		log:       cmp.Or(opts.Log, slog.New(slog.DiscardHandler)),
 		lanes:     map[string]*Lane{},
-		turns:     map[string]*turn{},
+		waiters:   map[string]*lockWaiters{},
 		unsettled: map[jetstream.Msg]struct{}{},
 	}
 	q.ctx, q.cancel = context.WithCancel(context.WithoutCancel(ctx))
@@ -130,8 +130,8 @@ func (q *Queue) topicSubject(topic string) string { return q.opts.Prefix + ".wak
 
 func (q *Queue) ticks(n int) time.Duration { return time.Duration(n) * q.opts.tick }
 
-// transientStorage holds jobs and leases. The embedded server keeps them in memory: their only
-// holder dies with it, so after a crash it starts clean and waits for no old timer.
+// transientStorage holds jobs and leases. The embedded server keeps them in memory: the only process
+// that uses them dies with it, so after a crash it starts clean and waits for no old timer.
 func (q *Queue) transientStorage() jetstream.StorageType {
 	if q.embedded != nil {
 		return jetstream.MemoryStorage
@@ -151,16 +151,6 @@ func signal(ch chan<- struct{}) {
 	case ch <- struct{}{}:
 	default:
 	}
-}
-
-// pause waits for d or for wake, which may be nil. It returns false once ctx has ended.
-func pause(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
-	select {
-	case <-ctx.Done():
-	case <-wake:
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
 }
 
 // escape makes any name fit for a stream, a subject or a key, and keeps different names different.

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
+
+	"github.com/tracegrade/tracegrade/internal/wait"
 )
 
 const testTick = 150 * time.Millisecond
@@ -86,7 +88,7 @@ func patient(t *testing.T) context.Context {
 func eventually(t *testing.T, what string, ok func() bool) {
 	t.Helper()
 	for ctx := patient(t); !ok(); {
-		if !pause(ctx, 10*time.Millisecond, nil) {
+		if wait.Sleep(ctx, 10*time.Millisecond) != nil {
 			t.Fatalf("waited in vain for %s", what)
 		}
 	}

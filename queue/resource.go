@@ -12,6 +12,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/singleflight"
+
+	"github.com/tracegrade/tracegrade/internal/wait"
 )
 
 // resource is a stream, consumer or bucket. It is made at first use and again after any failure,
@@ -113,7 +115,7 @@ func swap[T any](ctx context.Context, b *bucket, key string, edit func(value *T,
 			if !errors.Is(err, jetstream.ErrKeyRevisionMismatch) && !errors.Is(err, jetstream.ErrKeyExists) {
 				return err
 			}
-			pause(ctx, rand.N(time.Duration(min(conflicts, 50))*time.Millisecond), nil)
+			_ = wait.Sleep(ctx, rand.N(time.Duration(min(conflicts, 50))*time.Millisecond)) // the next read reports an ended ctx
 		}
 	})
 }

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/tracegrade/tracegrade/internal/wait"
 )
 
 // Shards takes part in sharing shards 0 to n-1 evenly among a group, until ctx ends. It runs work
@@ -18,50 +20,50 @@ func (q *Queue) Shards(ctx context.Context, group string, n int, work func(ctx c
 	wake, stop := q.Subscribe(m.key)
 	defer stop()
 	defer m.leave()
-	var current shift
+	var current shardRun
 	defer func() { current.end(nil) }()
 
 	for ctx.Err() == nil {
 		var owned []int
-		var unseated bool
-		safeUntil, err := m.beat(ctx, func(r roster) {
-			mine, seated := r[m.id]
-			r[m.id], owned = mine, nil
-			if unseated = !seated && len(current.owned) > 0; unseated {
+		var leaseLost bool
+		safeUntil, err := m.beat(ctx, func(g groupLeases) {
+			mine, listed := g[m.id]
+			g[m.id], owned = mine, nil
+			if leaseLost = !listed && len(current.owned) > 0; leaseLost {
 				return
 			}
-			owned = r.balance(m.id, n)
-			// A shard that is given up stays on the seat until the work on it has stopped.
+			owned = g.balance(m.id, n)
+			// A shard that is given up stays in the lease until the work on it has stopped.
 			stopping := slices.DeleteFunc(slices.Clone(mine.Shards), func(shard int) bool {
 				return slices.Contains(owned, shard) || !slices.Contains(current.owned, shard)
 			})
-			r[m.id] = seat{Shards: slices.Concat(owned, stopping)}
+			g[m.id] = lease{Shards: slices.Concat(owned, stopping)}
 		})
 		switch {
 		case err != nil, slices.Equal(owned, current.owned) && current.extend(safeUntil):
-			pause(ctx, q.ticks(1), wake)
-		case unseated:
-			// NATS may have lost the roster. Claim nothing until the others too have noticed.
+			_ = wait.SleepOrWake(ctx, q.ticks(1), wake)
+		case leaseLost:
+			// NATS may have lost the leases. Claim nothing until the others too have noticed.
 			current.end(ErrLeaseLost)
-			current = shift{}
-			pause(ctx, q.ticks(1), nil)
+			current = shardRun{}
+			_ = wait.Sleep(ctx, q.ticks(1))
 		default:
 			current.end(nil)
-			current = startShift(ctx, owned, safeUntil, work)
+			current = startRun(ctx, owned, safeUntil, work)
 		}
 	}
 }
 
-// balance returns the shards that a seated member should own: its even part, keeping those that it has.
-func (r roster) balance(id string, n int) []int {
-	mine := r[id]
-	part := n / len(r)
-	if slices.Index(slices.Sorted(maps.Keys(r)), id) < n%len(r) {
+// balance returns the shards that a listed member should own: its even part, keeping those that it has.
+func (g groupLeases) balance(id string, n int) []int {
+	mine := g[id]
+	part := n / len(g)
+	if slices.Index(slices.Sorted(maps.Keys(g)), id) < n%len(g) {
 		part++
 	}
 	owned := slices.Clone(mine.Shards[:min(part, len(mine.Shards))])
 	taken := map[int]bool{}
-	for _, s := range r {
+	for _, s := range g {
 		for _, shard := range s.Shards {
 			taken[shard] = true
 		}
@@ -75,21 +77,21 @@ func (r roster) balance(id string, n int) []int {
 	return owned
 }
 
-// shift is one run of the work on a fixed set of shards. The zero shift has none and runs nothing.
-type shift struct {
+// shardRun is the work on one fixed set of shards. The zero shardRun has none and runs nothing.
+type shardRun struct {
 	owned  []int
 	cancel context.CancelCauseFunc
-	fence  *time.Timer
+	expiry  *time.Timer
 	done   chan struct{}
 }
 
-func startShift(ctx context.Context, owned []int, safeUntil time.Time, work func(context.Context, []int)) shift {
+func startRun(ctx context.Context, owned []int, safeUntil time.Time, work func(context.Context, []int)) shardRun {
 	if len(owned) == 0 || !time.Now().Before(safeUntil) {
-		return shift{}
+		return shardRun{}
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
-	s := shift{owned: owned, cancel: cancel, done: make(chan struct{})}
-	s.fence = time.AfterFunc(time.Until(safeUntil), func() { cancel(ErrLeaseLost) })
+	s := shardRun{owned: owned, cancel: cancel, done: make(chan struct{})}
+	s.expiry = time.AfterFunc(time.Until(safeUntil), func() { cancel(ErrLeaseLost) })
 	go func() {
 		defer close(s.done)
 		work(ctx, slices.Clone(owned))
@@ -97,14 +99,14 @@ func startShift(ctx context.Context, owned []int, safeUntil time.Time, work func
 	return s
 }
 
-// extend returns false if it comes too late.
-func (s shift) extend(safeUntil time.Time) bool {
-	return s.fence == nil || s.fence.Reset(time.Until(safeUntil))
+// extend lets the work go on until safeUntil. It returns false if the work was already stopped.
+func (s shardRun) extend(safeUntil time.Time) bool {
+	return s.expiry == nil || s.expiry.Reset(time.Until(safeUntil))
 }
 
-func (s shift) end(cause error) {
-	if s.fence != nil {
-		s.fence.Stop()
+func (s shardRun) end(cause error) {
+	if s.expiry != nil {
+		s.expiry.Stop()
 		s.cancel(cause)
 		<-s.done
 	}

@@ -97,8 +97,8 @@ const (
 
 // RowCounts says how many rows a table has, by the time stamps that their senders gave them.
 type RowCounts struct {
-	Days    map[Day]uint64
-	Minutes map[Day]map[Minute]uint64
+	Days    Tally[Day]
+	Minutes map[Day]Tally[Minute]
 }
 
 // CountDays counts every day's rows without reading any.
@@ -112,13 +112,13 @@ func (t CollectorTable) CountSince(ctx context.Context, from Minute) (RowCounts,
 }
 
 // CountMinutes counts each minute of a day. It reads that day's time stamps.
-func (t CollectorTable) CountMinutes(ctx context.Context, day Day) (map[Minute]uint64, error) {
+func (t CollectorTable) CountMinutes(ctx context.Context, day Day) (Tally[Minute], error) {
 	counts, err := t.count(ctx, fmt.Sprintf(countMinutes, `toDate(Timestamp) = toDate({day:UInt16})`), params{"day": uint16(day)})
 	return counts.Minutes[day], err
 }
 
 func (t CollectorTable) count(ctx context.Context, query string, p params) (RowCounts, error) {
-	counts := RowCounts{map[Day]uint64{}, map[Day]map[Minute]uint64{}}
+	counts := RowCounts{Tally[Day]{}, map[Day]Tally[Minute]{}}
 	err := t.each(ctx, query, p, func(rows driver.Rows) error {
 		var (
 			day    uint16
@@ -133,7 +133,7 @@ func (t CollectorTable) count(ctx context.Context, query string, p params) (RowC
 			return nil
 		}
 		if counts.Minutes[Day(day)] == nil {
-			counts.Minutes[Day(day)] = map[Minute]uint64{}
+			counts.Minutes[Day(day)] = Tally[Minute]{}
 		}
 		counts.Minutes[Day(day)][Minute(minute)] = n
 		return nil

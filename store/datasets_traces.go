@@ -23,8 +23,9 @@ type Trigger struct {
 	Written time.Time
 }
 
-// triggerRows returns the query for the triggers that were written after one time and until another.
-func triggerRows(t Watch, after, until time.Time) (string, params) {
+// Triggers returns those written in (after, until], in the order they were written. It passes limit only
+// to finish the rows of one instant.
+func (s *Store) Triggers(ctx context.Context, t Watch, after, until time.Time, limit int) ([]Trigger, error) {
 	from := func(table, written string) string {
 		return `SELECT trace_id, arrived, CAST(` + written + `, 'DateTime64(6)') AS at FROM ` + table + ` FINAL
 			WHERE ` + written + ` > {after:DateTime64(6)} AND ` + written + ` <= {until:DateTime64(6)}`
@@ -36,24 +37,9 @@ func triggerRows(t Watch, after, until time.Time) (string, params) {
 	} else if len(t.Feedback) > 0 {
 		query += revisions + ` AND hasAny(mapKeys(feedback), {feedback:Array(String)})`
 	}
-	return query, params{"after": after, "until": until, "watched": slices.Concat(t.Failed, t.Scored), "scored": t.Scored, "feedback": t.Feedback}
-}
-
-// Triggers returns triggers in the order they were written. It passes limit only to finish the rows
-// of one instant. More may yet appear among those of the last Lateness.
-func (s *Store) Triggers(ctx context.Context, t Watch, after, until time.Time, limit int) ([]Trigger, error) {
-	rows, p := triggerRows(t, after, until)
-	p["limit"] = limit
-	return collect(ctx, s, `SELECT trace_id, arrived, at FROM (`+rows+`) ORDER BY at LIMIT {limit:UInt32} WITH TIES`, p,
+	p := params{"after": after, "until": until, "watched": slices.Concat(t.Failed, t.Scored), "scored": t.Scored, "feedback": t.Feedback, "limit": limit}
+	return collect(ctx, s, `SELECT trace_id, arrived, at FROM (`+query+`) ORDER BY at LIMIT {limit:UInt32} WITH TIES`, p,
 		func(t *Trigger) []any { return []any{&t.TraceID, &t.Arrived, &t.Written} })
-}
-
-// TriggerDigest changes when the triggers of a period do. It is 0 for none.
-func (s *Store) TriggerDigest(ctx context.Context, t Watch, after, until time.Time) (uint64, error) {
-	rows, p := triggerRows(t, after, until)
-	var digest uint64
-	err := s.row(ctx, `SELECT sum(cityHash64(trace_id, arrived, at)) FROM (`+rows+`)`, p, &digest)
-	return digest, err
 }
 
 // CaseTrace says that a case stands for a trace.

@@ -57,7 +57,7 @@ func (s *Store) TraceIDs(ctx context.Context, sessionID, userID string) ([]strin
 // the verdicts behind them, since a reason may quote any turn.
 func (s *Store) Forget(ctx context.Context, traceIDs []string) error {
 	for ids := range slices.Chunk(traceIDs, 2000) {
-		holders, err := collect(ctx, s, `
+		sessionScored, err := collect(ctx, s, `
 			SELECT DISTINCT trace_id FROM scores WHERE level = 'session'
 			AND session_id IN (SELECT session_id FROM traces WHERE trace_id IN {ids:Array(String)} AND session_id != '')`,
 			params{"ids": ids}, func(id *string) []any { return []any{id} })
@@ -65,12 +65,12 @@ func (s *Store) Forget(ctx context.Context, traceIDs []string) error {
 			return err
 		}
 		also := map[string]string{
-			"verdicts": ` OR trace_id IN {holders:Array(String)}`,
-			"scores":   ` OR (level = 'session' AND trace_id IN {holders:Array(String)})`,
+			"verdicts": ` OR trace_id IN {sessionScored:Array(String)}`,
+			"scores":   ` OR (level = 'session' AND trace_id IN {sessionScored:Array(String)})`,
 		}
 		for _, table := range traceTables {
 			statement := `ALTER TABLE {table:Identifier} DELETE WHERE trace_id IN {ids:Array(String)}` + also[table] + ` SETTINGS mutations_sync = 2`
-			if err := s.exec(ctx, statement, params{"table": table, "ids": ids, "holders": holders}); err != nil {
+			if err := s.exec(ctx, statement, params{"table": table, "ids": ids, "sessionScored": sessionScored}); err != nil {
 				return fmt.Errorf("delete from %s: %w", table, err)
 			}
 		}

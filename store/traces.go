@@ -89,12 +89,17 @@ func (s *Store) Stored(ctx context.Context, refs []trace.Ref) (map[trace.Ref]boo
 // Traces returns the revisions at refs, by Ref.Key. Those that are not stored are left out.
 func (s *Store) Traces(ctx context.Context, refs []trace.Ref) (map[trace.Ref]*trace.Trace, error) {
 	traces := make(map[trace.Ref]*trace.Trace, len(refs))
+	return traces, s.EachTrace(ctx, refs, func(t *trace.Trace) { traces[t.Ref().Key()] = t })
+}
+
+// EachTrace reads the revisions at refs one at a time, in no order.
+func (s *Store) EachTrace(ctx context.Context, refs []trace.Ref, visit func(*trace.Trace)) error {
 	if len(refs) == 0 {
-		return traces, nil
+		return nil
 	}
 	at := newRefSet(refs)
 	query := `SELECT trace_id, arrived, revision, body FROM traces PREWHERE revision > 0 AND ` + atRefs + byKeyOnly
-	err := s.each(ctx, query, at.params(), func(rows driver.Rows) error {
+	return s.each(ctx, query, at.params(), func(rows driver.Rows) error {
 		var ref trace.Ref
 		var revision uint32
 		var body []byte
@@ -106,10 +111,9 @@ func (s *Store) Traces(ctx context.Context, refs []trace.Ref) (map[trace.Ref]*tr
 			return fmt.Errorf("read trace %s: %w", ref.TraceID, err)
 		}
 		t.Revision, t.Arrived = int(revision), ref.Arrived.UTC()
-		traces[ref.Key()] = t
+		visit(t)
 		return nil
 	})
-	return traces, err
 }
 
 // Scored returns the revisions at refs, in that order, each with all its decisions and results.
@@ -138,7 +142,7 @@ func (s *Store) Trace(ctx context.Context, traceID string) (trace.Scored, error)
 	if err != nil {
 		return trace.Scored{}, err
 	}
-	// The latest may be listed and not written yet, and then the one before stands.
+	// The latest may be listed and not written yet, and then the one before is returned.
 	listed := revisions[traceID]
 	for i := len(listed) - 1; i >= 0; i-- {
 		scored, err := s.Scored(ctx, []trace.Ref{listed[i].Ref})

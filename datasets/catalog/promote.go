@@ -33,19 +33,15 @@ type Promotion struct {
 	NoRoom    int `json:"no_room" doc:"Traces left out because the dataset is full of similar cases."`
 	NoRequest int `json:"no_request" doc:"Traces left out because they hold no text from the user."`
 
-	unread bool // a score was there before its trace
+	traceMissing bool // a score was visible before its trace
 }
 
 // promotionCursor is how far promotion has come. It is stored after the work, all of which can be
 // done again without effect, so neither a crash nor two runs at once can lose or double anything.
 type promotionCursor struct {
+	store.Cursor
 	Selection string `json:"selection"`
-	Checks    uint64 `json:"checks"`
-	// Nothing more can appear up to Settled. What was there between it and Seen has been read, and
-	// is read again only if a late write has changed its digest.
-	Settled time.Time `json:"settled"`
-	Seen    time.Time `json:"seen"`
-	Digest  uint64    `json:"digest"`
+	Checks    uint64 `json:"checks"` // a digest of the scorers' definitions
 }
 
 // Promote brings a configured dataset up to date with all that has been scored. A dataset that is new,
@@ -63,43 +59,43 @@ func (cat *Catalog) Promote(ctx context.Context, req DatasetRef) (Promotion, err
 	if cursor.Selection != d.Selection() {
 		cursor = promotionCursor{Selection: d.Selection()}
 	}
-	after, next, err := cat.promotionWindow(ctx, d, cursor)
+	now, err := cat.Store.Now(ctx)
 	if err != nil {
 		return Promotion{}, err
 	}
 	var done Promotion
-	worked := cursor.Checks != next.Checks
-	if worked { // a version holds its scorers' definitions, and obeys the cap
+	set := cat.Scorers()
+	checks := xxh3.Hash(datasets.Encode(export.Translate(set, set.Config.ScorerNames())))
+	// An idle service seldom stores its cursor.
+	save := cursor.Checks != checks || now.Sub(cursor.Settled) > time.Hour
+	if cursor.Checks != checks { // a version holds its scorers' definitions, and obeys the cap
 		if err := cat.promote(ctx, d, nil, &done); err != nil {
 			return done, err
 		}
+		cursor.Checks = checks
 	}
-	for more := true; more; {
-		triggers, err := cat.Store.Triggers(ctx, watchOf(d), after, next.Seen, triggersPerRead)
+	for after := cursor.Settled; after.Before(now); {
+		triggers, err := cat.Store.Triggers(ctx, watchOf(d), after, now, triggersPerRead)
 		if err != nil {
 			return done, err
 		}
+		if after = now; len(triggers) >= triggersPerRead {
+			after = triggers[len(triggers)-1].Written
+		}
+		triggers = store.TakeUnread(&cursor.Cursor, triggers, func(t store.Trigger) time.Time { return t.Written })
 		for chunk := range slices.Chunk(distinctRefs(triggers), triggersPerVersion) {
 			if err := cat.promote(ctx, d, chunk, &done); err != nil {
 				return done, err
 			}
-			worked = true
 		}
-		if more = len(triggers) >= triggersPerRead; more {
-			after = triggers[len(triggers)-1].Written
-			if after.Before(next.Settled) {
-				if err := cat.Store.SetState(ctx, key, promotionCursor{Selection: next.Selection, Settled: after, Seen: after}); err != nil {
-					return done, err
-				}
+		cursor.Advance(after, now)
+		if done.traceMissing {
+			cursor.Rewind()
+		}
+		if save || len(triggers) > 0 {
+			if err := cat.Store.SetState(ctx, key, cursor); err != nil {
+				return done, err
 			}
-		}
-	}
-	if done.unread {
-		next.Digest++
-	}
-	if worked || next.Settled.Sub(cursor.Settled) > time.Hour { // an idle service seldom writes
-		if err := cat.Store.SetState(ctx, key, next); err != nil {
-			return done, err
 		}
 	}
 	latest, err := cat.Store.DatasetVersion(ctx, d.Name, 0)
@@ -123,25 +119,6 @@ func (cat *Catalog) configuredDataset(ctx context.Context, req DatasetRef) (*dat
 		return nil, err
 	}
 	return nil, request.Invalidf("dataset %s is not in the config, so nothing is promoted to it", req.Name)
-}
-
-// promotionWindow returns where reading has to start, and the cursor to store once it has reached now.
-func (cat *Catalog) promotionWindow(ctx context.Context, d *datasets.Dataset, cursor promotionCursor) (after time.Time, next promotionCursor, err error) {
-	set := cat.Scorers()
-	next = promotionCursor{Selection: cursor.Selection, Checks: xxh3.Hash(datasets.Encode(export.Translate(set, set.Config.ScorerNames())))}
-	if next.Seen, err = cat.Store.Now(ctx); err != nil {
-		return after, next, err
-	}
-	next.Settled = next.Seen.Add(-store.Lateness)
-	// The new digest is taken first: a write that lands from here on is read twice rather than never.
-	if next.Digest, err = cat.Store.TriggerDigest(ctx, watchOf(d), next.Settled, next.Seen); err != nil {
-		return after, next, err
-	}
-	digest, err := cat.Store.TriggerDigest(ctx, watchOf(d), cursor.Settled, cursor.Seen)
-	if digest == cursor.Digest {
-		return cursor.Seen, next, err
-	}
-	return cursor.Settled, next, err
 }
 
 // distinctRefs returns each revision once, in the order of storage.
@@ -169,7 +146,7 @@ func (cat *Catalog) promote(ctx context.Context, d *datasets.Dataset, refs []tra
 			if err != nil {
 				return "", err
 			}
-			done.unread = done.unread || len(scored) < len(chunk)
+			done.traceMissing = done.traceMissing || len(scored) < len(chunk)
 			for _, f := range cat.failures(d, scored, done) {
 				if set.Promote(links.keepCase(f), d.Policy) {
 					links.add(f)

@@ -1,8 +1,8 @@
 // Package collector copies GenAI traces from the tables that an OpenTelemetry Collector writes.
 //
 // Those tables do not say when a row arrived, and a row's time stamp may be any time at all: a long
-// run's root comes long after its start, and clocks are wrong. So no cursor in time is kept. Instead
-// the rows of each day and minute are counted, and a minute is read again whenever its count grows.
+// run's root comes long after its start, and clocks are wrong. So no time is ever settled, as it
+// is for a store.Cursor. Its tally is kept for every minute, and a minute is read again when it grows.
 package collector
 
 import (
@@ -17,6 +17,8 @@ import (
 
 	"github.com/tracegrade/tracegrade/store"
 	"github.com/tracegrade/tracegrade/trace"
+
+	"github.com/tracegrade/tracegrade/internal/wait"
 )
 
 // Options say which tables are read. Each is a variable such as TRACEGRADE_COLLECTOR_TRACES_TABLE.
@@ -102,10 +104,8 @@ func (p *Poller) Run(ctx context.Context) {
 		for _, t := range tables {
 			pause = max(pause, 10*t.countingTook)
 		}
-		select {
-		case <-ctx.Done():
+		if wait.Sleep(ctx, min(pause, max(p.opts.Interval, time.Minute))) != nil {
 			return
-		case <-time.After(min(pause, max(p.opts.Interval, time.Minute))):
 		}
 	}
 }

@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	// reach is how far, in minutes, a trace's other spans are sought around its new ones. They may
+	// searchMinutes is how far, in minutes, a trace's other spans are sought around its new ones. They may
 	// have come, and been passed over, before any span showed that the trace is a GenAI one.
-	reach = 60
+	searchMinutes = 60
 	// pageTraces is how many traces one query reads.
 	pageTraces = 2000
 	// flushSize is how many bytes of rows are gathered before they are stored.
@@ -30,15 +30,17 @@ func (t *table) copy(ctx context.Context, rows *store.CollectorRows, minutes []s
 	}
 	listed = slices.DeleteFunc(listed, func(l store.Listed) bool {
 		digests, known := t.seen.get(l.TraceID)
-		return !known && !l.GenAI || !slices.ContainsFunc(l.Digests, func(d uint64) bool {
+		hasNewRows := slices.ContainsFunc(l.Digests, func(d uint64) bool {
 			_, found := slices.BinarySearch(digests, d)
 			return !found
 		})
+		isGenAI := known || l.GenAI
+		return !isGenAI || !hasNewRows
 	})
 	for page := range slices.Chunk(listed, pageTraces) {
 		q := store.RowQuery{From: minutes[0], To: minutes[len(minutes)-1] + 1}
 		if !t.logs {
-			q.From, q.To = q.From-reach, q.To+reach
+			q.From, q.To = q.From-searchMinutes, q.To+searchMinutes
 		}
 		for _, l := range page {
 			digests, _ := t.seen.get(l.TraceID)
@@ -104,10 +106,10 @@ func (t *table) flush(ctx context.Context, rows []store.CollectorRow) error {
 	return nil
 }
 
-// seen remembers the GenAI traces of late, each with the sorted digests of its stored rows. A trace
+// copiedRows remembers the GenAI traces of late, each with the sorted digests of its stored rows. A trace
 // stays for at least a generation after its last row. Rows of a forgotten trace are stored again if
 // their minute grows, which changes nothing.
-type seen struct {
+type copiedRows struct {
 	young, old map[string][]uint64
 	since      time.Time
 }
@@ -117,29 +119,29 @@ const (
 	generationTraces = 100_000
 )
 
-func (s *seen) get(traceID string) (digests []uint64, known bool) {
+func (s *copiedRows) get(traceID string) (digests []uint64, known bool) {
 	if digests, known = s.young[traceID]; !known {
 		digests, known = s.old[traceID]
 	}
 	return digests, known
 }
 
-func (s *seen) add(traceID string, added ...uint64) {
+func (s *copiedRows) add(traceID string, added ...uint64) {
 	digests, _ := s.get(traceID)
 	digests = slices.Concat(digests, added)
 	slices.Sort(digests)
 	if s.young == nil || len(s.young) >= generationTraces {
-		s.turn(time.Now())
+		s.rotate(time.Now())
 	}
 	s.young[strings.Clone(traceID)] = digests
 }
 
-func (s *seen) age(now time.Time) {
+func (s *copiedRows) rotateIfOld(now time.Time) {
 	if now.Sub(s.since) > generation {
-		s.turn(now)
+		s.rotate(now)
 	}
 }
 
-func (s *seen) turn(now time.Time) {
+func (s *copiedRows) rotate(now time.Time) {
 	s.young, s.old, s.since = map[string][]uint64{}, s.young, now
 }

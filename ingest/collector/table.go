@@ -14,9 +14,9 @@ import (
 )
 
 const (
-	// hotWindow is how far back each minute is counted whenever rows have come. Rows that are later
+	// recountWindow is how far back each minute is counted whenever rows have come. Rows that are later
 	// than this cost a count of their whole day.
-	hotWindow = 90 * time.Minute
+	recountWindow = 90 * time.Minute
 	// chunkRows and chunkMinutes bound what is listed at once, but for a single minute that has more.
 	chunkRows    = 100_000
 	chunkMinutes = 60
@@ -26,12 +26,12 @@ const (
 
 // progress is what has been copied. Each day's counts by minute are kept apart, under dayKey.
 type progress struct {
-	Days map[store.Day]uint64 `json:"days"` // nil until the table has been seen
+	Days store.Tally[store.Day] `json:"days"` // nil until the table has been seen
 	// Recent are the minutes that grew last. Their traces may still be under way.
 	Recent []store.Minute `json:"recent"`
 }
 
-type minuteCounts = map[store.Minute]uint64
+type minuteCounts = store.Tally[store.Minute]
 
 // table finds the minutes of one table that have new rows.
 type table struct {
@@ -40,7 +40,7 @@ type table struct {
 	logs   bool
 
 	progress     *progress // nil until loaded
-	seen         seen
+	seen copiedRows
 	countingTook time.Duration
 }
 
@@ -65,8 +65,8 @@ func (t *table) poll(ctx context.Context) error {
 		return err
 	}
 
-	hot := store.MinuteOf(began.Add(-hotWindow))
-	if counts, err = t.source.CountSince(ctx, hot); err != nil {
+	recountFrom := store.MinuteOf(began.Add(-recountWindow))
+	if counts, err = t.source.CountSince(ctx, recountFrom); err != nil {
 		return err
 	}
 	rows, err := t.rows(ctx)
@@ -79,11 +79,11 @@ func (t *table) poll(ctx context.Context) error {
 		if counts.Days[day] == t.progress.Days[day] {
 			continue
 		}
-		if err := t.catchUp(ctx, rows, day, counts, hot); err != nil {
+		if err := t.catchUp(ctx, rows, day, counts, recountFrom); err != nil {
 			return err
 		}
 	}
-	t.seen.age(time.Now())
+	t.seen.rotateIfOld(time.Now())
 	return t.save(ctx)
 }
 
@@ -94,31 +94,31 @@ func (t *table) rows(ctx context.Context) (*store.CollectorRows, error) {
 }
 
 // catchUp copies the new rows of a day.
-func (t *table) catchUp(ctx context.Context, rows *store.CollectorRows, day store.Day, counts store.RowCounts, hot store.Minute) error {
+func (t *table) catchUp(ctx context.Context, rows *store.CollectorRows, day store.Day, counts store.RowCounts, recountFrom store.Minute) error {
 	copied := minuteCounts{}
 	if err := t.poller.own.State(ctx, t.dayKey(day), &copied); err != nil {
 		return err
 	}
-	now := maps.Clone(copied)
-	maps.DeleteFunc(now, func(m store.Minute, _ uint64) bool { return m >= hot })
-	maps.Copy(now, counts.Minutes[day])
-	if total(now) != counts.Days[day] {
+	current := maps.Clone(copied)
+	maps.DeleteFunc(current, func(m store.Minute, _ uint64) bool { return m >= recountFrom })
+	maps.Copy(current, counts.Minutes[day])
+	if current.Total() != counts.Days[day] {
 		var err error
-		if now, err = t.source.CountMinutes(ctx, day); err != nil {
+		if current, err = t.source.CountMinutes(ctx, day); err != nil {
 			return err
 		}
 	}
 
-	grown := slices.DeleteFunc(slices.Sorted(maps.Keys(now)), func(m store.Minute) bool { return now[m] <= copied[m] })
-	for chunk, rest := nextChunk(grown, now); len(chunk) > 0; chunk, rest = nextChunk(rest, now) {
+	grown := slices.DeleteFunc(slices.Sorted(maps.Keys(current)), func(m store.Minute) bool { return current[m] <= copied[m] })
+	for chunk, rest := nextChunk(grown, current); len(chunk) > 0; chunk, rest = nextChunk(rest, current) {
 		if err := t.copy(ctx, rows, chunk); err != nil {
 			return err
 		}
-		if err := t.remember(ctx, chunk); err != nil {
+		if err := t.addRecent(ctx, chunk); err != nil {
 			return err
 		}
 		for _, m := range chunk {
-			copied[m] = now[m]
+			copied[m] = current[m]
 		}
 		if len(rest) > 0 {
 			if err := t.poller.own.SetState(ctx, t.dayKey(day), copied); err != nil {
@@ -126,11 +126,11 @@ func (t *table) catchUp(ctx context.Context, rows *store.CollectorRows, day stor
 			}
 		}
 	}
-	return t.settle(ctx, day, now)
+	return t.markCopied(ctx, day, current)
 }
 
-// remember adds to the recent minutes. It is stored before they count as copied.
-func (t *table) remember(ctx context.Context, minutes []store.Minute) error {
+// addRecent adds to the recent minutes. It is stored before they count as copied.
+func (t *table) addRecent(ctx context.Context, minutes []store.Minute) error {
 	recent := slices.Clone(t.progress.Recent)
 	for _, m := range minutes {
 		if !slices.Contains(recent, m) {
@@ -144,15 +144,15 @@ func (t *table) remember(ctx context.Context, minutes []store.Minute) error {
 	return t.save(ctx)
 }
 
-// settle records that a day needs nothing more until its counts change.
-func (t *table) settle(ctx context.Context, day store.Day, counts minuteCounts) error {
+// markCopied records that a day needs nothing more until its counts change.
+func (t *table) markCopied(ctx context.Context, day store.Day, counts minuteCounts) error {
 	if counts == nil {
 		counts = minuteCounts{}
 	}
 	if err := t.poller.own.SetState(ctx, t.dayKey(day), counts); err != nil {
 		return err
 	}
-	if t.progress.Days[day] = total(counts); len(counts) == 0 {
+	if t.progress.Days[day] = counts.Total(); len(counts) == 0 {
 		delete(t.progress.Days, day)
 	}
 	return nil
@@ -203,27 +203,21 @@ func (t *table) skipHistory(ctx context.Context) error {
 		return err
 	}
 	since := store.MinuteOf(time.Now().Add(-t.poller.opts.Since))
-	t.progress.Days = map[store.Day]uint64{}
+	t.progress.Days = store.Tally[store.Day]{}
 	for day := range counts.Days {
 		old, err := t.source.CountMinutes(ctx, day)
 		if err != nil {
 			return err
 		}
 		maps.DeleteFunc(old, func(m store.Minute, _ uint64) bool { return m >= since })
-		if err := t.settle(ctx, day, old); err != nil {
+		if err := t.markCopied(ctx, day, old); err != nil {
 			return err
 		}
 	}
 	return t.save(ctx)
 }
 
-func total(counts minuteCounts) (sum uint64) {
-	for _, n := range counts {
-		sum += n
-	}
-	return sum
-}
-
+// nextChunk splits off as many minutes as may be listed at once.
 func nextChunk(minutes []store.Minute, counts minuteCounts) (chunk, rest []store.Minute) {
 	var rows uint64
 	for i, m := range minutes {

@@ -12,21 +12,10 @@ import (
 )
 
 // Spend is an amount of a model's use. As a limit, a zero field means no cap.
-type Spend struct {
-	USD    float64
-	Tokens int64
-}
-
-// Add returns the sum.
-func (s Spend) Add(o Spend) Spend { return Spend{s.USD + o.USD, s.Tokens + o.Tokens} }
-
-// Exceeds reports whether s is past either cap of limit.
-func (s Spend) Exceeds(limit Spend) bool {
-	return limit.USD > 0 && s.USD > limit.USD || limit.Tokens > 0 && s.Tokens > limit.Tokens
-}
+type Spend = price.Spend
 
 // ErrOverBudget means that a call could take a model past its cap for the day.
-var ErrOverBudget = errors.New("over the daily budget")
+var ErrOverBudget = price.ErrOverBudget
 
 // Budget holds each model's spend under its limit, by UTC day.
 type Budget interface {
@@ -62,7 +51,7 @@ func (m *Model) reserve(ctx context.Context, worst price.Usage) (settle func(pri
 	switch {
 	case errors.Is(err, ErrOverBudget):
 		return nil, fmt.Errorf("%w: this call may use up to %s, which could take model %s past its cap of %s a day",
-			ErrOverBudget, amount.describe(limit), m.name, limit.describe(limit))
+			ErrOverBudget, describe(amount, limit), m.name, describe(limit, limit))
 	case err != nil && ctx.Err() != nil:
 		return nil, ctx.Err()
 	case err != nil:
@@ -83,7 +72,7 @@ func (m *Model) spend(u price.Usage) Spend {
 }
 
 // describe gives the amount in the units that limit caps.
-func (s Spend) describe(limit Spend) string {
+func describe(s, limit Spend) string {
 	var parts []string
 	if limit.USD > 0 {
 		parts = append(parts, fmt.Sprintf("$%.6g", s.USD))
@@ -146,7 +135,7 @@ func (b *memoryBudget) settle(amount, actual Spend) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.spent = b.spent.Add(actual)
-	b.pending = b.pending.Add(Spend{-amount.USD, -amount.Tokens})
+	b.pending = b.pending.Add(Spend{USD: -amount.USD, Tokens: -amount.Tokens})
 	b.reservations--
 	if b.settled != nil {
 		close(b.settled)

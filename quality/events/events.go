@@ -33,14 +33,14 @@ const (
 
 // Export sends the scores that were written since it last did; the first time, it starts from now.
 // Only one process may run it at a time. After an error the next run takes up where this one stopped.
-// It stays store.Lateness behind, so that one cursor can say what has been sent.
+// It reads only settled rows, so its cursor is one time and a late score is never passed over.
 func Export(ctx context.Context, st *store.Store, set *scorers.Set) error {
 	if set.Config.Export.OTLPEndpoint == "" {
 		return nil
 	}
 	now, err := st.Now(ctx)
 	if err == nil {
-		err = exportUntil(ctx, st, set, now.Add(-store.Lateness))
+		err = exportUntil(ctx, st, set, store.SettledAt(now))
 	}
 	if err != nil {
 		return fmt.Errorf("export scores: %w", err)
@@ -146,7 +146,12 @@ func (e *exporter) sendPage(ctx context.Context, st *store.Store, rows []store.S
 	for i, r := range rows {
 		refs[i] = r.Ref
 	}
-	roots, err := st.RootSpans(ctx, refs)
+	roots := map[trace.Ref]string{}
+	err := st.EachTrace(ctx, refs, func(t *trace.Trace) {
+		if len(t.Spans) > 0 {
+			roots[t.Ref().Key()] = t.Spans[0].SpanID
+		}
+	})
 	if err != nil {
 		return err
 	}

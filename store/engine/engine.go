@@ -17,6 +17,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/tracegrade/tracegrade/internal/wait"
 )
 
 // DefaultMaxMemory is the engine's memory cap unless Options sets another.
@@ -120,10 +122,8 @@ func (e *Engine) supervise(ctx context.Context, p *process) {
 		e.log.Error("the embedded ClickHouse stopped; starting it again", "cause", p.cmd.ProcessState.String())
 		e.restarts.Add(1)
 		for pause := 100 * time.Millisecond; ; pause = min(2*pause, 5*time.Second) {
-			select {
-			case <-ctx.Done():
+			if wait.Sleep(ctx, pause) != nil {
 				return
-			case <-time.After(pause):
 			}
 			var err error
 			if p, err = e.spawn(ctx); err == nil {
@@ -164,10 +164,8 @@ func Running(dir string) (dsn string, ok bool) {
 		if err == nil && exec(ctx, string(data), "SELECT 1") == nil {
 			return string(data), true
 		}
-		select {
-		case <-ctx.Done():
-			return "", false
-		case <-time.After(50 * time.Millisecond):
+		if wait.Sleep(ctx, 50*time.Millisecond) != nil {
+			break
 		}
 	}
 	return "", false
