@@ -11,7 +11,6 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-
 	"github.com/tracegrade/tracegrade/internal/wait"
 	"github.com/tracegrade/tracegrade/trace/price"
 )

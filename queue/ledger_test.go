@@ -8,7 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tracegrade/tracegrade/judge/model"
 	"github.com/tracegrade/tracegrade/trace/price"
 )
 

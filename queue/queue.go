@@ -43,7 +43,7 @@ const (
 	callTicks    = 4  // the longest that one request may take
 	ackTicks     = 10 // a job comes back this long after its worker's last sign of life
 	leaseTicks   = 10 // others take over this long after a member's last beat
-	safeTicks   = 8  // a member stops its work this long after its last beat, before others take over
+	safeTicks    = 8  // a member stops its work this long after its last beat, before others take over
 	abandonTicks = 30 // a silent process's reservations count as spent
 )
 

@@ -81,7 +81,7 @@ func (g groupLeases) balance(id string, n int) []int {
 type shardRun struct {
 	owned  []int
 	cancel context.CancelCauseFunc
-	expiry  *time.Timer
+	expiry *time.Timer
 	done   chan struct{}
 }
 

@@ -40,7 +40,7 @@ type table struct {
 	logs   bool
 
 	progress     *progress // nil until loaded
-	seen copiedRows
+	seen         copiedRows
 	countingTook time.Duration
 }
 
