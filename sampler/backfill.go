@@ -15,6 +15,8 @@ import (
 const (
 	backfillPrefix = "backfill/"
 	backfillLock   = "backfill"
+	topicBackfill = "backfill"
+	backfillPoll = 200 * time.Millisecond
 	// A backfill adds to a lane only while it holds fewer jobs than this, and then about as many
 	// again, so live work never waits behind more.
 	backfillJobs     = 64
@@ -45,8 +47,8 @@ type Backfill struct {
 }
 
 // backfills returns each scorer's latest backfill.
-func (p *Pipeline) backfills(ctx context.Context) ([]Backfill, error) {
-	stored, err := store.States[Backfill](ctx, p.Store, backfillPrefix)
+func (s *Stage) backfills(ctx context.Context) ([]Backfill, error) {
+	stored, err := store.States[Backfill](ctx, s.Store, backfillPrefix)
 	all := make([]Backfill, 0, len(stored))
 	for _, key := range slices.Sorted(maps.Keys(stored)) {
 		all = append(all, stored[key])
@@ -54,63 +56,63 @@ func (p *Pipeline) backfills(ctx context.Context) ([]Backfill, error) {
 	return all, err
 }
 
-// ChangeBackfill applies change to a scorer's backfill, which is the zero value if it has had none.
-func (p *Pipeline) ChangeBackfill(ctx context.Context, scorer string, change func(*Backfill) error) (Backfill, error) {
+// changeBackfill applies change to a scorer's backfill, which is the zero value if it has had none.
+func (s *Stage) changeBackfill(ctx context.Context, scorer string, change func(*Backfill) error) (Backfill, error) {
 	var b Backfill
-	ctx, unlock, err := p.Queue.Lock(ctx, backfillLock)
+	ctx, unlock, err := s.Queue.Lock(ctx, backfillLock)
 	if err != nil {
 		return b, err
 	}
 	defer unlock()
-	if err := p.Store.State(ctx, backfillPrefix+scorer, &b); err != nil {
+	if err := s.Store.State(ctx, backfillPrefix+scorer, &b); err != nil {
 		return b, err
 	}
 	if err := change(&b); err != nil {
 		return b, err
 	}
-	defer p.Queue.Notify(topicBackfill)
-	return b, p.Store.SetState(ctx, backfillPrefix+scorer, b)
+	defer s.Queue.Notify(topicBackfill)
+	return b, s.Store.SetState(ctx, backfillPrefix+scorer, b)
 }
 
 // RunBackfills moves the running backfills on whenever their lanes have room.
-func (p *Pipeline) RunBackfills(ctx context.Context) {
-	changes, stop := p.Queue.Subscribe(topicBackfill)
+func (s *Stage) RunBackfills(ctx context.Context) {
+	changes, stop := s.Queue.Subscribe(topicBackfill)
 	defer stop()
-	p.repeat(ctx, "backfill", changes, func(ctx context.Context) (pace, error) {
-		all, err := p.backfills(ctx)
+	s.Repeat(ctx, "backfill", changes, func(ctx context.Context) (loop.Pace, error) {
+		all, err := s.backfills(ctx)
 		if err != nil {
-			return pace{}, err
+			return loop.Pace{}, err
 		}
-		again := pace{soonest: minRound / 4, latest: time.Minute}
+		again := loop.Pace{Soonest: backfillPoll / 4, Latest: time.Minute}
 		for _, b := range all {
 			if b.State != BackfillRunning {
 				continue
 			}
 			if !b.Waiting {
-				again.latest = minRound
+				again.Latest = backfillPoll
 			}
-			if err := p.advance(ctx, b); err != nil {
-				return pace{}, err
+			if err := s.advance(ctx, b); err != nil {
+				return loop.Pace{}, err
 			}
 		}
 		return again, nil
 	})
 }
 
-// Affords reports whether a model's backfills may spend this much more today.
-func (p *Pipeline) Affords(ctx context.Context, m *model.Model, more model.Spend) (bool, error) {
-	spent, err := p.Store.Charged(ctx, m.Name(), time.Now())
+// affords reports whether a model's backfills may spend this much more today.
+func (s *Stage) affords(ctx context.Context, m *model.Model, more model.Spend) (bool, error) {
+	spent, err := s.Store.Charged(ctx, m.Name(), time.Now())
 	caps := m.Config()
 	share := model.Spend{USD: backfillShare * caps.USDPerDay, Tokens: int64(backfillShare * float64(caps.TokensPerDay))}
 	return !more.Add(model.Spend{USD: spent.USD, Tokens: spent.Tokens}).Exceeds(share), err
 }
 
-func (p *Pipeline) advance(ctx context.Context, current Backfill) error {
-	set, name := p.Scorers(), current.Scorer
+func (s *Stage) advance(ctx context.Context, current Backfill) error {
+	set, name := s.Scorers(), current.Scorer
 	scorer := set.Get(name)
 	waiting := false
 	if scorer != nil && scorer.Model != nil {
-		affords, err := p.Affords(ctx, scorer.Model, model.Spend{})
+		affords, err := s.affords(ctx, scorer.Model, model.Spend{})
 		if waiting = !affords; err != nil || waiting && current.Waiting {
 			return err
 		}
@@ -120,11 +122,11 @@ func (p *Pipeline) advance(ctx context.Context, current Backfill) error {
 		if scorer.Lane == scorers.RulesLane {
 			room = backfillRuleJobs
 		}
-		if depth, err := p.Queue.Depth(ctx, scorer.Lane); err != nil || depth.Jobs >= room {
+		if depth, err := s.Queue.Depth(ctx, scorer.Lane); err != nil || depth.Jobs >= room {
 			return err
 		}
 	}
-	_, err := p.ChangeBackfill(ctx, name, func(b *Backfill) error {
+	_, err := s.changeBackfill(ctx, name, func(b *Backfill) error {
 		if b.State != BackfillRunning {
 			return nil
 		}
@@ -140,11 +142,11 @@ func (p *Pipeline) advance(ctx context.Context, current Backfill) error {
 		if scorer.Lane != scorers.RulesLane {
 			page = int(min(float64(page), backfillJobs/b.Rate))
 		}
-		refs, err := p.Store.PageHistory(ctx, b.History, b.After, page)
+		refs, err := s.Store.PageHistory(ctx, b.History, b.After, page)
 		if err != nil {
 			return err
 		}
-		picks, err := p.Rescore(ctx, scorer, b.Rate, refs)
+		picks, err := s.rescore(ctx, scorer, b.Rate, refs)
 		if err != nil {
 			return err
 		}
@@ -155,10 +157,9 @@ func (p *Pipeline) advance(ctx context.Context, current Backfill) error {
 				b.Queued++
 			}
 		}
-		if err := p.Store.WriteScores(ctx, decided); err != nil {
+		if err := s.record(ctx, set, decided); err != nil {
 			return err
 		}
-		p.publish(ctx, set, decided)
 		b.Seen += uint64(len(refs))
 		if len(refs) < page {
 			b.State = BackfillDone

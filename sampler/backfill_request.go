@@ -37,16 +37,16 @@ type BackfillEstimate struct {
 	OverCap bool     `json:"over_cap" doc:"It needs more than one day's share of the model's daily cap."`
 }
 
-func (p *Pipeline) planBackfill(ctx context.Context, req BackfillRequest) (*scorers.Scorer, Backfill, error) {
+func (s *Stage) planBackfill(ctx context.Context, req BackfillRequest) (*scorers.Scorer, Backfill, error) {
 	plan := Backfill{Scorer: req.Scorer, Rate: cmp.Or(req.Rate, 1), State: BackfillRunning}
-	scorer, err := p.Scorers().Named(req.Scorer)
+	scorer, err := s.Scorers().Named(req.Scorer)
 	if err != nil {
 		return nil, plan, err
 	}
 	if !(plan.Rate > 0 && plan.Rate <= 1) {
 		return nil, plan, request.Invalidf("rate must be above 0 and at most 1, not %v", req.Rate)
 	}
-	now, err := p.Store.Now(ctx)
+	now, err := s.Store.Now(ctx)
 	if err != nil {
 		return nil, plan, err
 	}
@@ -56,22 +56,22 @@ func (p *Pipeline) planBackfill(ctx context.Context, req BackfillRequest) (*scor
 	}
 	plan.Version = scorer.Version
 	plan.History = store.History{Since: period.Since, Until: period.Until, Arrived: now}
-	plan.Total, err = p.Store.CountHistory(ctx, plan.History)
+	plan.Total, err = s.Store.CountHistory(ctx, plan.History)
 	return scorer, plan, err
 }
 
 // EstimateBackfill says what StartBackfill would do, and changes nothing.
-func (p *Pipeline) EstimateBackfill(ctx context.Context, req BackfillRequest) (BackfillEstimate, error) {
-	scorer, plan, err := p.planBackfill(ctx, req)
+func (s *Stage) EstimateBackfill(ctx context.Context, req BackfillRequest) (BackfillEstimate, error) {
+	scorer, plan, err := s.planBackfill(ctx, req)
 	if err != nil {
 		return BackfillEstimate{}, err
 	}
-	refs, err := p.Store.SampleHistory(ctx, plan.History, estimateSample)
+	refs, err := s.Store.SampleHistory(ctx, plan.History, estimateSample)
 	if err != nil {
 		return BackfillEstimate{}, err
 	}
 	// With the real rate, a low one would leave too few of the sample to judge by.
-	sample, err := p.Rescore(ctx, scorer, 1, refs)
+	sample, err := s.rescore(ctx, scorer, 1, refs)
 	if err != nil {
 		return BackfillEstimate{}, err
 	}
@@ -99,26 +99,26 @@ func (p *Pipeline) EstimateBackfill(ctx context.Context, req BackfillRequest) (B
 	if scorer.Model == nil {
 		return estimate, nil
 	}
-	affords, err := p.Affords(ctx, scorer.Model, model.Spend{USD: *cmp.Or(estimate.CostUSD, new(0.0)), Tokens: estimate.Tokens})
+	affords, err := s.affords(ctx, scorer.Model, model.Spend{USD: *cmp.Or(estimate.CostUSD, new(0.0)), Tokens: estimate.Tokens})
 	estimate.OverCap = !affords
 	return estimate, err
 }
 
 // StartBackfill scores stored traces behind live work, in place of any backfill that the scorer has running.
-func (p *Pipeline) StartBackfill(ctx context.Context, req BackfillRequest) (Backfill, error) {
-	_, plan, err := p.planBackfill(ctx, req)
+func (s *Stage) StartBackfill(ctx context.Context, req BackfillRequest) (Backfill, error) {
+	_, plan, err := s.planBackfill(ctx, req)
 	if err != nil {
 		return plan, err
 	}
-	return p.ChangeBackfill(ctx, req.Scorer, func(b *Backfill) error {
+	return s.changeBackfill(ctx, req.Scorer, func(b *Backfill) error {
 		*b = plan
 		return nil
 	})
 }
 
 // CancelBackfill stops a backfill. What it has queued is still scored.
-func (p *Pipeline) CancelBackfill(ctx context.Context, req BackfillRef) (Backfill, error) {
-	return p.ChangeBackfill(ctx, req.Scorer, func(b *Backfill) error {
+func (s *Stage) CancelBackfill(ctx context.Context, req BackfillRef) (Backfill, error) {
+	return s.changeBackfill(ctx, req.Scorer, func(b *Backfill) error {
 		if b.State != BackfillRunning {
 			return request.NotFoundf("%q has no backfill running", req.Scorer)
 		}
@@ -128,8 +128,8 @@ func (p *Pipeline) CancelBackfill(ctx context.Context, req BackfillRef) (Backfil
 }
 
 // Backfills lists each scorer's latest backfill.
-func (p *Pipeline) Backfills(ctx context.Context, req request.Paging) (request.Page[Backfill], error) {
-	all, err := p.backfills(ctx)
+func (s *Stage) Backfills(ctx context.Context, req request.Paging) (request.Page[Backfill], error) {
+	all, err := s.backfills(ctx)
 	if err != nil {
 		return request.Page[Backfill]{}, err
 	}

@@ -30,10 +30,36 @@ type decider struct {
 
 // subject is what a decision is about.
 type subject struct {
-	holder  *trace.Trace  // the revision that the score is kept with
-	seen    *trace.Trace  // what the scorer sees: the holder, or its whole conversation
-	earlier []trace.Score // decisions that this one replaces
+	keptWith  *trace.Trace  // the revision that the score is stored with
+	seen      *trace.Trace  // what the scorer sees: that revision, or its whole conversation
+	earlier   []trace.Score // the decisions and results that it has had
+	undecided []trace.Score // a row for each decision to make
 }
+
+// undecided returns the row that stands in for a scorer's decision, with the best chance that the
+// scorer has given the trace before. It has no stratum if there was none.
+func undecided(scorer *scorers.Scorer, earlier []trace.Score) trace.Score {
+	row := trace.Score{Scorer: scorer.Name, Version: scorer.Version, Level: scorer.Level, Status: trace.Pending, Undecided: true, Probability: 1}
+	for _, old := range earlier {
+		if old.Scorer == scorer.Name && old.Target == "" && old.Stratum != "" && (row.Stratum == "" || old.Probability > row.Probability) {
+			row.Stratum, row.Probability, row.Signals = old.Stratum, old.Probability, old.Signals
+		}
+	}
+	return row
+}
+
+// admit returns a trace's first row for each scorer: the decision, unless that takes a sampler.
+func admit(all []*scorers.Scorer, t *trace.Trace, earlier []trace.Score) []trace.Score {
+	rows := make([]trace.Score, len(all))
+	for i, scorer := range all {
+		if rows[i] = undecided(scorer, earlier); scorer.Config.Sample == nil {
+			rows[i] = decision(scorer, rows[i], expr.Vars{Trace: t}, everyTrace, t.TraceID)
+		}
+	}
+	return rows
+}
+
+func everyTrace() risk.Decision { return risk.Decision{Stratum: risk.StratumAll, Probability: 1} }
 
 // decide returns the decisions for each subject. coming is how many more are known to be on their way.
 func (d *decider) decide(ctx context.Context, db *store.Store, set *scorers.Set, subjects []subject, coming int) ([]trace.Scored, error) {
@@ -46,56 +72,45 @@ func (d *decider) decide(ctx context.Context, db *store.Store, set *scorers.Set,
 	for _, s := range d.samplers {
 		s.Expect(len(subjects) + coming)
 	}
-	mine := ofKind(set, d.sessions)
-	// Rules are a sampler's risk signals. They are pure, so it need not wait for a worker to run them.
-	needsRules := len(d.samplers) > 0
-
 	now := time.Now()
 	decided := make([]trace.Scored, len(subjects))
 	for i, sub := range subjects {
-		vars := expr.Vars{Trace: sub.seen}
-		if needsRules {
-			vars.Scores = set.RuleScores(sub.seen)
-		}
-		decided[i] = trace.Scored{Trace: sub.holder, Scores: make([]trace.Score, len(mine))}
-		for j, scorer := range mine {
-			s := d.samplers[scorer.Name]
-			score := decision(scorer, sub, vars, func() risk.Decision {
-				if s == nil {
-					return risk.Decision{Stratum: risk.StratumAll, Probability: 1}
-				}
-				return s.Decide(now, vars)
-			})
-			if s != nil && score.Status == trace.Filtered {
+		// Rules are a sampler's risk signals. They are pure, so it need not wait for a worker to run them.
+		vars := expr.Vars{Trace: sub.seen, Scores: set.RuleScores(sub.seen)}
+		decided[i].Trace = sub.keptWith
+		for _, row := range sub.undecided {
+			choose, s := everyTrace, d.samplers[row.Scorer]
+			if s != nil {
+				choose = func() risk.Decision { return s.Decide(now, vars) }
+			}
+			if row = decision(set.Get(row.Scorer), row, vars, choose, sub.keptWith.TraceID); s != nil && row.Status == trace.Filtered {
 				s.Filtered()
 			}
-			decided[i].Scores[j] = score
+			decided[i].Scores = append(decided[i].Scores, row)
 		}
 	}
 	return decided, nil
 }
 
-// decision applies a scorer's filter, and then holds the trace's draw against the probability that
-// choose gives it. The draw never changes, so a trace that had an earlier chance keeps the higher of
-// the two: that is its true probability, and what was scored before is scored again.
-func decision(scorer *scorers.Scorer, sub subject, vars expr.Vars, choose func() risk.Decision) trace.Score {
-	score := trace.Score{Scorer: scorer.Name, Version: scorer.Version, Level: scorer.Level}
+// decision applies a scorer's filter to an undecided row, and then holds the trace's draw against the
+// probability that choose gives it. The draw never changes, so a trace that had an earlier chance keeps
+// the higher of the two: that is its true probability, and what was scored before is scored again.
+func decision(scorer *scorers.Scorer, row trace.Score, vars expr.Vars, choose func() risk.Decision, drawID string) trace.Score {
+	row.Undecided = false
+	if scorer == nil {
+		row.Status, row.Reason = trace.Skipped, removedReason
+		return row
+	}
 	if ok, why := scorer.Eligible(vars); !ok {
-		score.Status, score.Reason = trace.Filtered, why
-		return score
+		return trace.Score{Scorer: row.Scorer, Version: row.Version, Level: row.Level, Status: trace.Filtered, Reason: why}
 	}
-	chosen := choose()
-	score.Stratum, score.Probability, score.Signals = chosen.Stratum, chosen.Probability, chosen.Signals
-	for _, old := range sub.earlier {
-		if old.Scorer == scorer.Name && old.Target == "" && old.Probability > score.Probability {
-			score.Stratum, score.Probability, score.Signals = old.Stratum, old.Probability, old.Signals
-		}
+	if chosen := choose(); row.Stratum == "" || chosen.Probability >= row.Probability {
+		row.Stratum, row.Probability, row.Signals = chosen.Stratum, chosen.Probability, chosen.Signals
 	}
-	score.Status = trace.Unsampled
-	if risk.Draw(scorer.Name, sub.holder.TraceID) < score.Probability {
-		score.Status = trace.Pending
+	if !risk.Picked(row.Scorer, drawID, row.Probability) {
+		row.Status = trace.Unsampled
 	}
-	return score
+	return row
 }
 
 // refresh makes new samplers when the config has changed, and keeps what they know up to date.
@@ -124,11 +139,11 @@ func (d *decider) refresh(ctx context.Context, db *store.Store, set *scorers.Set
 		return nil
 	}
 	for name, s := range d.samplers {
-		evidence, err := db.Evidence(ctx, name, set.Get(name).Version)
+		outcomes, err := db.Outcomes(ctx, name, set.Get(name).Version, risk.MaxVerdicts)
 		if err != nil {
 			return err
 		}
-		s.Learn(time.Now(), evidence)
+		s.Learn(time.Now(), outcomes)
 	}
 	d.learnAt = time.Now().Add(max(learnEvery, learnShare*time.Since(began)))
 	return nil

@@ -14,47 +14,58 @@ const (
 	// ruleJobRefs is the size of a job on the rules lane. Elsewhere a job is one call, so that a slow
 	// one holds up no other.
 	ruleJobRefs = 500
-	// maxRuleJobs is the backlog of rules at which assembly waits. The fragments are safe meanwhile.
+	// maxRuleJobs is the backlog of rules at which assembly waits.
 	maxRuleJobs = 16
 )
 
-// publish queues the pending decisions.
-func (p *Pipeline) publish(ctx context.Context, set *scorers.Set, decided []trace.Scored) {
-	// The same rules run on most traces, and one job serves them all.
-	type group struct{ lane, scorers string }
-	groups := map[group][]trace.Ref{}
+// record stores decisions, and then publishes them.
+func (s *Stage) record(ctx context.Context, set *scorers.Set, decided []trace.Scored) error {
+	if err := s.Store.WriteScores(ctx, decided); err != nil {
+		return err
+	}
+	s.publish(ctx, set, decided)
+	return nil
+}
+
+// publish queues the picks. One job names all the rules, since a worker runs only those that are pending.
+func (s *Stage) publish(ctx context.Context, set *scorers.Set, decided []trace.Scored) {
+	s.Metrics.Decided(decided)
+	picks := map[string][]trace.Ref{} // by scorer, and for the rules under ""
+	rules := map[string]bool{}
 	for _, item := range decided {
-		var rules []string
+		ref := item.Trace.Ref()
 		for _, score := range item.Scores {
-			if score.Status != trace.Pending {
+			if score.Status != trace.Pending || score.Undecided {
 				continue
 			}
-			if lane := set.Get(score.Scorer).Lane; lane == scorers.RulesLane {
-				rules = append(rules, score.Scorer)
-			} else {
-				g := group{lane, score.Scorer}
-				groups[g] = append(groups[g], item.Trace.Ref())
+			name := score.Scorer
+			if set.Get(name).Lane == scorers.RulesLane {
+				rules[name] = true
+name = ""
+			}
+			if refs := picks[name]; len(refs) == 0 || refs[len(refs)-1] != ref {
+				picks[name] = append(refs, ref)
 			}
 		}
-		if len(rules) > 0 {
-			g := group{scorers.RulesLane, strings.Join(rules, ",")}
-			groups[g] = append(groups[g], item.Trace.Ref())
-		}
 	}
-	for g, refs := range groups {
-		p.offer(ctx, g.lane, strings.Split(g.scorers, ","), refs)
+	for name, refs := range picks {
+		if name == "" {
+			s.offer(ctx, scorers.RulesLane, slices.Collect(maps.Keys(rules)), refs)
+		} else {
+			s.offer(ctx, set.Get(name).Lane, []string{name}, refs)
+		}
 	}
 }
 
 // offer leaves to the sweep what a full or absent queue refuses.
-func (p *Pipeline) offer(ctx context.Context, lane string, names []string, refs []trace.Ref) {
-	if err := p.enqueue(ctx, lane, names, refs); err != nil && ctx.Err() == nil {
-		p.Log.Warn("candidates wait in the store until the queue takes them", "lane", lane, "error", err)
-		p.Metrics.Failed("publish")
+func (s *Stage) offer(ctx context.Context, lane string, names []string, refs []trace.Ref) {
+	if err := s.enqueue(ctx, lane, names, refs); err != nil && ctx.Err() == nil {
+		s.Log.Warn("candidates wait in the store until the queue takes them", "lane", lane, "error", err)
+		s.Metrics.Failed("publish")
 	}
 }
 
-func (p *Pipeline) enqueue(ctx context.Context, lane string, names []string, refs []trace.Ref) error {
+func (s *Stage) enqueue(ctx context.Context, lane string, names []string, refs []trace.Ref) error {
 	size := 1
 	if lane == scorers.RulesLane {
 		size = ruleJobRefs
@@ -63,15 +74,15 @@ func (p *Pipeline) enqueue(ctx context.Context, lane string, names []string, ref
 	for chunk := range slices.Chunk(refs, size) {
 		jobs = append(jobs, queue.Job{Scorers: names, Refs: chunk})
 	}
-	_, err := p.Queue.Publish(ctx, lane, jobs...)
+	_, err := s.Queue.Publish(ctx, lane, jobs...)
 	return err
 }
 
-// rulesAreBehind looks only at the rules lane: a slow judge must not delay anything else.
-func (p *Pipeline) rulesAreBehind(ctx context.Context, set *scorers.Set) bool {
-	if !slices.ContainsFunc(set.All(), func(s *scorers.Scorer) bool { return s.Lane == scorers.RulesLane }) {
+// Behind looks only at the rules lane: a slow judge must not delay anything else.
+func (s *Stage) Behind(ctx context.Context) bool {
+	if !slices.ContainsFunc(s.Scorers().All(), func(s *scorers.Scorer) bool { return s.Lane == scorers.RulesLane }) {
 		return false // nothing takes what an earlier config left there
 	}
-	backlog, err := p.Queue.Depth(ctx, scorers.RulesLane)
+	backlog, err := s.Queue.Depth(ctx, scorers.RulesLane)
 	return err == nil && backlog.Jobs > maxRuleJobs
 }

@@ -12,24 +12,24 @@ import (
 
 const backfillStratum = "backfill"
 
-// Rescoring is what a backfill would write for one trace or conversation.
-type Rescoring struct {
+// rescoring is what a backfill would write for one trace or conversation.
+type rescoring struct {
 	trace.Scored
 	Seen   *trace.Trace // what the scorer would see
 	Queued bool
 }
 
-// Rescore decides, and writes nothing, on giving each eligible trace at least a chance of rate.
+// rescore decides, and writes nothing, on giving each eligible trace at least a chance of rate.
 // What this version of the scorer has scored or queued is not scored again.
-func (p *Pipeline) Rescore(ctx context.Context, scorer *scorers.Scorer, rate float64, refs []trace.Ref) ([]Rescoring, error) {
-	subjects, err := p.stored(ctx, refs, scorer.Level)
+func (s *Stage) rescore(ctx context.Context, scorer *scorers.Scorer, rate float64, refs []trace.Ref) ([]rescoring, error) {
+	subjects, err := s.stored(ctx, refs, scorer.Level)
 	if err != nil {
 		return nil, err
 	}
-	var all []Rescoring
+	var all []rescoring
 	for _, sub := range subjects {
 		sub.earlier = slices.DeleteFunc(sub.earlier, func(s trace.Score) bool { return s.Scorer != scorer.Name || s.Version != scorer.Version })
-		r := Rescoring{Scored: trace.Scored{Trace: sub.holder}, Seen: sub.seen}
+		r := rescoring{Scored: trace.Scored{Trace: sub.keptWith}, Seen: sub.seen}
 		if slices.ContainsFunc(sub.earlier, func(s trace.Score) bool {
 			return s.Target == "" && (s.Status == trace.OK || s.Status == trace.Pending)
 		}) {
@@ -41,9 +41,10 @@ func (p *Pipeline) Rescore(ctx context.Context, scorer *scorers.Scorer, rate flo
 				}
 			}
 		} else {
-			score := decision(scorer, sub, expr.Vars{Trace: sub.seen}, func() risk.Decision {
+			score := undecided(scorer, sub.earlier)
+			score = decision(scorer, score, expr.Vars{Trace: sub.seen}, func() risk.Decision {
 				return risk.Decision{Stratum: backfillStratum, Probability: rate}
-			})
+			}, sub.keptWith.TraceID)
 			r.Scores, r.Queued = []trace.Score{score}, score.Status == trace.Pending
 		}
 		all = append(all, r)
@@ -52,8 +53,8 @@ func (p *Pipeline) Rescore(ctx context.Context, scorer *scorers.Scorer, rate flo
 }
 
 // stored returns the traces at refs as subjects or, at the session level, the conversations they hold.
-func (p *Pipeline) stored(ctx context.Context, refs []trace.Ref, level trace.Level) ([]subject, error) {
-	scored, err := p.Store.Scored(ctx, refs)
+func (s *Stage) stored(ctx context.Context, refs []trace.Ref, level trace.Level) ([]subject, error) {
+	scored, err := s.Store.Scored(ctx, refs)
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +62,7 @@ func (p *Pipeline) stored(ctx context.Context, refs []trace.Ref, level trace.Lev
 	var sessionIDs []string
 	inPage := map[string]bool{}
 	for _, item := range scored {
-		subjects = append(subjects, subject{holder: item.Trace, seen: item.Trace, earlier: item.Scores})
+		subjects = append(subjects, subject{keptWith: item.Trace, seen: item.Trace, earlier: item.Scores})
 		if item.Trace.SessionID != "" {
 			sessionIDs, inPage[item.Trace.TraceID] = append(sessionIDs, item.Trace.SessionID), true
 		}
@@ -69,6 +70,6 @@ func (p *Pipeline) stored(ctx context.Context, refs []trace.Ref, level trace.Lev
 	if level != trace.LevelSession {
 		return subjects, nil
 	}
-	subjects, _, err = p.conversations(ctx, sessionIDs)
-	return slices.DeleteFunc(subjects, func(s subject) bool { return !inPage[s.holder.TraceID] }), err
+	subjects, _, err = s.conversations(ctx, sessionIDs)
+	return slices.DeleteFunc(subjects, func(s subject) bool { return !inPage[s.keptWith.TraceID] }), err
 }

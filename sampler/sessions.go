@@ -19,7 +19,7 @@ const (
 
 // sessionWatcher decides on conversations once they have gone idle.
 type sessionWatcher struct {
-	*Pipeline
+	*Stage
 	decider decider
 	// handled saves reading again the conversations that the look back over store.Lateness finds.
 	handled map[string]time.Time
@@ -27,30 +27,30 @@ type sessionWatcher struct {
 
 // Sessions gives idle conversations to the session-level scorers. A conversation that goes on is
 // scored again when it is idle again, and the new score replaces the old.
-func (p *Pipeline) Sessions(ctx context.Context) {
-	w := &sessionWatcher{Pipeline: p, decider: decider{sessions: true, share: 1}, handled: map[string]time.Time{}}
-	p.repeat(ctx, "sessions", nil, w.step)
+func (s *Stage) Sessions(ctx context.Context) {
+	w := &sessionWatcher{Stage: s, decider: decider{sessions: true, share: 1}, handled: map[string]time.Time{}}
+	s.Repeat(ctx, "sessions", nil, w.step)
 }
 
-func (w *sessionWatcher) step(ctx context.Context) (pace, error) {
+func (w *sessionWatcher) step(ctx context.Context) (loop.Pace, error) {
 	set := w.Scorers()
 	if len(ofKind(set, true)) == 0 {
-		return every(time.Second), nil
+		return loop.Every(time.Second), nil
 	}
 	idle := time.Duration(set.Config.Traces.SessionIdle)
 	now, err := w.Store.Now(ctx)
 	if err != nil {
-		return pace{}, err
+		return loop.Pace{}, err
 	}
 	until := now.Add(-idle)
 	cursor := until // a first session scorer starts with what is live; the past is for a backfill
 	if err := w.Store.State(ctx, sessionsKey, &cursor); err != nil {
-		return pace{}, err
+		return loop.Pace{}, err
 	}
 	after := cursor.Add(-store.Lateness)
 	due, err := w.Store.IdleSessions(ctx, after, until)
 	if err != nil {
-		return pace{}, err
+		return loop.Pace{}, err
 	}
 	maps.DeleteFunc(w.handled, func(_ string, at time.Time) bool { return at.Before(after) })
 	due = slices.DeleteFunc(due, func(a store.Activity) bool { return w.handled[a.SessionID].Equal(a.At) })
@@ -63,32 +63,36 @@ func (w *sessionWatcher) step(ctx context.Context) (pace, error) {
 		}
 		subjects, replaced, err := w.conversations(ctx, ids)
 		if err != nil {
-			return pace{}, err
+			return loop.Pace{}, err
 		}
 		subjects = slices.DeleteFunc(subjects, func(s subject) bool { return len(s.earlier) > 0 })
+		for i := range subjects {
+			for _, scorer := range ofKind(set, true) {
+				subjects[i].undecided = append(subjects[i].undecided, undecided(scorer, nil))
+			}
+		}
 		coming -= len(round)
 		decided, err := w.decider.decide(ctx, w.Store, set, subjects, coming)
 		if err != nil {
-			return pace{}, err
+			return loop.Pace{}, err
 		}
 		if err := w.Store.SupersedeScores(ctx, replaced); err != nil {
-			return pace{}, err
+			return loop.Pace{}, err
 		}
-		if err := w.Store.WriteScores(ctx, decided); err != nil {
-			return pace{}, err
+		if err := w.record(ctx, set, decided); err != nil {
+			return loop.Pace{}, err
 		}
-		w.publish(ctx, set, decided)
 		for _, a := range round {
 			w.handled[a.SessionID] = a.At
 		}
 	}
-	return every(min(max(idle/10, minRound), sweepEvery)), w.Store.SetState(ctx, sessionsKey, until)
+	return loop.Every(min(max(idle/10, time.Second/5), sweepEvery)), w.Store.SetState(ctx, sessionsKey, until)
 }
 
-// conversations returns each session as a subject, held by the trace that arrived last and with the
+// conversations returns each session as a subject, kept with the trace that arrived last and with the
 // session-level scores that this trace already has. It also returns those kept with earlier traces.
-func (p *Pipeline) conversations(ctx context.Context, sessionIDs []string) (subjects []subject, replaced []store.ScoreRow, err error) {
-	sessions, err := p.Store.Conversations(ctx, sessionIDs)
+func (s *Stage) conversations(ctx context.Context, sessionIDs []string) (subjects []subject, replaced map[trace.Ref][]trace.Score, err error) {
+	sessions, err := s.Store.Conversations(ctx, sessionIDs)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -98,7 +102,7 @@ func (p *Pipeline) conversations(ctx context.Context, sessionIDs []string) (subj
 			refs = append(refs, t.Ref())
 		}
 	}
-	scores, err := p.Store.Scores(ctx, refs)
+	scores, err := s.Store.Scores(ctx, refs)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -106,12 +110,12 @@ func (p *Pipeline) conversations(ctx context.Context, sessionIDs []string) (subj
 		scores[ref] = slices.DeleteFunc(list, func(s trace.Score) bool { return s.Level != trace.LevelSession })
 	}
 	for _, traces := range sessions {
-		holder := slices.MaxFunc(traces, func(a, b *trace.Trace) int {
+		last := slices.MaxFunc(traces, func(a, b *trace.Trace) int {
 			return cmp.Or(a.Arrived.Compare(b.Arrived), a.Start.Compare(b.Start))
 		})
-		key := holder.Ref().Key()
-		subjects = append(subjects, subject{holder: holder, seen: normalize.Session(traces), earlier: scores[key]})
+		key := last.Ref().Key()
+		subjects = append(subjects, subject{keptWith: last, seen: normalize.Session(traces), earlier: scores[key]})
 		delete(scores, key)
 	}
-	return subjects, rows(scores), nil
+	return subjects, scores, nil
 }

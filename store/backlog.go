@@ -28,7 +28,8 @@ func (s *Store) Backlogs(ctx context.Context, since time.Time) ([]Backlog, error
 func (s *Store) Waiting(ctx context.Context, scorer string, from, before time.Time, limit int) ([]trace.Ref, error) {
 	return collect(ctx, s, `
 		SELECT trace_id, arrived FROM scores FINAL
-		WHERE scorer = {scorer:String} AND written >= {from:DateTime64(6)} AND written < {before:DateTime64(6)} AND status = 'pending'
+		WHERE scorer = {scorer:String} AND written >= {from:DateTime64(6)} AND written < {before:DateTime64(6)}
+			AND status = 'pending' AND NOT undecided
 		ORDER BY arrived LIMIT {limit:UInt32}`,
 		params{"scorer": scorer, "from": from, "before": before, "limit": limit}, refFields)
 }

@@ -37,11 +37,13 @@ func (s *Store) WriteScores(ctx context.Context, scored []trace.Scored) error {
 	now := uint64(time.Now().UnixMicro())
 	return insert(ctx, s, `scores (scorer, arrived, trace_id, version, target, rank, revision, level, start, session_id,
 		service, agent, environment, app_version, model, stratum, probability, signals, status, value, passed, label,
-		reason, span_id, judge_model, input_tokens, output_tokens, cost_usd, judge)`,
+		reason, span_id, judge_model, input_tokens, output_tokens, cost_usd, judge, undecided)`,
 		rows, func(r row) []any {
 			t, score, rank := r.t, r.s, now
 			if score.Status == trace.OK {
 				rank += rankOK
+			} else if score.Undecided {
+				rank = 0
 			}
 			var call trace.JudgeCall
 			var callJSON []byte
@@ -52,7 +54,7 @@ func (s *Store) WriteScores(ctx context.Context, scored []trace.Scored) error {
 			return []any{
 				score.Scorer, t.Arrived, t.TraceID, score.Version, score.Target, rank, uint32(t.Revision), string(score.Level), startColumn(t), t.SessionID,
 				t.Service, t.Agent, t.Environment, t.Version, t.Model, score.Stratum, score.Probability, score.Signals, string(score.Status), score.Value, score.Passed, score.Label,
-				score.Reason, score.SpanID, call.Model, call.InputTokens, call.OutputTokens, call.CostUSD, callJSON,
+				score.Reason, score.SpanID, call.Model, call.InputTokens, call.OutputTokens, call.CostUSD, callJSON, score.Undecided,
 			}
 		})
 }
@@ -63,8 +65,8 @@ type Values struct {
 	ByScorer map[string]float64
 }
 
-// WriteValues makes values fields of their traces. It comes before WriteScores, after which nothing
-// would do the work again.
+// WriteValues makes values fields of their traces. Call it before WriteScores: once the scores are
+// stored the job counts as done, so a crash in between would leave the fields unwritten.
 func (s *Store) WriteValues(ctx context.Context, values []Values) error {
 	now := uint64(time.Now().UnixMicro())
 	return insert(ctx, s, "traces (arrived, trace_id, latest)", values, func(v Values) []any {
@@ -77,8 +79,14 @@ func (s *Store) WriteValues(ctx context.Context, values []Values) error {
 }
 
 // SupersedeScores hides scores for good.
-func (s *Store) SupersedeScores(ctx context.Context, scores []ScoreRow) error {
-	return insert(ctx, s, "scores (scorer, arrived, trace_id, version, target, rank, superseded)", scores, func(r ScoreRow) []any {
+func (s *Store) SupersedeScores(ctx context.Context, scores map[trace.Ref][]trace.Score) error {
+	var rows []ScoreRow
+	for ref, list := range scores {
+		for _, score := range list {
+			rows = append(rows, ScoreRow{ref, score})
+		}
+	}
+	return insert(ctx, s, "scores (scorer, arrived, trace_id, version, target, rank, superseded)", rows, func(r ScoreRow) []any {
 		return []any{r.Scorer, r.Arrived, r.TraceID, r.Version, r.Target, uint64(rankSuperseded), uint8(1)}
 	})
 }
@@ -91,7 +99,21 @@ func (s *Store) Scores(ctx context.Context, refs []trace.Ref) (map[trace.Ref][]t
 
 // Pending returns the scorers' decisions for refs that still wait for a result, by Ref.Key.
 func (s *Store) Pending(ctx context.Context, scorers []string, refs []trace.Ref) (map[trace.Ref][]trace.Score, error) {
-	return s.scoresAt(ctx, refs, ` AND scorer IN {scorers:Array(String)} AND status = 'pending'`, params{"scorers": scorers})
+	return s.scoresAt(ctx, refs, ` AND scorer IN {scorers:Array(String)} AND status = 'pending' AND NOT undecided`, params{"scorers": scorers})
+}
+
+// Undecided returns the undecided rows, written at or after since, of the shards' oldest revisions that
+// have any, by Ref.Key.
+func (s *Store) Undecided(ctx context.Context, shards []int, since time.Time, revisions int) (map[trace.Ref][]trace.Score, error) {
+	refs, err := collect(ctx, s, `
+		SELECT DISTINCT trace_id, arrived FROM scores FINAL
+		WHERE written >= {since:DateTime64(6)} AND undecided AND status = 'pending' AND xxh3(trace_id) % {all:UInt8} IN {shards:Array(UInt8)}
+		ORDER BY arrived, trace_id LIMIT {limit:UInt32}`,
+		params{"since": since, "all": Shards, "shards": shards, "limit": revisions}, refFields)
+	if err != nil {
+		return nil, err
+	}
+	return s.scoresAt(ctx, refs, ` AND undecided AND status = 'pending'`, params{})
 }
 
 func (s *Store) scoresAt(ctx context.Context, refs []trace.Ref, rest string, p params) (map[trace.Ref][]trace.Score, error) {
@@ -143,12 +165,12 @@ func (s *Store) scoreRows(ctx context.Context, rest string, p params) ([]ScoreRo
 	}
 	found, err := collect(ctx, s, `
 		SELECT trace_id, arrived, scorer, version, level, target, status, value, passed, label, reason, span_id,
-			stratum, probability, signals, written, judge
+			stratum, probability, signals, written, judge, undecided
 		FROM scores FINAL `+rest, p,
 		func(r *scanned) []any {
 			return []any{
 				&r.TraceID, &r.Arrived, &r.Scorer, &r.Version, (*string)(&r.Level), &r.Target, (*string)(&r.Status), &r.Value, &r.Passed, &r.Label, &r.Reason, &r.SpanID,
-				&r.Stratum, &r.Probability, &r.Signals, &r.ScoredAt, &r.judge,
+				&r.Stratum, &r.Probability, &r.Signals, &r.ScoredAt, &r.judge, &r.Undecided,
 			}
 		})
 	if err != nil {

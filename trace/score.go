@@ -45,6 +45,8 @@ type Score struct {
 	Reason string   `json:"reason"`
 	SpanID string   `json:"span_id"` // the span to blame
 
+	// Undecided marks a pending score that waits for the sampler, and not yet for a worker.
+	Undecided bool `json:"-"`
 	Stratum     string  `json:"stratum"`
 	Probability float64 `json:"probability"`
 	// Signals are the risk signals that the sampler saw. It learns from them once there is a verdict.

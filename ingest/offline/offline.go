@@ -55,11 +55,10 @@ func (b *Batch) trace(id string) (t *trace.Trace, err error) {
 			return nil, err
 		}
 	}
-	raw, err := otlp.Decode(frags)
-	if err != nil {
-		return nil, err
+	if t, err = ingest.Assemble(b.normalizer, frags); t == nil {
+		return nil, fmt.Errorf("trace %s: %w", id, cmp.Or(err, errors.New("it has no span that can be read")))
 	}
-	return b.normalizer.Trace(raw), nil
+	return t, nil
 }
 
 // Options says how Each goes through a batch.
@@ -70,8 +69,8 @@ type Options struct {
 }
 
 // Each calls work on several traces at once, and emit on the results one by one in the batch's order.
-// With Sessions, the last trace of each conversation comes with the conversation as one trace; a
-// trace with no session id is a conversation of its own. Otherwise session is nil.
+// With Sessions, the last trace of each conversation comes with the conversation as one trace.
+// Otherwise session is nil.
 func Each[T any](ctx context.Context, b *Batch, opts Options,
 	work func(ctx context.Context, t, session *trace.Trace) (T, error), emit func(T) error,
 ) error {
@@ -112,9 +111,7 @@ func (b *Batch) conversations(ctx context.Context, workers int) (map[string][]st
 	}
 	sessions, byLast := map[string][]turn{}, map[string][]string{}
 	err := inOrder(ctx, b.ids, workers, func(t turn) error {
-		if t.session == "" {
-			byLast[t.id] = []string{t.id}
-		} else {
+		if t.session != "" {
 			sessions[t.session] = append(sessions[t.session], t)
 		}
 		return nil

@@ -78,7 +78,7 @@ func (b *budget) setCost(usd, tokens float64) {
 	}
 }
 
-func (b *budget) learnCost(verdicts []Verdict) {
+func (b *budget) learnCost(verdicts []trace.Outcome) {
 	latest := verdicts[:min(len(verdicts), costMemory)]
 	var usd, tokens float64
 	for _, v := range latest {
@@ -116,7 +116,7 @@ func (b *budget) pick() {
 	}
 }
 
-func (b *budget) resume(history []Minute) {
+func (b *budget) resume(history []trace.PickCount) {
 	for _, p := range b.paces {
 		for _, m := range history {
 			p.advance(m.At)

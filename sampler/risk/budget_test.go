@@ -67,13 +67,13 @@ func TestASpikeLeavesTheEndOfTheHourCovered(t *testing.T) {
 }
 
 func TestARestartGrantsNoFreshBudget(t *testing.T) {
-	var history []risk.Minute
+	var history []trace.PickCount
 	total := 0
 	for minute := range 12 {
 		s := newSim(t, uint64(minute), config.Sample{PerHour: 200}, risk.Options{})
 		s.now = noon.Add(time.Duration(minute) * 5 * time.Minute)
 		s.Resume(history)
-		history = append(history, risk.Minute{At: s.now, Eligible: 500, Picked: int64(s.picksOf(500, time.Second))})
+		history = append(history, trace.PickCount{At: s.now, Eligible: 500, Picked: int64(s.picksOf(500, time.Second))})
 		total += s.picked
 	}
 	within(t, "picks in an hour of restarts", total, 150, 210)

@@ -79,7 +79,7 @@ type evidenceDigest struct {
 	newest, hour     int64
 }
 
-func digest(now time.Time, verdicts []Verdict) evidenceDigest {
+func digest(now time.Time, verdicts []trace.Outcome) evidenceDigest {
 	d := evidenceDigest{verdicts: len(verdicts), hour: now.Truncate(time.Hour).Unix()}
 	for _, v := range verdicts {
 		d.newest = max(d.newest, v.At.UnixNano())
@@ -104,7 +104,7 @@ func (t *term) add(row int, x float64) { t.rows, t.x = append(t.rows, row), appe
 
 // fit finds the most probable coefficients. Verdicts need no sampling weights here, because what
 // decided their probability is what the regression conditions on.
-func fit(now time.Time, verdicts []Verdict) *model {
+func fit(now time.Time, verdicts []trace.Outcome) *model {
 	runs := make([]run, len(verdicts))
 	var centre [len(sizeNames)]float64
 	for row, v := range verdicts {
@@ -149,7 +149,7 @@ func fit(now time.Time, verdicts []Verdict) *model {
 }
 
 // descend takes Newton steps on one coefficient at a time.
-func descend(now time.Time, verdicts []Verdict, terms []*term) {
+func descend(now time.Time, verdicts []trace.Outcome, terms []*term) {
 	const maxSweeps, settled = 30, 0.01
 	counts, failed, odds := make([]float64, len(verdicts)), make([]float64, len(verdicts)), make([]float64, len(verdicts))
 	for row, v := range verdicts {

@@ -57,7 +57,7 @@ type Options struct {
 type Decision struct {
 	Stratum     string
 	Probability float64  // above zero
-	Signals     []string // to be stored with a pick and handed back in its Verdict; nil otherwise
+	Signals     []string // to be stored with a pick and handed back in its Outcome; nil otherwise
 	Picked      bool     // Draw is below Probability
 }
 
@@ -132,6 +132,9 @@ func Draw(scorer, traceID string) float64 {
 	return float64(xxh3.HashStringSeed(traceID, xxh3.HashString(scorer))>>11) / (1 << 53)
 }
 
+// Picked reports whether a scorer picks a trace that has this probability.
+func Picked(scorer, traceID string, probability float64) bool { return Draw(scorer, traceID) < probability }
+
 // Decide gives an eligible trace its probability, which depends on the trace's content and on
 // earlier traces, and only then looks at the draw.
 func (s *Sampler) Decide(now time.Time, vars expr.Vars) Decision {
@@ -166,7 +169,7 @@ func (s *Sampler) Decide(now time.Time, vars expr.Vars) Decision {
 		steered = true
 	}
 
-	d.Picked = Draw(s.scorer, vars.Trace.TraceID) < d.Probability
+	d.Picked = Picked(s.scorer, vars.Trace.TraceID, d.Probability)
 	if steered {
 		s.debt += rest
 	}
@@ -225,51 +228,30 @@ func (s *Sampler) Filtered() {
 	s.budget.offer(0)
 }
 
-// Evidence is what a scorer has found so far, in all processes.
-type Evidence struct {
-	Verdicts []Verdict // the latest of the current version, newest first, at most MaxVerdicts
-}
-
 // MaxVerdicts is how many verdicts the sampler learns from.
 const MaxVerdicts = 4000
 
-// Verdict is the outcome of one pick.
-type Verdict struct {
-	At      time.Time
-	Signals []string
-	Failed  bool
-	USD     float64
-	Tokens  int64
-}
-
-// Learn replaces what the sampler knows about risk and about the cost of a verdict. It does
-// nothing when the evidence has not changed.
-func (s *Sampler) Learn(now time.Time, e Evidence) {
+// Learn replaces what the sampler knows about risk and about the cost of a verdict, given the
+// latest verdicts of the scorer's version, newest first. It does nothing when they have not changed.
+func (s *Sampler) Learn(now time.Time, verdicts []trace.Outcome) {
 	s.mu.Lock()
 	known := s.model.digest
 	s.mu.Unlock()
-	if digest(now, e.Verdicts) == known {
+	if digest(now, verdicts) == known {
 		return
 	}
-	m := fit(now, e.Verdicts)
+	m := fit(now, verdicts)
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.model = m
 	s.recent.rescore(m)
-	s.budget.learnCost(e.Verdicts)
-}
-
-// Minute is one minute of a scorer's past decisions, in all processes and versions.
-type Minute struct {
-	At       time.Time
-	Eligible int64
-	Picked   int64
+	s.budget.learnCost(verdicts)
 }
 
 // Resume replays the last day's decisions, oldest first, so that a restart or an edit of the
 // config grants no fresh budget. Call it before the first Decide.
-func (s *Sampler) Resume(history []Minute) {
+func (s *Sampler) Resume(history []trace.PickCount) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.budget.resume(history)

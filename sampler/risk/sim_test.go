@@ -26,7 +26,7 @@ type sim struct {
 	learnEvery int // verdicts
 	verdictUSD float64
 
-	verdicts []risk.Verdict // oldest first
+	verdicts []trace.Outcome // oldest first
 	strata   map[string]*stats.Tally
 	traces   int
 	failures int
@@ -63,17 +63,17 @@ func (s *sim) send(t *trace.Trace, fails bool) risk.Decision {
 		value = 0
 	}
 	statstest.Score(s.strata[d.Stratum], value, d.Probability)
-	s.verdicts = append(s.verdicts, risk.Verdict{At: s.now, Signals: d.Signals, Failed: fails, USD: s.verdictUSD, Tokens: 1000})
+	s.verdicts = append(s.verdicts, trace.Outcome{At: s.now, Signals: d.Signals, Failed: fails, USD: s.verdictUSD, Tokens: 1000})
 	if len(s.verdicts)%s.learnEvery == 0 {
 		s.Learn(s.now, s.evidence())
 	}
 	return d
 }
 
-func (s *sim) evidence() risk.Evidence {
+func (s *sim) evidence() []trace.Outcome {
 	latest := slices.Clone(s.verdicts[max(0, len(s.verdicts)-risk.MaxVerdicts):])
 	slices.Reverse(latest)
-	return risk.Evidence{Verdicts: latest}
+	return latest
 }
 
 // restartCount begins a new period to estimate. The sampler keeps what it has learned.

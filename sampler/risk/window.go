@@ -34,13 +34,13 @@ type ranked struct {
 	risk float64
 }
 
-// standing is where a trace falls among the latest.
-type standing struct {
+// place is where a trace falls among the latest.
+type place struct {
 	from, to float64 // the range of ranks that it shares with its ties; 0 is the riskiest end
 	rarity   float64 // the size of the average `by` group over the size of its own
 }
 
-func (w *window) add(r run, m *model) standing {
+func (w *window) add(r run, m *model) place {
 	entry := ranked{run: r, risk: m.risk(r)}
 	if w.groups == nil {
 		w.groups = map[string]int{}
@@ -63,7 +63,7 @@ func (w *window) add(r run, m *model) standing {
 	notAbove := sort.Search(len(w.risks), func(i int) bool { return w.risks[i] > entry.risk })
 
 	n := float64(len(w.risks))
-	return standing{
+	return place{
 		from:   1 - float64(notAbove)/n,
 		to:     1 - float64(below)/n,
 		rarity: n / float64(len(w.groups)*w.groups[r.group]),
@@ -78,8 +78,8 @@ func (w *window) rescore(m *model) {
 	slices.Sort(w.risks)
 }
 
-// allot returns the stratum and probability of a standing, such that the mean over all ranks is rate.
-func (s standing) allot(rate float64) (string, float64) {
+// allot returns the stratum and probability of a place, such that the mean over all ranks is rate.
+func (s place) allot(rate float64) (string, float64) {
 	low, high := scaleOdds(rate, lowOdds), min(1, maxLift*rate)
 	// What the floor leaves goes to the riskiest. A share of the others stays at the overall rate.
 	below := 1 - mediumShare

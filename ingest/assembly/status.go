@@ -1,4 +1,4 @@
-package sampler
+package assembly
 
 import (
 	"context"
@@ -8,8 +8,8 @@ import (
 	"github.com/tracegrade/tracegrade/store"
 )
 
-// Standing is how far the work has come, across the fleet.
-type Standing struct {
+// Status is how far assembly has come, across the fleet.
+type Status struct {
 	Now         time.Time // by the store's clock, like the other times
 	LastArrival time.Time
 	// Assembled is the arrival time up to which every trace is assembled or waits for its root.
@@ -18,15 +18,14 @@ type Standing struct {
 	Unassembled time.Time
 	Open        int
 	Waiting     int
-	Backlogs    []store.Backlog
 }
 
-// Standing reads the stages in the order of the flow, so that no trace slips between two of them.
-func (p *Pipeline) Standing(ctx context.Context) (s Standing, err error) {
-	if s.Now, err = p.Store.Now(ctx); err != nil {
+// ReadStatus sums up the Progress of all shards.
+func ReadStatus(ctx context.Context, db *store.Store) (s Status, err error) {
+	if s.Now, err = db.Now(ctx); err != nil {
 		return s, err
 	}
-	progress, err := store.States[Progress](ctx, p.Store, progressPrefix)
+	progress, err := store.States[Progress](ctx, db, progressPrefix)
 	if err != nil {
 		return s, err
 	}
@@ -40,7 +39,7 @@ func (p *Pipeline) Standing(ctx context.Context) (s Standing, err error) {
 		waiting += float64(one.Waiting) / float64(max(len(one.Shards), 1))
 	}
 	s.Open, s.Waiting = int(math.Round(open)), int(math.Round(waiting))
-	if s.Unassembled, s.LastArrival, err = p.Store.ArrivalsAfter(ctx, s.Assembled); err != nil {
+	if s.Unassembled, s.LastArrival, err = db.ArrivalsAfter(ctx, s.Assembled); err != nil {
 		return s, err
 	}
 	checked := map[time.Time]bool{}
@@ -49,7 +48,7 @@ func (p *Pipeline) Standing(ctx context.Context) (s Standing, err error) {
 			continue
 		}
 		checked[one.Horizon] = true
-		stored, err := p.Store.CountFragments(ctx, one.Shards, one.From, one.Horizon)
+		stored, err := db.CountFragments(ctx, one.Shards, one.From, one.Horizon)
 		if err != nil {
 			return s, err
 		}
@@ -57,11 +56,5 @@ func (p *Pipeline) Standing(ctx context.Context) (s Standing, err error) {
 			s.Assembled = one.From
 		}
 	}
-
-	var since time.Time
-	if err := p.Store.State(ctx, sweepKey, &since); err != nil {
-		return s, err
-	}
-	s.Backlogs, err = p.Store.Backlogs(ctx, since)
-	return s, err
+	return s, nil
 }

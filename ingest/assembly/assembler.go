@@ -1,4 +1,6 @@
-package sampler
+// Package assembly turns stored fragments into traces, hands them to the next stage, and removes them
+// when they are old.
+package assembly
 
 import (
 	"context"
@@ -9,6 +11,9 @@ import (
 
 	"github.com/tracegrade/tracegrade/store"
 )
+
+// TopicArrived wakes assembly. A wake-up may be lost, and then the next poll finds the work.
+const TopicArrived = "arrived"
 
 const (
 	// A round costs the engine about 50 ms of CPU however small it is. So rounds are a tenth of `quiet`
@@ -42,13 +47,29 @@ const progressPrefix = "assembly/"
 
 func progressKey(shard int) string { return fmt.Sprintf("%s%02d", progressPrefix, shard) }
 
+// Stage's loops run until their context ends, and retry whatever fails.
+type Stage struct {
+	loop.Runner
+	Store  *store.Store
+	Queue  *queue.Queue
+	Config func() *compiled.Config // the one in force
+}
+
+// Next is the stage that assembly hands over to.
+type Next interface {
+	// Behind makes assembly wait. The fragments are safe meanwhile.
+	Behind(ctx context.Context) bool
+	// Admit stores its own rows for a round, and then calls commit, which stores the traces.
+	Admit(ctx context.Context, round trace.Round, commit func() error) error
+}
+
 // assembler turns the fragments of some shards into traces. It keeps nothing that the store cannot
 // give back, so another process can take over from the stored Progress.
 type assembler struct {
-	*Pipeline
-	shards  []int
-	inbox   inbox
-	decider decider
+	*Stage
+	next   Next
+	shards []int
+	inbox  inbox
 
 	from    time.Time        // where the next poll starts
 	horizon time.Time        // all that was visible up to here is in the inbox
@@ -60,50 +81,50 @@ type assembler struct {
 	changed bool
 }
 
-// Assemble assembles and samples the traces of some shards until ctx ends.
-func (p *Pipeline) Assemble(ctx context.Context, shards []int) {
-	a := &assembler{Pipeline: p, shards: shards, inbox: inbox{}, decider: decider{share: float64(len(shards)) / store.Shards}}
-	arrivals, stop := p.Queue.Subscribe(TopicArrived)
+// Run assembles the traces of some shards.
+func (s *Stage) Run(ctx context.Context, shards []int, next Next) {
+	a := &assembler{Stage: s, next: next, shards: shards, inbox: inbox{}}
+	arrivals, stop := s.Queue.Subscribe(TopicArrived)
 	defer stop()
-	p.repeat(ctx, "assemble", arrivals, a.step)
+	s.Repeat(ctx, "assemble", arrivals, a.step)
 }
 
-func (a *assembler) step(ctx context.Context) (pace, error) {
+func (a *assembler) step(ctx context.Context) (loop.Pace, error) {
 	if a.seen == nil {
 		if err := a.resume(ctx); err != nil {
-			return pace{}, err
+			return loop.Pace{}, err
 		}
 	}
-	set := a.Scorers()
-	if a.rulesAreBehind(ctx, set) {
-		return every(minRound), nil
+	if a.next.Behind(ctx) {
+		return loop.Every(minRound), nil
 	}
-	quiet, maxWait := time.Duration(set.Config.Traces.Quiet), time.Duration(set.Config.Traces.MaxWait)
+	config := a.Config()
+	quiet, maxWait := time.Duration(config.Traces.Quiet), time.Duration(config.Traces.MaxWait)
 
 	// Reading on while a full round is due would only fill memory.
 	round, next := a.inbox.due(a.horizon, quiet, maxWait)
 	if len(round) == 0 || next.IsZero() || next.After(a.horizon) {
 		if err := a.poll(ctx); err != nil {
-			return pace{}, err
+			return loop.Pace{}, err
 		}
 		round, next = a.inbox.due(a.horizon, quiet, maxWait)
 	}
 	if len(round) > 0 {
-		if err := a.assemble(ctx, set, round); err != nil {
-			return pace{}, err
+		if err := a.assemble(ctx, config.Normalizer, round); err != nil {
+			return loop.Pace{}, err
 		}
 		a.changed = true
 	}
 	if err := a.save(ctx); err != nil {
-		return pace{}, err
+		return loop.Pace{}, err
 	}
 
 	if a.backlog > 0 || !next.IsZero() && !next.After(a.horizon) {
-		return pace{}, nil
+		return loop.Pace{}, nil
 	}
-	again := pace{soonest: min(max(quiet/10, minRound), maxRound), latest: idlePoll}
+	again := loop.Pace{Soonest: min(max(quiet/10, minRound), maxRound), Latest: idlePoll}
 	if !next.IsZero() {
-		again.latest = min(idlePoll, next.Sub(a.horizon))
+		again.Latest = min(idlePoll, next.Sub(a.horizon))
 	}
 	return again, nil
 }

@@ -1,4 +1,4 @@
-package sampler
+package assembly
 
 import (
 	"context"
@@ -37,20 +37,20 @@ func (r *revision) complete() bool {
 	return r.root || r.overdue || r.latest().Root || len(r.unseen) == 0 || !r.spans && r.latest().Number > 0
 }
 
-// assemble makes revisions of a round of traces, decides who scores them and publishes the candidates.
-// After a failure at any point, doing the same round again gives the same rows.
-func (a *assembler) assemble(ctx context.Context, set *scorers.Set, round []*openTrace) error {
+// assemble makes revisions of a round of traces and hands them over. After a failure at any point,
+// doing the same round again gives the same rows.
+func (a *assembler) assemble(ctx context.Context, n *normalize.Normalizer, round []*openTrace) error {
 	work, err := a.lookUp(ctx, round)
 	if err != nil {
 		return err
 	}
-	if err := a.build(ctx, set, work); err != nil {
+	if err := a.build(ctx, n, work); err != nil {
 		return err
 	}
 
 	var listing []store.Revision
 	var traces []store.Encoded
-	var replaced []trace.Ref
+	handed := trace.Round{Coming: len(a.inbox) - len(round) + a.backlog}
 	for _, r := range work {
 		next, changed := r.next()
 		if len(r.unseen) > 0 || changed {
@@ -60,45 +60,25 @@ func (a *assembler) assemble(ctx context.Context, set *scorers.Set, round []*ope
 			continue
 		}
 		r.built.Revision, r.built.Arrived = int(next.Number), next.Arrived
-		traces = append(traces, r.built)
+		traces, handed.Traces = append(traces, r.built), append(handed.Traces, r.built.Trace)
 		for _, old := range r.earlier {
 			if old.Number > 0 && old.Number < next.Number {
-				replaced = append(replaced, old.Ref)
+				handed.Replaced = append(handed.Replaced, old.Ref)
 			}
 		}
-	}
-
-	replacedScores, err := a.Store.Scores(ctx, replaced)
-	if err != nil {
-		return err
-	}
-	earlier := map[string][]trace.Score{}
-	for ref, scores := range replacedScores {
-		earlier[ref.TraceID] = append(earlier[ref.TraceID], scores...)
-	}
-	subjects := make([]subject, len(traces))
-	for i, t := range traces {
-		subjects[i] = subject{holder: t.Trace, seen: t.Trace, earlier: earlier[t.TraceID]}
-	}
-	decided, err := a.decider.decide(ctx, a.Store, set, subjects, len(a.inbox)-len(round)+a.backlog)
-	if err != nil {
-		return err
 	}
 
 	// The trace's own row comes last: once it is there, the revision counts as done.
 	if err := a.Store.WriteRevisions(ctx, listing); err != nil {
 		return err
 	}
-	if err := a.Store.WriteScores(ctx, decided); err != nil {
-		return err
-	}
-	if err := a.Store.SupersedeScores(ctx, rows(replacedScores)); err != nil {
-		return err
-	}
-	if err := a.Store.SupersedeTraces(ctx, replaced); err != nil {
-		return err
-	}
-	if err := a.Store.WriteTraces(ctx, traces); err != nil {
+	err = a.next.Admit(ctx, handed, func() error {
+		if err := a.Store.SupersedeTraces(ctx, handed.Replaced); err != nil {
+			return err
+		}
+		return a.Store.WriteTraces(ctx, traces)
+	})
+	if err != nil {
 		return err
 	}
 	for _, o := range round {
@@ -106,8 +86,6 @@ func (a *assembler) assemble(ctx context.Context, set *scorers.Set, round []*ope
 			delete(a.inbox, o.id)
 		}
 	}
-	a.Metrics.Assembled(decided)
-	a.publish(ctx, set, decided)
 	return nil
 }
 
@@ -144,7 +122,7 @@ func (a *assembler) lookUp(ctx context.Context, round []*openTrace) ([]*revision
 }
 
 // build reads and normalises each trace from all its fragments, old and new.
-func (a *assembler) build(ctx context.Context, set *scorers.Set, work []*revision) error {
+func (a *assembler) build(ctx context.Context, n *normalize.Normalizer, work []*revision) error {
 	var refs []trace.Ref
 	for _, r := range work {
 		arrivals := slices.Clone(r.unseen)
@@ -164,7 +142,7 @@ func (a *assembler) build(ctx context.Context, set *scorers.Set, work []*revisio
 		group.Go(func() error {
 			for _, r := range chunk {
 				var err error
-				if r.built, err = buildTrace(set, fragments[r.id]); err != nil {
+				if r.built, err = buildTrace(n, fragments[r.id]); err != nil {
 					a.Log.Error("a trace cannot be assembled; its fragments are kept", "trace_id", r.id, "error", err)
 					a.Metrics.Failed("normalize")
 				}
@@ -175,33 +153,21 @@ func (a *assembler) build(ctx context.Context, set *scorers.Set, work []*revisio
 	return group.Wait()
 }
 
-// buildTrace returns no Trace when the fragments hold no span. A fault in one trace, even a panic,
-// must not stop the others of its round forever.
-func buildTrace(set *scorers.Set, stored store.Fragments) (built store.Encoded, err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			built, err = store.Encoded{}, fmt.Errorf("panic: %v", cause)
-		}
-	}()
+// buildTrace returns no Trace when the fragments hold no span.
+func buildTrace(n *normalize.Normalizer, stored store.Fragments) (built store.Encoded, err error) {
 	fragments := make([]trace.Fragment, len(stored.Packed))
 	for i, p := range stored.Packed {
 		if fragments[i], err = p.Unpack(); err != nil {
 			return built, err
 		}
 	}
-	var flags []string
-	if stored.Cut {
-		flags = append(flags, "trace_size_limit")
-	}
-	raw, err := otlp.Decode(fragments)
-	if err != nil {
-		flags = append(flags, "unreadable_otlp")
-	}
-	t := set.Config.Normalizer.Trace(raw)
+	t, err := ingest.Assemble(n, fragments)
 	if t == nil {
 		return built, err
 	}
-	t.Flags = append(t.Flags, flags...)
+	if stored.Cut {
+		t.Flags = append(t.Flags, "trace_size_limit")
+	}
 	return store.Encode(t)
 }
 
@@ -223,15 +189,4 @@ func (r *revision) next() (next store.Revision, changed bool) {
 	next.Number++
 	next.Digest = r.built.Digest()
 	return next, true
-}
-
-// rows flattens scores.
-func rows(scores map[trace.Ref][]trace.Score) []store.ScoreRow {
-	var all []store.ScoreRow
-	for ref, list := range scores {
-		for _, score := range list {
-			all = append(all, store.ScoreRow{Ref: ref, Score: score})
-		}
-	}
-	return all
 }

@@ -1,4 +1,4 @@
-package sampler
+package assembly
 
 import (
 	"cmp"
@@ -54,10 +54,10 @@ func (in inbox) add(h store.Header) {
 // due returns a round of the traces to look at, oldest first, and when the next will be due: at or
 // before now if this round left some out, and the zero time if none is open.
 func (in inbox) due(now time.Time, quiet, maxWait time.Duration) (round []*openTrace, next time.Time) {
-	crowded := len(in) > maxOpen
+	tooMany := len(in) > maxOpen
 	for _, o := range in {
 		at := o.first().Add(maxWait)
-		o.overdue = !at.After(now) || crowded && o.waiting
+		o.overdue = !at.After(now) || tooMany && o.waiting
 		if still := o.last().Add(quiet); !o.waiting && still.Before(at) {
 			at = still
 		}

@@ -1,0 +1,30 @@
+package ingest
+
+import (
+	"fmt"
+
+	"github.com/tracegrade/tracegrade/ingest/otlp"
+	"github.com/tracegrade/tracegrade/trace"
+	"github.com/tracegrade/tracegrade/trace/normalize"
+)
+
+// Assemble makes a trace of its fragments, or returns nil if they hold no span. Where some of the OTLP
+// is damaged, the trace has the rest and a flag. A panic over one trace is that trace's error.
+func Assemble(n *normalize.Normalizer, fragments []trace.Fragment, edits ...func(*trace.Raw)) (t *trace.Trace, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			t, err = nil, fmt.Errorf("panic: %v", cause)
+		}
+	}()
+	raw, damage := otlp.Decode(fragments)
+	for _, edit := range edits {
+		edit(&raw)
+	}
+	if t = n.Trace(raw); t == nil {
+		return nil, damage
+	}
+	if damage != nil {
+		t.Flags = append(t.Flags, "unreadable_otlp")
+	}
+	return t, nil
+}

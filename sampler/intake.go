@@ -1,0 +1,134 @@
+package sampler
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/tracegrade/tracegrade/internal/loop"
+	"github.com/tracegrade/tracegrade/scorers"
+	"github.com/tracegrade/tracegrade/store"
+	"github.com/tracegrade/tracegrade/trace"
+)
+
+// undecidedTraces is how many traces a step of Intake.Run takes.
+const undecidedTraces = 4000
+
+// Intake takes the traces of some shards from assembly. A scorer with no `sample` gets its decision at
+// once. The others get a row marked undecided in the same insert, which Run replaces. So a slow decision
+// holds up neither assembly nor the rules, and a crash loses none.
+type Intake struct {
+	*Stage
+	shards  []int
+	decider decider
+	// rounds saves reading from the store what has just been assembled. A round that does not fit is read.
+	rounds chan []*trace.Trace
+	wake   chan struct{}
+	coming atomic.Int64 // traces that assembly knows of and has not handed over
+}
+
+// NewIntake returns the intake for some shards.
+func (s *Stage) NewIntake(shards []int) *Intake {
+	return &Intake{
+		Stage: s, shards: shards, decider: decider{share: float64(len(shards)) / store.Shards},
+		rounds: make(chan []*trace.Trace, 1), wake: make(chan struct{}, 1),
+	}
+}
+
+// Admit stores what each scorer is to do with a round of traces, has commit store the traces, and
+// publishes the candidates. Until commit has succeeded, the same round may come again.
+func (in *Intake) Admit(ctx context.Context, round trace.Round, commit func() error) error {
+	replaced, err := in.Store.Scores(ctx, round.Replaced)
+	if err != nil {
+		return err
+	}
+	earlier := map[string][]trace.Score{}
+	for ref, scores := range replaced {
+		earlier[ref.TraceID] = append(earlier[ref.TraceID], scores...)
+	}
+	set := in.Scorers()
+	mine := ofKind(set, false)
+	admitted := make([]trace.Scored, len(round.Traces))
+	for i, t := range round.Traces {
+		admitted[i] = trace.Scored{Trace: t, Scores: admit(mine, t, earlier[t.TraceID])}
+	}
+	if err := in.Store.WriteScores(ctx, admitted); err != nil {
+		return err
+	}
+	if err := in.Store.SupersedeScores(ctx, replaced); err != nil {
+		return err
+	}
+	if err := commit(); err != nil {
+		return err
+	}
+	in.Metrics.Assembled(round.Traces)
+	in.publish(ctx, set, admitted)
+
+	if slices.ContainsFunc(mine, func(s *scorers.Scorer) bool { return s.Config.Sample != nil }) {
+		in.coming.Store(int64(round.Coming))
+		sendIfRoom(in.rounds, round.Traces)
+		sendIfRoom(in.wake, struct{}{})
+	}
+	return nil
+}
+
+func sendIfRoom[T any](to chan<- T, value T) {
+	select {
+	case to <- value:
+	default:
+	}
+}
+
+// Run decides on the undecided rows of the shards, also those that an earlier owner left, until ctx ends.
+func (in *Intake) Run(ctx context.Context) { in.Repeat(ctx, "decide", in.wake, in.step) }
+
+func (in *Intake) step(ctx context.Context) (loop.Pace, error) {
+	atHand := map[trace.Ref]*trace.Trace{}
+	if len(in.rounds) > 0 {
+		for _, t := range <-in.rounds {
+			atHand[t.Ref().Key()] = t
+		}
+	}
+	since, err := in.pendingSince(ctx)
+	if err != nil {
+		return loop.Pace{}, err
+	}
+	undecided, err := in.Store.Undecided(ctx, in.shards, since, undecidedTraces)
+	if err != nil {
+		return loop.Pace{}, err
+	}
+	refs := slices.SortedFunc(maps.Keys(undecided), trace.Ref.Compare)
+	set, coming := in.Scorers(), len(refs)+int(in.coming.Load())
+	var decided []trace.Scored
+	for chunk := range slices.Chunk(refs, ruleJobRefs) {
+		read, err := in.Store.Traces(ctx, slices.DeleteFunc(slices.Clone(chunk), func(ref trace.Ref) bool { return atHand[ref] != nil }))
+		if err != nil {
+			return loop.Pace{}, err
+		}
+		var subjects []subject
+		for _, ref := range chunk {
+			// A trace that is not stored yet is met again when its round is committed.
+			if t := cmp.Or(atHand[ref], read[ref]); t != nil {
+				subjects = append(subjects, subject{keptWith: t, seen: t, undecided: undecided[ref]})
+			}
+		}
+		coming -= len(chunk)
+		more, err := in.decider.decide(ctx, in.Store, set, subjects, coming)
+		if err != nil {
+			return loop.Pace{}, err
+		}
+		// What was read is written and let go chunk by chunk. What was at hand shares one insert.
+		if decided = append(decided, more...); len(read) > 0 {
+			if err := in.record(ctx, set, decided); err != nil {
+				return loop.Pace{}, err
+			}
+			decided = nil
+		}
+	}
+	if len(refs) == undecidedTraces {
+		return loop.Pace{}, in.record(ctx, set, decided)
+	}
+	return loop.Pace{Latest: publishGrace}, in.record(ctx, set, decided)
+}
