@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tracegrade/tracegrade/internal/loop"
 	"github.com/tracegrade/tracegrade/judge/model"
 	"github.com/tracegrade/tracegrade/scorers"
 	"github.com/tracegrade/tracegrade/store"
@@ -15,8 +16,8 @@ import (
 const (
 	backfillPrefix = "backfill/"
 	backfillLock   = "backfill"
-	topicBackfill = "backfill"
-	backfillPoll = 200 * time.Millisecond
+	topicBackfill  = "backfill"
+	backfillPoll   = 200 * time.Millisecond
 	// A backfill adds to a lane only while it holds fewer jobs than this, and then about as many
 	// again, so live work never waits behind more.
 	backfillJobs     = 64

@@ -1,11 +1,11 @@
 package sampler
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
 	"sync/atomic"
-	"time"
 
 	"github.com/tracegrade/tracegrade/internal/loop"
 	"github.com/tracegrade/tracegrade/scorers"

@@ -2,8 +2,8 @@ package sampler
 
 import (
 	"context"
+	"maps"
 	"slices"
-	"strings"
 
 	"github.com/tracegrade/tracegrade/queue"
 	"github.com/tracegrade/tracegrade/scorers"
@@ -41,7 +41,7 @@ func (s *Stage) publish(ctx context.Context, set *scorers.Set, decided []trace.S
 			name := score.Scorer
 			if set.Get(name).Lane == scorers.RulesLane {
 				rules[name] = true
-name = ""
+				name = ""
 			}
 			if refs := picks[name]; len(refs) == 0 || refs[len(refs)-1] != ref {
 				picks[name] = append(refs, ref)

@@ -3,10 +3,11 @@ package sampler
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"time"
 
+	"github.com/tracegrade/tracegrade/internal/loop"
+	"github.com/tracegrade/tracegrade/scorers"
 	"github.com/tracegrade/tracegrade/store"
 	"github.com/tracegrade/tracegrade/trace"
 	"github.com/tracegrade/tracegrade/trace/normalize"
@@ -21,14 +22,13 @@ const (
 type sessionWatcher struct {
 	*Stage
 	decider decider
-	// handled saves reading again the conversations that the look back over store.Lateness finds.
-	handled map[string]time.Time
+	cursor  *store.Cursor // nil until the stored one is read
 }
 
 // Sessions gives idle conversations to the session-level scorers. A conversation that goes on is
 // scored again when it is idle again, and the new score replaces the old.
 func (s *Stage) Sessions(ctx context.Context) {
-	w := &sessionWatcher{Stage: s, decider: decider{sessions: true, share: 1}, handled: map[string]time.Time{}}
+	w := &sessionWatcher{Stage: s, decider: decider{sessions: true, share: 1}}
 	s.Repeat(ctx, "sessions", nil, w.step)
 }
 
@@ -43,18 +43,27 @@ func (w *sessionWatcher) step(ctx context.Context) (loop.Pace, error) {
 		return loop.Pace{}, err
 	}
 	until := now.Add(-idle)
-	cursor := until // a first session scorer starts with what is live; the past is for a backfill
-	if err := w.Store.State(ctx, sessionsKey, &cursor); err != nil {
-		return loop.Pace{}, err
+	if w.cursor == nil {
+		done := until // a first session scorer starts with what is live; the past is for a backfill
+		if err := w.Store.State(ctx, sessionsKey, &done); err != nil {
+			return loop.Pace{}, err
+		}
+		w.cursor = &store.Cursor{Settled: store.SettledAt(done)}
 	}
-	after := cursor.Add(-store.Lateness)
-	due, err := w.Store.IdleSessions(ctx, after, until)
+	due, err := w.Store.IdleSessions(ctx, w.cursor.Settled, until)
 	if err != nil {
 		return loop.Pace{}, err
 	}
-	maps.DeleteFunc(w.handled, func(_ string, at time.Time) bool { return at.Before(after) })
-	due = slices.DeleteFunc(due, func(a store.Activity) bool { return w.handled[a.SessionID].Equal(a.At) })
+	due = store.TakeUnread(w.cursor, due, func(a store.Activity) time.Time { return a.At })
+	if err := w.decide(ctx, set, due); err != nil {
+		w.cursor.Rewind()
+		return loop.Pace{}, err
+	}
+	w.cursor.Advance(until, now)
+	return loop.Every(min(max(idle/10, time.Second/5), sweepEvery)), w.Store.SetState(ctx, sessionsKey, until)
+}
 
+func (w *sessionWatcher) decide(ctx context.Context, set *scorers.Set, due []store.Activity) error {
 	coming := len(due)
 	for round := range slices.Chunk(due, sessionsRound) {
 		ids := make([]string, len(round))
@@ -63,7 +72,7 @@ func (w *sessionWatcher) step(ctx context.Context) (loop.Pace, error) {
 		}
 		subjects, replaced, err := w.conversations(ctx, ids)
 		if err != nil {
-			return loop.Pace{}, err
+			return err
 		}
 		subjects = slices.DeleteFunc(subjects, func(s subject) bool { return len(s.earlier) > 0 })
 		for i := range subjects {
@@ -74,19 +83,16 @@ func (w *sessionWatcher) step(ctx context.Context) (loop.Pace, error) {
 		coming -= len(round)
 		decided, err := w.decider.decide(ctx, w.Store, set, subjects, coming)
 		if err != nil {
-			return loop.Pace{}, err
+			return err
 		}
 		if err := w.Store.SupersedeScores(ctx, replaced); err != nil {
-			return loop.Pace{}, err
+			return err
 		}
 		if err := w.record(ctx, set, decided); err != nil {
-			return loop.Pace{}, err
-		}
-		for _, a := range round {
-			w.handled[a.SessionID] = a.At
+			return err
 		}
 	}
-	return loop.Every(min(max(idle/10, time.Second/5), sweepEvery)), w.Store.SetState(ctx, sessionsKey, until)
+	return nil
 }
 
 // conversations returns each session as a subject, kept with the trace that arrived last and with the

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tracegrade/tracegrade/internal/loop"
 	"github.com/tracegrade/tracegrade/queue"
 	"github.com/tracegrade/tracegrade/scorers"
 	"github.com/tracegrade/tracegrade/store"
@@ -21,7 +22,7 @@ const (
 	sweepRefs    = 20_000
 	sweepKey     = "sweep"
 
-removedReason = "the scorer was removed before it ran"
+	removedReason = "the scorer was removed before it ran"
 )
 
 // Sweep publishes again whatever was decided, has no result and is not on its lane. emptySince is when
@@ -62,7 +63,7 @@ func (s *Stage) sweep(ctx context.Context, emptySince time.Time) error {
 	}
 
 	set := s.Scorers()
-	next := now.Add(-store.Lateness)
+	next := store.SettledAt(now)
 	queuedSince := map[string]time.Time{}
 	for _, backlog := range backlogs {
 		if backlog.Written.Before(next) {

@@ -3,7 +3,7 @@ package store
 import (
 	"context"
 
-	"github.com/tracegrade/tracegrade/sampler/risk"
+	"github.com/tracegrade/tracegrade/trace"
 )
 
 // evidenceRows bounds how many of the latest scores are searched for verdicts, so that the cost

@@ -3,7 +3,7 @@ package trace
 import (
 	"cmp"
 	"strings"
-"time"
+	"time"
 )
 
 // Round is what assembly hands to the sampler at one time.

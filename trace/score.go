@@ -46,7 +46,7 @@ type Score struct {
 	SpanID string   `json:"span_id"` // the span to blame
 
 	// Undecided marks a pending score that waits for the sampler, and not yet for a worker.
-	Undecided bool `json:"-"`
+	Undecided   bool    `json:"-"`
 	Stratum     string  `json:"stratum"`
 	Probability float64 `json:"probability"`
 	// Signals are the risk signals that the sampler saw. It learns from them once there is a verdict.

@@ -5,11 +5,14 @@ package assembly
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
+	"github.com/tracegrade/tracegrade/internal/compiled"
+	"github.com/tracegrade/tracegrade/internal/loop"
+	"github.com/tracegrade/tracegrade/queue"
 	"github.com/tracegrade/tracegrade/store"
+	"github.com/tracegrade/tracegrade/trace"
 )
 
 // TopicArrived wakes assembly. A wake-up may be lost, and then the next poll finds the work.
@@ -71,10 +74,9 @@ type assembler struct {
 	shards []int
 	inbox  inbox
 
-	from    time.Time        // where the next poll starts
-	horizon time.Time        // all that was visible up to here is in the inbox
-	seen    map[int64]uint64 // fragments read so far, by microsecond of arrival
-	backlog int              // fragments known of and not yet read
+	cursor  *store.Cursor // nil until the stored Progress is read
+	horizon time.Time     // all that was visible up to here is in the inbox
+	backlog int           // fragments known of and not yet read
 
 	saved   Progress
 	savedAt time.Time
@@ -90,7 +92,7 @@ func (s *Stage) Run(ctx context.Context, shards []int, next Next) {
 }
 
 func (a *assembler) step(ctx context.Context) (loop.Pace, error) {
-	if a.seen == nil {
+	if a.cursor == nil {
 		if err := a.resume(ctx); err != nil {
 			return loop.Pace{}, err
 		}
@@ -138,29 +140,28 @@ func (a *assembler) resume(ctx context.Context) error {
 		return stored[progressKey(x)].Resume.Compare(stored[progressKey(y)].Resume)
 	})
 	a.saved = stored[progressKey(earliest)]
-	a.from, a.seen, a.changed = a.saved.Resume, map[int64]uint64{}, true
+	a.cursor, a.changed = &store.Cursor{Settled: a.saved.Resume}, true
 	return nil
 }
 
-// poll reads the headers of new fragments. It looks back over store.Lateness, because an insert can
-// become visible after one that was stamped later.
+// poll reads the headers of new fragments.
 func (a *assembler) poll(ctx context.Context) error {
 	horizon, err := a.Store.Now(ctx)
 	if err != nil {
 		return err
 	}
-	arrivals, err := a.Store.Arrivals(ctx, a.shards, a.from, len(a.seen)+pollArrivals)
+	arrivals, err := a.Store.Arrivals(ctx, a.shards, a.cursor.Settled, len(a.cursor.Read)+pollArrivals)
 	if err != nil {
 		return err
 	}
-	cut := len(arrivals) == len(a.seen)+pollArrivals
+	cut := len(arrivals) == len(a.cursor.Read)+pollArrivals
 
 	var fresh []store.Arrival
 	var times []time.Time
 	taken, backlog := 0, 0
 	for _, arrival := range arrivals {
 		switch {
-		case arrival.Count == a.seen[arrival.At.UnixMicro()]:
+		case a.cursor.HasRead(arrival.At, arrival.Count):
 		case taken < pollTraces && len(times) < pollArrivals/10:
 			fresh, times = append(fresh, arrival), append(times, arrival.At)
 			taken += int(arrival.Count)
@@ -177,7 +178,7 @@ func (a *assembler) poll(ctx context.Context) error {
 			a.inbox.add(h)
 		}
 		for _, arrival := range fresh {
-			a.seen[arrival.At.UnixMicro()] = arrival.Count
+			a.cursor.MarkRead(arrival.At, arrival.Count)
 		}
 		if cut || backlog > 0 {
 			horizon = times[len(times)-1]
@@ -186,10 +187,7 @@ func (a *assembler) poll(ctx context.Context) error {
 	}
 
 	a.horizon, a.backlog = horizon, backlog
-	if from := horizon.Add(-store.Lateness); from.After(a.from) {
-		a.from = from
-		maps.DeleteFunc(a.seen, func(micros int64, _ uint64) bool { return micros < from.UnixMicro() })
-	}
+	a.cursor.Advance(horizon, horizon)
 	return nil
 }
 
@@ -204,8 +202,8 @@ func (a *assembler) save(ctx context.Context) error {
 	if now.Resume.Before(a.saved.Resume) {
 		now.Resume = a.saved.Resume
 	}
-	now.Shards, now.From, now.Horizon = a.shards, a.from, a.horizon
-	for micros, count := range a.seen {
+	now.Shards, now.From, now.Horizon = a.shards, a.cursor.Settled, a.horizon
+	for micros, count := range a.cursor.Read {
 		if micros <= a.horizon.UnixMicro() {
 			now.Read += count
 		}

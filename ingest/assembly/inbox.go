@@ -80,7 +80,7 @@ func (in inbox) due(now time.Time, quiet, maxWait time.Duration) (round []*openT
 
 // progress says how far the inbox has come, given that it has seen all that arrived up to horizon.
 func (in inbox) progress(horizon time.Time) Progress {
-	p := Progress{Resume: horizon.Add(-store.Lateness), Through: horizon}
+	p := Progress{Resume: store.SettledAt(horizon), Through: horizon}
 	for _, o := range in {
 		if o.first().Before(p.Resume) {
 			p.Resume = o.first()

@@ -3,6 +3,8 @@ package assembly
 import (
 	"context"
 	"time"
+
+	"github.com/tracegrade/tracegrade/internal/loop"
 )
 
 // Expire removes traces once they are older than the retention.

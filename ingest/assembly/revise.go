@@ -2,17 +2,16 @@ package assembly
 
 import (
 	"context"
-	"fmt"
 	"runtime"
 	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/tracegrade/tracegrade/ingest/otlp"
-	"github.com/tracegrade/tracegrade/scorers"
+	"github.com/tracegrade/tracegrade/ingest"
 	"github.com/tracegrade/tracegrade/store"
 	"github.com/tracegrade/tracegrade/trace"
+	"github.com/tracegrade/tracegrade/trace/normalize"
 )
 
 // revision is the work on one trace in a round.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tracegrade/tracegrade/internal/metrics"
+	"github.com/tracegrade/tracegrade/internal/wait"
 )
 
 // Pace says when a step runs again, counted from when it began: at a wake-up but not before Soonest,
@@ -25,7 +26,7 @@ type Runner struct {
 // Repeat calls step until ctx ends. Failures are logged, counted and retried.
 func (r Runner) Repeat(ctx context.Context, stage string, wake <-chan struct{}, step func(context.Context) (Pace, error)) {
 	defer r.Metrics.Forget(stage)
-	for ctx.Err() == nil {
+	for {
 		began := time.Now()
 		done := r.Metrics.Begin(stage)
 		again, err := step(ctx)
@@ -37,15 +38,8 @@ func (r Runner) Repeat(ctx context.Context, stage string, wake <-chan struct{}, 
 			r.Log.Warn("will try again", "stage", stage, "error", err)
 			began, again = time.Now(), Every(time.Second)
 		}
-		wait(ctx, again.Soonest-time.Since(began), nil)
-		wait(ctx, again.Latest-time.Since(began), wake)
-	}
-}
-
-func wait(ctx context.Context, d time.Duration, wake <-chan struct{}) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	case <-wake:
+		if wait.Sleep(ctx, again.Soonest-time.Since(began)) != nil || wait.SleepOrWake(ctx, again.Latest-time.Since(began), wake) != nil {
+			return
+		}
 	}
 }

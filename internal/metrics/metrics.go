@@ -91,10 +91,9 @@ func (m *Metrics) Reloaded(ok bool) {
 }
 
 // Assembled counts stored traces and the decisions on them.
-func (m *Metrics) Assembled(decided []trace.Scored) {
-	m.traces.Add(float64(len(decided)))
-	for _, item := range decided {
-		t := item.Trace
+func (m *Metrics) Assembled(traces []*trace.Trace) {
+	m.traces.Add(float64(len(traces)))
+	for _, t := range traces {
 		m.traceDuration.Observe(t.DurationMS / 1000)
 		if t.InputTokens != nil {
 			m.traceTokens.WithLabelValues("input").Observe(float64(*t.InputTokens))
@@ -102,8 +101,16 @@ func (m *Metrics) Assembled(decided []trace.Scored) {
 		if t.OutputTokens != nil {
 			m.traceTokens.WithLabelValues("output").Observe(float64(*t.OutputTokens))
 		}
+	}
+}
+
+// Decided counts the sampler's decisions.
+func (m *Metrics) Decided(decided []trace.Scored) {
+	for _, item := range decided {
 		for _, score := range item.Scores {
-			m.decisions.WithLabelValues(score.Scorer, string(score.Status)).Inc()
+			if !score.Undecided {
+				m.decisions.WithLabelValues(score.Scorer, string(score.Status)).Inc()
+			}
 		}
 	}
 }

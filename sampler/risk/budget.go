@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tracegrade/tracegrade/internal/config"
+	"github.com/tracegrade/tracegrade/trace"
 )
 
 const (

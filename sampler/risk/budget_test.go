@@ -7,6 +7,7 @@ import (
 
 	"github.com/tracegrade/tracegrade/internal/config"
 	"github.com/tracegrade/tracegrade/sampler/risk"
+	"github.com/tracegrade/tracegrade/trace"
 )
 
 // picksOf returns how many picks a stretch of ordinary traffic gets.

@@ -3,6 +3,8 @@ package risk
 import (
 	"math"
 	"time"
+
+	"github.com/tracegrade/tracegrade/trace"
 )
 
 // A verdict counts half after halfLife, and half again after halfCount newer ones.

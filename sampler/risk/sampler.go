@@ -14,6 +14,7 @@ import (
 
 	"github.com/tracegrade/tracegrade/internal/config"
 	"github.com/tracegrade/tracegrade/internal/expr"
+	"github.com/tracegrade/tracegrade/trace"
 )
 
 // The strata that the sampler makes itself. Those of the config keep their own names.
@@ -133,7 +134,9 @@ func Draw(scorer, traceID string) float64 {
 }
 
 // Picked reports whether a scorer picks a trace that has this probability.
-func Picked(scorer, traceID string, probability float64) bool { return Draw(scorer, traceID) < probability }
+func Picked(scorer, traceID string, probability float64) bool {
+	return Draw(scorer, traceID) < probability
+}
 
 // Decide gives an eligible trace its probability, which depends on the trace's content and on
 // earlier traces, and only then looks at the draw.

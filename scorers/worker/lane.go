@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tracegrade/tracegrade/internal/wait"
 	"github.com/tracegrade/tracegrade/judge/model"
 	"github.com/tracegrade/tracegrade/queue"
 	"github.com/tracegrade/tracegrade/scorers"
@@ -42,7 +43,7 @@ func (l *lane) run(ctx, working context.Context) {
 
 	l.clearPause(ctx)
 	source := l.Queue.Lane(l.name)
-	for sleep(ctx, time.Until(time.Unix(0, l.pausedUntil.Load()))) {
+	for wait.Sleep(ctx, time.Until(time.Unix(0, l.pausedUntil.Load()))) == nil {
 		free := l.room() - int(l.held.Load())
 		if free <= 0 {
 			select {
@@ -57,7 +58,7 @@ func (l *lane) run(ctx, working context.Context) {
 		}
 		l.held.Add(int64(len(deliveries)))
 		jobs.Go(func() { l.work(working, deliveries) })
-		sleep(ctx, fetchGap)
+		_ = wait.Sleep(ctx, fetchGap)
 	}
 	jobs.Wait()
 	close(l.results)
@@ -139,13 +140,4 @@ func (l *lane) release() {
 	case l.freed <- struct{}{}:
 	default:
 	}
-}
-
-// sleep reports whether ctx is still live afterwards.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
 }

@@ -27,7 +27,7 @@ type Worker struct {
 	// Slots is the most calls that this process makes at once on one lane, whatever the model allows.
 	Slots int
 
-	turns sync.Map // a *sync.Mutex by lane, so that an old config's work ends before a new one's starts
+	laneLocks sync.Map // a *sync.Mutex by lane, so that an old config's work ends before a new one's starts
 }
 
 // Run scores with one config until ctx ends, and returns when the work in hand is stored. It may be
@@ -49,9 +49,9 @@ func (w *Worker) Run(ctx context.Context, set *scorers.Set) {
 			l.limit = func() int { return runtime.GOMAXPROCS(0) }
 		}
 		lanes.Go(func() {
-			turn, _ := w.turns.LoadOrStore(l.name, new(sync.Mutex))
-			turn.(*sync.Mutex).Lock()
-			defer turn.(*sync.Mutex).Unlock()
+			lock, _ := w.laneLocks.LoadOrStore(l.name, new(sync.Mutex))
+			lock.(*sync.Mutex).Lock()
+			defer lock.(*sync.Mutex).Unlock()
 			l.run(ctx, working)
 		})
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/tracegrade/tracegrade/internal/wait"
 	"github.com/tracegrade/tracegrade/store"
 	"github.com/tracegrade/tracegrade/trace"
 )
@@ -37,7 +38,7 @@ func (l *lane) write(working context.Context) {
 			}
 		}
 		if len(l.results) < cap(l.results) {
-			sleep(working, writeGap-time.Since(began))
+			_ = wait.Sleep(working, writeGap-time.Since(began))
 		}
 	}
 }
@@ -69,7 +70,7 @@ func (l *lane) store(ctx context.Context, results []result) bool {
 			continue
 		}
 		l.Log.Warn("will try again", "lane", l.name, "error", err)
-		if !sleep(ctx, retryAfter) {
+		if wait.Sleep(ctx, retryAfter) != nil {
 			return false
 		}
 	}
