@@ -16,11 +16,11 @@ import (
 // runAsLeader runs, in one process of the fleet at a time, the jobs that are not split by trace.
 func (s *Service) runAsLeader(ctx context.Context) {
 	jobs := []func(context.Context){
-		func(ctx context.Context) { s.pipeline.Sweep(ctx, s.queueEmptySince) },
+		func(ctx context.Context) { s.sampler.Sweep(ctx, s.queueEmptySince) },
 		func(ctx context.Context) { s.config.runWithEach(ctx, s.runSchedules) },
-		s.pipeline.Sessions,
-		s.pipeline.RunBackfills,
-		s.pipeline.Expire,
+		s.sampler.Sessions,
+		s.sampler.RunBackfills,
+		s.assembly.Expire,
 	}
 	if s.collector != nil {
 		jobs = append(jobs, s.collector.Run)

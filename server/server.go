@@ -12,8 +12,10 @@ import (
 
 	"github.com/tracegrade/tracegrade/datasets/catalog"
 	"github.com/tracegrade/tracegrade/ingest"
+	"github.com/tracegrade/tracegrade/ingest/assembly"
 	"github.com/tracegrade/tracegrade/ingest/collector"
 	"github.com/tracegrade/tracegrade/ingest/deletion"
+	"github.com/tracegrade/tracegrade/internal/loop"
 	"github.com/tracegrade/tracegrade/internal/metrics"
 	"github.com/tracegrade/tracegrade/judge"
 	"github.com/tracegrade/tracegrade/judge/model"
@@ -47,7 +49,8 @@ type Service struct {
 	queue           *queue.Queue
 	queueEmptySince time.Time // when the embedded NATS started, with no jobs; zero for an outside one
 	receiver        *ingest.Receiver
-	pipeline        *sampler.Pipeline
+	assembly        *assembly.Stage
+	sampler         *sampler.Stage
 	collector       *collector.Poller // nil unless a Collector's tables are read
 
 	stopping atomic.Bool
@@ -117,21 +120,29 @@ func (s *Service) start(ctx context.Context, progress io.Writer) (err error) {
 		})
 	}
 	if s.settings.has(RoleSampler) {
-		s.background(func(ctx context.Context) { s.queue.Shards(ctx, RoleSampler, store.Shards, s.pipeline.Assemble) }, s.runAsLeader)
+		s.background(func(ctx context.Context) { s.queue.Shards(ctx, RoleSampler, store.Shards, s.runShards) }, s.runAsLeader)
 	}
 	s.serve(listeners)
 	return nil
 }
 
+// runShards assembles and samples the traces of the shards that this process owns.
+func (s *Service) runShards(ctx context.Context, shards []int) {
+	intake := s.sampler.NewIntake(shards)
+	runAll(ctx, intake.Run, func(ctx context.Context) { s.assembly.Run(ctx, shards, intake) })
+}
+
 func (s *Service) wire() {
-	s.pipeline = &sampler.Pipeline{Store: s.Store, Queue: s.queue, Scorers: s.config.set, Metrics: s.metrics, Log: s.log}
+	runner := loop.Runner{Metrics: s.metrics, Log: s.log}
+	s.assembly = &assembly.Stage{Runner: runner, Store: s.Store, Queue: s.queue, Config: s.config.compiled}
+	s.sampler = &sampler.Stage{Runner: runner, Store: s.Store, Queue: s.queue, Scorers: s.config.set}
 	s.receiver = ingest.New(ingest.Options{
 		Log: s.log,
 		Write: func(ctx context.Context, fragments []trace.Fragment) error {
 			done := s.metrics.Begin(RoleIngest)
 			err := s.Store.WriteFragments(ctx, fragments)
 			done(err)
-			s.queue.Notify(sampler.TopicArrived)
+			s.queue.Notify(assembly.TopicArrived)
 			return err
 		},
 		Privacy: func() ingest.Privacy {
@@ -139,7 +150,7 @@ func (s *Service) wire() {
 			return ingest.Privacy{Store: set.Config.Privacy.Store, Redactor: set.Config.Redactor, Fields: set.Config.Traces.Fields}
 		},
 	})
-	finder := &search.Finder{Store: s.Store, Scorers: s.config.set, Pipeline: s.pipeline}
+	finder := &search.Finder{Store: s.Store, Scorers: s.config.set, Sampler: s.sampler}
 	datasets := &catalog.Catalog{
 		Store: s.Store, Scorers: s.config.set, Traces: finder,
 		Lock: func(ctx context.Context, name string) (func(), error) {
@@ -148,10 +159,10 @@ func (s *Service) wire() {
 		},
 	}
 	s.Backend = &api.Backend{
-		Ingest: s.receiver, Sampler: s.pipeline, Traces: finder, Datasets: datasets, Scorers: s.config.set,
+		Ingest: s.receiver, Sampler: s.sampler, Traces: finder, Datasets: datasets, Scorers: s.config.set,
 		Deleter: &deletion.Deleter{Store: s.Store, Config: s.config.compiled, ForgetCases: datasets.ForgetCases},
 		Quality: &quality.Reporter{Store: s.Store, Scorers: s.config.set},
-		Status:  &status.Reader{Store: s.Store, Scorers: s.config.set, Pipeline: s.pipeline, ConfigError: s.config.err},
+		Status:  &status.Reader{Store: s.Store, Scorers: s.config.set, Sampler: s.sampler, ConfigError: s.config.err},
 	}
 	if s.settings.has(RoleIngest) {
 		s.metrics.Read(s.ingestReadings)

@@ -39,7 +39,7 @@ func TestCachedHoursAreNeverStale(t *testing.T) {
 			if err != nil {
 				return err
 			}
-			return writer.SupersedeScores(ctx, []store.ScoreRow{{Ref: old[0], Score: trace.Score{Scorer: "judge", Version: "v1"}}})
+			return writer.SupersedeScores(ctx, map[trace.Ref][]trace.Score{old[0]: {{Scorer: "judge", Version: "v1"}}})
 		}},
 		{"a deleted trace", func() error { return writer.Forget(ctx, []string{storetest.SeedID(400)}) }},
 		{"retention", func() error { return writer.Expire(ctx, ago(17)) }},

@@ -10,7 +10,6 @@ import (
 
 	"github.com/tracegrade/tracegrade/quality/rates"
 	"github.com/tracegrade/tracegrade/quality/stats"
-	"github.com/tracegrade/tracegrade/sampler/risk"
 	"github.com/tracegrade/tracegrade/store"
 	"github.com/tracegrade/tracegrade/store/storetest"
 	"github.com/tracegrade/tracegrade/trace"
@@ -197,16 +196,16 @@ func TestEvidenceAndDecisions(t *testing.T) {
 	last.Signals, last.Judge = []string{"error"}, &trace.JudgeCall{InputTokens: 7, OutputTokens: 1, CostUSD: new(0.5)}
 	storetest.Put(t, s, runs...)
 
-	evidence, err := s.Evidence(t.Context(), "judge", "v1")
-	if err != nil || len(evidence.Verdicts) != 2 {
+	evidence, err := s.Outcomes(t.Context(), "judge", "v1", 10)
+	if err != nil || len(evidence) != 2 {
 		t.Fatalf("got %+v, %v", evidence, err)
 	}
-	got := evidence.Verdicts[0]
-	if diff := cmp.Diff(risk.Verdict{At: got.At, Signals: []string{"error"}, Failed: true, USD: 0.5, Tokens: 8}, got); diff != "" {
+	got := evidence[0]
+	if diff := cmp.Diff(trace.Outcome{At: got.At, Signals: []string{"error"}, Failed: true, USD: 0.5, Tokens: 8}, got); diff != "" {
 		t.Error(diff)
 	}
 	minutes, err := s.Decisions(t.Context(), "judge")
-	want := []risk.Minute{{At: earlier, Eligible: 6, Picked: 1}, {At: earlier.Add(time.Minute), Eligible: 2, Picked: 2}}
+	want := []trace.PickCount{{At: earlier, Eligible: 6, Picked: 1}, {At: earlier.Add(time.Minute), Eligible: 2, Picked: 2}}
 	if diff := cmp.Diff(want, minutes); err != nil || diff != "" {
 		t.Errorf("%v\n%s", err, diff)
 	}
@@ -260,6 +259,6 @@ func BenchmarkReportQueries(b *testing.B) {
 	run("run series", func() (any, error) { return s.RunSums(ctx, store.RunQuery{Period: day, Step: time.Hour}) })
 	run("pairs", func() (any, error) { return s.Pairs(ctx, verdicts) })
 	run("review sample", func() (any, error) { return s.ReviewSample(ctx, verdicts, 50) })
-	run("evidence", func() (any, error) { return s.Evidence(ctx, "scorer0", "v1") })
+	run("evidence", func() (any, error) { return s.Outcomes(ctx, "scorer0", "v1", 4000) })
 	run("decisions", func() (any, error) { return s.Decisions(ctx, "scorer0") })
 }

@@ -12,8 +12,8 @@ import (
 type Status struct {
 	Now         time.Time // by the store's clock, like the other times
 	LastArrival time.Time
-	// Assembled is the arrival time up to which every trace is assembled or waits for its root.
-	Assembled time.Time
+	// Through is the arrival time up to which every trace is assembled or waits for its root.
+	Through time.Time
 	// Unassembled is the first arrival after that, or the zero time.
 	Unassembled time.Time
 	Open        int
@@ -32,14 +32,14 @@ func ReadStatus(ctx context.Context, db *store.Store) (s Status, err error) {
 	var open, waiting float64
 	for shard := range store.Shards {
 		one := progress[progressKey(shard)]
-		if shard == 0 || one.Through.Before(s.Assembled) {
-			s.Assembled = one.Through
+		if shard == 0 || one.Through.Before(s.Through) {
+			s.Through = one.Through
 		}
 		open += float64(one.Open) / float64(max(len(one.Shards), 1))
 		waiting += float64(one.Waiting) / float64(max(len(one.Shards), 1))
 	}
 	s.Open, s.Waiting = int(math.Round(open)), int(math.Round(waiting))
-	if s.Unassembled, s.LastArrival, err = db.ArrivalsAfter(ctx, s.Assembled); err != nil {
+	if s.Unassembled, s.LastArrival, err = db.ArrivalsAfter(ctx, s.Through); err != nil {
 		return s, err
 	}
 	checked := map[time.Time]bool{}
@@ -52,8 +52,8 @@ func ReadStatus(ctx context.Context, db *store.Store) (s Status, err error) {
 		if err != nil {
 			return s, err
 		}
-		if stored > one.Read && one.From.Before(s.Assembled) {
-			s.Assembled = one.From
+		if stored > one.Read && one.From.Before(s.Through) {
+			s.Through = one.From
 		}
 	}
 	return s, nil

@@ -90,7 +90,7 @@ func (m *Metrics) Reloaded(ok bool) {
 	}
 }
 
-// Assembled counts stored traces and the decisions on them.
+// Assembled counts stored traces.
 func (m *Metrics) Assembled(traces []*trace.Trace) {
 	m.traces.Add(float64(len(traces)))
 	for _, t := range traces {

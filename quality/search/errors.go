@@ -65,7 +65,7 @@ func (f *Finder) RetryErrors(ctx context.Context, req ErrorFilter) (Retried, err
 	if err != nil {
 		return Retried{}, err
 	}
-	count, err := f.Pipeline.Retry(ctx, query)
+	count, err := f.Sampler.Retry(ctx, query)
 	return Retried{Retried: count}, err
 }
 

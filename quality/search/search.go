@@ -11,9 +11,9 @@ import (
 
 // Finder is safe for concurrent use.
 type Finder struct {
-	Store    *store.Store
-	Scorers  func() *scorers.Set // as the config now stands
-	Pipeline *sampler.Pipeline
+	Store   *store.Store
+	Scorers func() *scorers.Set // as the config now stands
+	Sampler *sampler.Stage
 }
 
 // checkScorer refuses a mistyped name in a filter, which would read as "nothing failed". A scorer

@@ -15,7 +15,7 @@ import (
 type Backend struct {
 	Ingest   *ingest.Receiver
 	Deleter  *deletion.Deleter
-	Sampler  *sampler.Pipeline
+	Sampler  *sampler.Stage
 	Traces   *search.Finder
 	Quality  *quality.Reporter
 	Datasets *catalog.Catalog

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tracegrade/tracegrade/ingest/assembly"
 	"github.com/tracegrade/tracegrade/sampler"
 	"github.com/tracegrade/tracegrade/scorers"
 	"github.com/tracegrade/tracegrade/store"
@@ -14,9 +15,9 @@ import (
 
 // Reader is safe for concurrent use.
 type Reader struct {
-	Store    *store.Store
-	Scorers  func() *scorers.Set // as the config now stands
-	Pipeline *sampler.Pipeline
+	Store   *store.Store
+	Scorers func() *scorers.Set // as the config now stands
+	Sampler *sampler.Stage
 	// ConfigError says why the config file is not the one in force, and is nil while it is.
 	ConfigError func() error
 }
@@ -76,28 +77,33 @@ type Lane struct {
 
 // Status reads the lag of each stage and, unless the request is brief, its counts.
 func (r *Reader) Status(ctx context.Context, req StatusRequest) (Status, error) {
-	standing, err := r.Pipeline.Standing(ctx)
+	// The stages are read in the order of the flow, so that no trace slips between two of them.
+	assembled, err := assembly.ReadStatus(ctx, r.Store)
+	if err != nil {
+		return Status{}, err
+	}
+	backlogs, err := r.Sampler.Backlogs(ctx)
 	if err != nil {
 		return Status{}, err
 	}
 	set := r.Scorers()
 	status := Status{
-		Now: standing.Now, LastArrival: standing.LastArrival, SettledThrough: standing.Assembled,
-		Assembly: Assembly{Open: standing.Open, WaitingForRoot: standing.Waiting},
+		Now: assembled.Now, LastArrival: assembled.LastArrival, SettledThrough: assembled.Through,
+		Assembly: Assembly{Open: assembled.Open, WaitingForRoot: assembled.Waiting},
 		Scorers:  []Scorer{}, Lanes: []Lane{},
 	}
 	if err := r.ConfigError(); err != nil {
 		status.ConfigError = err.Error()
 	}
-	if !standing.Unassembled.IsZero() {
-		status.Assembly.LagSeconds = max(standing.Now.Sub(standing.Unassembled)-time.Duration(set.Config.Traces.Quiet), 0).Seconds()
+	if !assembled.Unassembled.IsZero() {
+		status.Assembly.LagSeconds = max(assembled.Now.Sub(assembled.Unassembled)-time.Duration(set.Config.Traces.Quiet), 0).Seconds()
 	}
 
 	for _, scorer := range set.All() {
 		one := Scorer{Name: scorer.Name, Version: scorer.Version, Lane: scorer.Lane, Off: scorer.Off()}
-		if i := slices.IndexFunc(standing.Backlogs, func(b store.Backlog) bool { return b.Scorer == scorer.Name }); i >= 0 {
-			backlog := standing.Backlogs[i]
-			one.Pending, one.LagSeconds = backlog.Count, max(standing.Now.Sub(backlog.Written), 0).Seconds()
+		if i := slices.IndexFunc(backlogs, func(b store.Backlog) bool { return b.Scorer == scorer.Name }); i >= 0 {
+			backlog := backlogs[i]
+			one.Pending, one.LagSeconds = backlog.Count, max(assembled.Now.Sub(backlog.Written), 0).Seconds()
 			if !backlog.Arrived.After(status.SettledThrough) {
 				status.SettledThrough = backlog.Arrived.Add(-time.Microsecond)
 			}
@@ -119,7 +125,7 @@ func (r *Reader) Status(ctx context.Context, req StatusRequest) (Status, error) 
 
 func (r *Reader) lane(ctx context.Context, name string) (Lane, error) {
 	lane := Lane{Name: name}
-	if depth, err := r.Pipeline.Queue.Depth(ctx, name); err == nil {
+	if depth, err := r.Sampler.Queue.Depth(ctx, name); err == nil {
 		lane.Jobs = &depth.Jobs
 	}
 	pause, err := r.Store.Pause(ctx, name)
