@@ -9,7 +9,8 @@ import (
 )
 
 // Assemble makes a trace of its fragments, or returns nil if they hold no span. Where some of the OTLP
-// is damaged, the trace has the rest and a flag. A panic over one trace is that trace's error.
+// is damaged, the trace has the rest and a flag. A panic over one trace is that trace's error. edits change the
+// decoded spans before they are read.
 func Assemble(n *normalize.Normalizer, fragments []trace.Fragment, edits ...func(*trace.Raw)) (t *trace.Trace, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {

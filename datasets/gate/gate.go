@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tracegrade/tracegrade/datasets"
+	"github.com/tracegrade/tracegrade/ingest"
 	"github.com/tracegrade/tracegrade/scorers"
 	"github.com/tracegrade/tracegrade/trace"
 )
@@ -182,12 +183,12 @@ func (g *Gate) readsSpans(c *datasets.Case) bool {
 // runOf returns the candidate's run, or nil if its spans do not show one. Spans of HTTP alone, say,
 // would make any run look free of tool errors.
 func (g *Gate) runOf(spans *inbox) *trace.Trace {
-	raw, whole := spans.whole()
+	fragments, whole := spans.whole()
 	if !whole {
 		return nil
 	}
-	t := g.Scorers.Config.Normalizer.Trace(raw)
-	if !slices.ContainsFunc(t.Spans, func(s trace.Span) bool { return s.Kind != trace.KindOther }) {
+	t, _ := ingest.Assemble(g.Scorers.Config.Normalizer, fragments, spans.adopt)
+	if t == nil || !slices.ContainsFunc(t.Spans, func(s trace.Span) bool { return s.Kind != trace.KindOther }) {
 		return nil
 	}
 	return t

@@ -104,42 +104,51 @@ type inbox struct {
 	receiver          *ingest.Receiver
 	arrived           chan struct{}
 
-	mu     sync.Mutex
-	raw    trace.Raw
-	size   int
-	rooted bool
-	lost   bool
+	mu        sync.Mutex
+	fragments []trace.Fragment
+	size      int
+	rooted    bool
+	lost      bool
 }
 
 func (in *inbox) traceparent() string { return "00-" + in.traceID + "-" + in.parentID + "-01" }
 
 func (in *inbox) add(f trace.Fragment) {
-	raw, err := otlp.Decode([]trace.Fragment{f})
+	raw, _ := otlp.Decode([]trace.Fragment{f})
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	in.size += len(f.Payload)
-	if in.lost = in.lost || err != nil || in.size > maxSpanBytes; in.lost {
+	if in.lost = in.size > maxSpanBytes; in.lost {
 		return
 	}
-	for _, span := range raw.Spans {
-		if span.ParentID == in.parentID { // the gate's own span is never sent
-			span.ParentID = ""
-		}
-		in.rooted = in.rooted || span.ParentID == ""
-		in.raw.Spans = append(in.raw.Spans, span)
-	}
-	in.raw.Records = append(in.raw.Records, raw.Records...)
+	in.fragments = append(in.fragments, f)
+	in.rooted = in.rooted || slices.ContainsFunc(raw.Spans, in.isRoot)
 	select {
 	case in.arrived <- struct{}{}:
 	default:
 	}
 }
 
-// whole returns the spans if they make a whole run. Half a run could pass where the whole would fail.
-func (in *inbox) whole() (trace.Raw, bool) {
+// isRoot also accepts a child of the gate's own span, which is never sent.
+func (in *inbox) isRoot(span trace.RawSpan) bool {
+	return span.ParentID == "" || span.ParentID == in.parentID
+}
+
+// adopt makes the spans one trace of their own.
+func (in *inbox) adopt(raw *trace.Raw) {
+	raw.TraceID = in.traceID
+	for i, span := range raw.Spans {
+		if in.isRoot(span) {
+			raw.Spans[i].ParentID = ""
+		}
+	}
+}
+
+// whole returns the fragments if they make a whole run. Half a run could pass where the whole would fail.
+func (in *inbox) whole() ([]trace.Fragment, bool) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	return trace.Raw{TraceID: in.traceID, Spans: slices.Clone(in.raw.Spans), Records: slices.Clone(in.raw.Records)}, in.rooted && !in.lost
+	return slices.Clone(in.fragments), in.rooted && !in.lost
 }
 
 // wait returns once the root has come and nothing has followed it for a moment, or after limit.

@@ -242,7 +242,7 @@ func BenchmarkLearn(b *testing.B) {
 	s.learnEvery = math.MaxInt
 	s.steady(risk.MaxVerdicts, time.Hour, withToolErrors)
 	for evidence := s.evidence(); b.Loop(); {
-		evidence.Verdicts[0].Failed = !evidence.Verdicts[0].Failed
+		evidence[0].Failed = !evidence[0].Failed
 		s.Learn(s.now, evidence)
 	}
 }
