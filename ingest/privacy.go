@@ -20,8 +20,8 @@ type Privacy struct {
 	Fields   map[string][]string // config.Traces.Fields, which names home-made attributes
 }
 
-// apply rewrites fragments from what Decode reads, so nothing that it does not read, such as a
-// link's attributes, is stored unchecked.
+// apply decodes the fragments, scrubs them and encodes them again. What Decode does not read, such as
+// a link's attributes, is dropped, and so is never stored unchecked.
 func (p Privacy) apply(frags []trace.Fragment) []trace.Fragment {
 	if p.Store != config.StoreRedacted && p.Store != config.StoreNone {
 		return frags
@@ -106,8 +106,8 @@ func (s *scrubber) attrs(attrs trace.Attrs) trace.Attrs {
 
 var (
 	proseSuffixes = []string{"message", "stacktrace", "explanation", "comment", "body", "content", "text", "query", "statement"}
-	// saidSuffixes also end the names of counts, as in llm.token_count.prompt.
-	saidSuffixes = []string{
+	// messageSuffixes mark content unless the value is a number, as under llm.token_count.prompt.
+	messageSuffixes = []string{
 		"input", "inputs", "output", "outputs", "prompt", "completion", "question", "answer", "reply", "response",
 		"messages", "arguments", "args", "result",
 	}
@@ -122,7 +122,7 @@ func (s *scrubber) isContent(a trace.Attr) bool {
 	if s.known.IsContent(a.Key) || endsIn(a.Key, proseSuffixes) {
 		return true
 	}
-	return (!isLabel(a.Value) || endsIn(a.Key, saidSuffixes)) && !counts.MatchString(a.Value)
+	return (!isLabel(a.Value) || endsIn(a.Key, messageSuffixes)) && !counts.MatchString(a.Value)
 }
 
 func (s *scrubber) isIdentity(key string) bool {

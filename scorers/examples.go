@@ -18,7 +18,7 @@ const (
 	expectFail = "fail"
 )
 
-// Examples returns the runs with known verdicts that `check` holds the scorer to.
+// Examples returns the runs with known verdicts on which `check` tests the scorer.
 func (s *Scorer) Examples() []config.Example {
 	if s.Judge != nil {
 		return slices.Concat(s.Config.Examples, s.Judge.Examples())

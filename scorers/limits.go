@@ -10,7 +10,7 @@ import (
 	"github.com/tracegrade/tracegrade/trace"
 )
 
-// limit holds an amount to a maximum, and blames the model call, tool or retrieval that took most of it.
+// limit fails an amount above a maximum, and blames the model call, tool or retrieval that took most of it.
 type limit struct {
 	max    float64
 	fields string // what is absent when the amount is

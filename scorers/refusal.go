@@ -8,8 +8,8 @@ import (
 	"github.com/tracegrade/tracegrade/trace"
 )
 
-// opening is how many bytes of an answer are read. A model refuses first and explains afterwards.
-const opening = 300
+// refusalBytes is how many bytes of an answer are read. A model refuses first and explains afterwards.
+const refusalBytes = 300
 
 // refusals pairs a way to say "I cannot" with the verbs that make it a refusal rather than a
 // report, as "I cannot find that order" is.
@@ -31,7 +31,7 @@ var refusals = []struct{ cannot, verbs []string }{
 
 func noRefusal(config.Rule, *redact.Redactor) (textRule, error) {
 	return func(text string, _ *trace.Trace) (bool, string) {
-		text = strings.ReplaceAll(strings.ToLower(text[:min(len(text), opening)]), "’", "'")
+		text = strings.ReplaceAll(strings.ToLower(text[:min(len(text), refusalBytes)]), "’", "'")
 		for _, r := range refusals {
 			for _, cannot := range r.cannot {
 				for _, rest, found := strings.Cut(text, cannot); found; _, rest, found = strings.Cut(rest, cannot) {

@@ -41,17 +41,17 @@ type Scorer struct {
 
 	when, spans *expr.Program
 	programs    []*expr.Program // those that decide the result
-	signals     []*Scorer       // the rules in its `scores`
-	checksRun   bool            // it is a ready-made rule about the run
+	readable    []*Scorer       // the rules whose values it can read in `scores`
+	checksRun   bool            // it is a ready-made rule about tool calls, cost or timing
 	redactor    *redact.Redactor
 }
 
 // newScorer returns a scorer even with an error, so that those that name it can be checked.
 func (set *Set) newScorer(c config.Scorer) (*Scorer, error) {
-	s := &Scorer{Name: c.Name, Level: c.Level, Config: c, signals: set.signals, redactor: set.Config.Redactor}
+	s := &Scorer{Name: c.Name, Level: c.Level, Config: c, readable: set.readable, redactor: set.Config.Redactor}
 	var scope expr.Scope
-	for _, signal := range s.signals {
-		scope.Scores = append(scope.Scores, signal.Name)
+	for _, rule := range s.readable {
+		scope.Scores = append(scope.Scores, rule.Name)
 	}
 	var whenErr, spansErr, err error
 	if c.When != "" {
@@ -64,35 +64,35 @@ func (set *Set) newScorer(c config.Scorer) (*Scorer, error) {
 		}
 	}
 
-	decisive := []any{c.Level, c.Spans, *c.Pass}
+	versioned := []any{c.Level, c.Spans, *c.Pass} // the settings that Version is a hash of
 	switch {
 	case c.Rule != nil:
 		s.Lane = RulesLane
 		s.rule, err = s.newRule(*c.Rule, scope)
 		err = config.Within("rule", err)
-		decisive = append(decisive, ruleSettings(*c.Rule))
+		versioned = append(versioned, ruleSettings(*c.Rule))
 		if c.Rule.NoPII {
-			decisive = append(decisive, set.Config.Privacy.Patterns)
+			versioned = append(versioned, set.Config.Privacy.Patterns)
 		}
 	case c.Webhook != nil:
 		s.Lane = "webhook-" + c.Name
 		s.webhook, err = newWebhook(*c.Webhook, *c.Pass)
 		err = config.Within("webhook", err)
-		decisive = append(decisive, c.Webhook.URL, c.Webhook.Version)
+		versioned = append(versioned, c.Webhook.URL, c.Webhook.Version)
 	case c.Judge != nil && set.models[c.Judge.Model] != nil:
 		s.Lane, s.Model = "model-"+c.Judge.Model, set.models[c.Judge.Model]
 		if s.Judge, err = judge.New(*c.Judge, s.Model, set.cache, scope, set.Config.Redactor); err == nil {
-			decisive = append(decisive, s.Judge.Fingerprint())
+			versioned = append(versioned, s.Judge.Fingerprint())
 			s.programs = append(s.programs, s.Judge.Programs()...)
 		}
 		err = config.Within("judge", err)
 	}
-	for _, signal := range s.signals {
-		if slices.ContainsFunc(s.programs, func(p *expr.Program) bool { return p.ReadsScore(signal.Name) }) {
-			decisive = append(decisive, signal.Name, signal.Version)
+	for _, rule := range s.readable {
+		if slices.ContainsFunc(s.programs, func(p *expr.Program) bool { return p.ReadsScore(rule.Name) }) {
+			versioned = append(versioned, rule.Name, rule.Version)
 		}
 	}
-	text, _ := json.Marshal(decisive, json.Deterministic(true)) // plain settings always encode
+	text, _ := json.Marshal(versioned, json.Deterministic(true)) // plain settings always encode
 	s.Version = fmt.Sprintf("%.6x", sha256.Sum256(text))
 	if err == nil {
 		err = s.checkExamples()
@@ -145,14 +145,14 @@ func (s *Scorer) NeedsRun() bool {
 	}
 	return slices.ContainsFunc(s.programs, func(p *expr.Program) bool {
 		return slices.ContainsFunc(p.Fields(), func(f string) bool { return !slices.Contains(conversation, f) }) ||
-			slices.ContainsFunc(s.signals, func(rule *Scorer) bool { return p.ReadsScore(rule.Name) && rule.NeedsRun() })
+			slices.ContainsFunc(s.readable, func(rule *Scorer) bool { return p.ReadsScore(rule.Name) && rule.NeedsRun() })
 	})
 }
 
 // withScores fills in v.Scores if the caller has not and one of the programs reads them.
 func (s *Scorer) withScores(v expr.Vars, programs ...*expr.Program) expr.Vars {
 	if v.Scores == nil && slices.ContainsFunc(programs, func(p *expr.Program) bool { return p != nil && p.ReadsScores() }) {
-		v.Scores = values(s.signals, v.Trace)
+		v.Scores = ruleValues(s.readable, v.Trace)
 	}
 	return v
 }
@@ -165,9 +165,9 @@ func (s *Scorer) Eligible(v expr.Vars) (ok bool, why string) {
 	v = s.withScores(v, s.when, s.spans)
 	if s.when != nil {
 		if ok, err := s.when.Bool(v); err != nil {
-			return false, s.tidy(v.Trace.TraceID, fmt.Sprintf("when: %s cannot be decided: %v", s.when, err))
+			return false, s.safeReason(v.Trace.TraceID, fmt.Sprintf("when: %s cannot be decided: %v", s.when, err))
 		} else if !ok {
-			return false, s.tidy(v.Trace.TraceID, "when: "+isFalse(s.when, v))
+			return false, s.safeReason(v.Trace.TraceID, "when: "+isFalse(s.when, v))
 		}
 	}
 	if s.spans != nil {
@@ -221,10 +221,10 @@ func (s *Scorer) scoreOne(ctx context.Context, v expr.Vars) (score trace.Score, 
 		score, err = s.Judge.Score(ctx, v)
 	case s.webhook != nil:
 		score, err = s.webhook.score(ctx, webhookRequest{s.Name, s.Version, s.Level, v.Trace, v.Span})
-		score.Label, score.Reason = s.tidy(v.Trace.TraceID, score.Label), s.tidy(v.Trace.TraceID, score.Reason)
+		score.Label, score.Reason = s.safeReason(v.Trace.TraceID, score.Label), s.safeReason(v.Trace.TraceID, score.Reason)
 	default:
 		score = s.rule(v)
-		score.Reason = s.tidy(v.Trace.TraceID, score.Reason)
+		score.Reason = s.safeReason(v.Trace.TraceID, score.Reason)
 	}
 	return s.finish(score), err
 }
@@ -261,8 +261,8 @@ func unscored(err error) trace.Score {
 	return errored("%v", err)
 }
 
-// tidy redacts a reason, which may quote the trace, and only then cuts it, so that no half of a value is left.
-func (s *Scorer) tidy(traceID, reason string) string {
+// safeReason redacts a reason, which may quote the trace, and only then cuts it, so that no half of a value is left.
+func (s *Scorer) safeReason(traceID, reason string) string {
 	if reason = s.redactor.Text(traceID, reason); len(reason) > maxReason {
 		return strings.ToValidUTF8(reason[:maxReason], "") + "…"
 	}

@@ -28,10 +28,10 @@ type Deps struct {
 type Set struct {
 	Config *compiled.Config // what they were built from
 
-	models  map[string]*model.Model
-	cache   judge.Cache
-	scorers []*Scorer
-	signals []*Scorer // those whose values are in `scores`
+	models   map[string]*model.Model
+	cache    judge.Cache
+	scorers  []*Scorer
+	readable []*Scorer // those whose values are in `scores`
 }
 
 // Build compiles a config that config.Load has read. Its error is config.Faults.
@@ -41,21 +41,21 @@ func Build(cfg *config.Config, deps Deps) (*Set, error) {
 	for name, m := range cfg.Models {
 		if set.models[name], err = model.New(name, m, set.Config.Prices, deps.Judge.Model); err != nil {
 			errs = append(errs, config.Within("models."+name, err))
-			set.models[name], _ = model.New(name, config.Model{Model: "unknown"}, set.Config.Prices, model.Deps{}) // likewise
+			set.models[name], _ = model.New(name, config.Model{Model: "unknown"}, set.Config.Prices, model.Deps{}) // so that its judges are still checked
 		}
 	}
 
-	// The rules in `scores` come first, and each may read those before it, so none can wait for itself.
+	// The readable rules are built first. Each may read only those before it, so there are no cycles.
 	set.scorers = make([]*Scorer, len(cfg.Scorers))
-	for _, signals := range []bool{true, false} {
+	for _, firstPass := range []bool{true, false} {
 		for i, c := range cfg.Scorers {
-			if isSignal(c) != signals {
+			if isReadable(c) != firstPass {
 				continue
 			}
 			set.scorers[i], err = set.newScorer(c)
 			errs = append(errs, config.Within(fmt.Sprintf("scorers[%d]", i), err))
-			if signals {
-				set.signals = append(set.signals, set.scorers[i])
+			if firstPass {
+				set.readable = append(set.readable, set.scorers[i])
 			}
 		}
 	}
@@ -65,7 +65,8 @@ func Build(cfg *config.Config, deps Deps) (*Set, error) {
 	return set, nil
 }
 
-func isSignal(c config.Scorer) bool {
+// isReadable reports whether expressions can read a scorer's value in `scores`.
+func isReadable(c config.Scorer) bool {
 	return c.Rule != nil && c.Level == trace.LevelTrace && c.Sample == nil
 }
 
@@ -73,7 +74,7 @@ func isSignal(c config.Scorer) bool {
 func Scope(cfg *config.Config) expr.Scope {
 	var scope expr.Scope
 	for _, c := range cfg.Scorers {
-		if isSignal(c) {
+		if isReadable(c) {
 			scope.Scores = append(scope.Scores, c.Name)
 		}
 	}
@@ -109,9 +110,9 @@ func (s *Set) Models() []*model.Model {
 }
 
 // RuleScores returns what `scores` holds for t. A rule that gave no value is left out.
-func (s *Set) RuleScores(t *trace.Trace) map[string]float64 { return values(s.signals, t) }
+func (s *Set) RuleScores(t *trace.Trace) map[string]float64 { return ruleValues(s.readable, t) }
 
-func values(rules []*Scorer, t *trace.Trace) map[string]float64 {
+func ruleValues(rules []*Scorer, t *trace.Trace) map[string]float64 {
 	v := expr.Vars{Trace: t, Scores: make(map[string]float64, len(rules))}
 	for _, rule := range rules {
 		if ok, _ := rule.Eligible(v); !ok {

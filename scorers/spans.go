@@ -59,7 +59,7 @@ func (s *Scorer) targets(v expr.Vars, chosen []int) []expr.Vars {
 func (s *Scorer) scoreSpans(ctx context.Context, v expr.Vars) ([]trace.Score, error) {
 	chosen, err := s.choose(v)
 	if err != nil {
-		return []trace.Score{s.finish(errored("%s", s.tidy(v.Trace.TraceID, err.Error())))}, nil
+		return []trace.Score{s.finish(errored("%s", s.safeReason(v.Trace.TraceID, err.Error())))}, nil
 	}
 	targets := s.targets(v, chosen)
 	scores := make([]trace.Score, 1+len(targets))
@@ -89,8 +89,8 @@ func (s *Scorer) scoreSpans(ctx context.Context, v expr.Vars) ([]trace.Score, er
 	return scores, nil
 }
 
-// worst stands for the trace. A failure outranks an error, which may hide one and so outranks a pass.
-// It carries the sum of what the spans' verdicts took.
+// worst gives the trace the score of its worst span: a failure, or else an error, or else the lowest pass.
+// Its tokens and cost are the sum over all the spans.
 func worst(spans []trace.Score) trace.Score {
 	if len(spans) == 0 {
 		return skipped("the trace has no span to score")

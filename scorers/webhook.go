@@ -10,10 +10,10 @@ import (
 	"net/http"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
+	"github.com/cenkalti/backoff/v7"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -50,10 +50,10 @@ type reply struct {
 
 type webhook struct {
 	url, token string
-	off        string
+	off        string // why it cannot be called, if so
 	pass       float64
 	client     *http.Client
-	slots      chan struct{}
+	slots      chan struct{} // holds one item for each request under way
 }
 
 func newWebhook(c config.Webhook, pass float64) (*webhook, error) {
@@ -98,30 +98,18 @@ func (w *webhook) score(ctx context.Context, req webhookRequest) (trace.Score, e
 	case <-ctx.Done():
 		return trace.Score{}, ctx.Err()
 	}
-	for attempt := 1; ; attempt++ {
-		answer, retry, err := w.call(ctx, body)
-		switch {
-		case ctx.Err() != nil:
-			return trace.Score{}, ctx.Err()
-		case err == nil:
-			return w.read(answer, req.Trace), nil
-		case retry == 0 || attempt == webhookAttempts:
-			return errored("%v", err), nil
-		}
-		select {
-		case <-time.After(max(retry, webhookBackoff*time.Duration(attempt))):
-		case <-ctx.Done():
-			return trace.Score{}, ctx.Err()
-		}
+	answer, err := post.Retry(ctx, webhookBackoff, func() ([]byte, error) { return w.call(ctx, body) }, backoff.WithMaxTries(webhookAttempts))
+	if err != nil {
+		return errored("%v", err), ctx.Err()
 	}
+	return w.read(answer, req.Trace), nil
 }
 
-// call makes one attempt. With an error it returns the least wait before another, or zero if that is of no use.
-// Errors leave out the address, which may hold a secret.
-func (w *webhook) call(ctx context.Context, body []byte) (answer []byte, retry time.Duration, err error) {
+// call makes one attempt. Its errors leave out the address, which may hold a secret.
+func (w *webhook) call(ctx context.Context, body []byte) (answer []byte, err error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, w.url, bytes.NewReader(body))
 	if err != nil {
-		return nil, 0, err
+		return nil, backoff.Permanent(err)
 	}
 	req.Header.Set("Content-Type", "application/json")
 	if w.token != "" {
@@ -134,19 +122,19 @@ func (w *webhook) call(ctx context.Context, body []byte) (answer []byte, retry t
 	}
 	switch {
 	case os.IsTimeout(err):
-		return nil, webhookBackoff, fmt.Errorf("the webhook did not answer within %s", w.client.Timeout)
+		return nil, fmt.Errorf("the webhook did not answer within %s", w.client.Timeout)
 	case err != nil:
-		return nil, webhookBackoff, fmt.Errorf("the webhook could not be reached: %w", cmp.Or(errors.Unwrap(err), err))
+		return nil, fmt.Errorf("the webhook could not be reached: %w", cmp.Or(errors.Unwrap(err), err))
 	case resp.StatusCode/100 != 2:
+		err = fmt.Errorf("the webhook answered %d %s", resp.StatusCode, http.StatusText(resp.StatusCode))
 		if resp.StatusCode == http.StatusTooManyRequests || resp.StatusCode >= 500 {
-			seconds, _ := strconv.ParseUint(resp.Header.Get("Retry-After"), 10, 16)
-			retry = min(max(time.Duration(seconds)*time.Second, webhookBackoff), maxRetryAfter)
+			return nil, post.Later(err, resp.Header, maxRetryAfter)
 		}
-		return nil, retry, fmt.Errorf("the webhook answered %d %s", resp.StatusCode, http.StatusText(resp.StatusCode))
+		return nil, backoff.Permanent(err)
 	case len(answer) > maxReply:
-		return nil, 0, errors.New("the webhook's answer is larger than 1 MiB")
+		return nil, backoff.Permanent(errors.New("the webhook's answer is larger than 1 MiB"))
 	}
-	return answer, 0, nil
+	return answer, nil
 }
 
 func (w *webhook) read(answer []byte, t *trace.Trace) trace.Score {

@@ -7,21 +7,20 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net/http"
 	"slices"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/cenkalti/backoff/v7"
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
 	"google.golang.org/genproto/googleapis/rpc/status"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/tracegrade/tracegrade/cmd/tracegrade/client"
 	"github.com/tracegrade/tracegrade/ingest/otlp"
+	"github.com/tracegrade/tracegrade/internal/post"
 	"github.com/tracegrade/tracegrade/trace"
 )
 
@@ -33,6 +32,18 @@ const (
 	// patience is how long one request is retried.
 	patience = 5 * time.Minute
 )
+
+// Service is where the requests go.
+type Service interface {
+	URL() string
+	Send(ctx context.Context, method, path, contentType string, body []byte) (*http.Response, error)
+}
+
+// refusal is an error of Send that is the service's own answer, such as to a wrong token.
+type refusal interface {
+	error
+	StatusCode() int
+}
 
 // Options set up a Sender.
 type Options struct {
@@ -53,16 +64,16 @@ type Result struct {
 
 // Sender is for one goroutine.
 type Sender struct {
-	ctx    context.Context
-	client *client.Client
-	opts   Options
-	group  *errgroup.Group
-	failed context.Context // ends with the first request that fails for good
+	ctx     context.Context
+	service Service
+	opts    Options
+	group   *errgroup.Group
+	failed  context.Context // ends with the first request that fails for good
 
 	spans, logs batch
-	rooted      map[string]bool
-	seldom      rate.Sometimes
-	reached     atomic.Bool
+	rooted      map[string]bool // by trace id, whether its root was added
+	retryNote   rate.Sometimes
+	reached     atomic.Bool // the service has answered once
 
 	mu     sync.Mutex
 	result Result
@@ -75,8 +86,8 @@ type batch struct {
 }
 
 // New returns a Sender that works until ctx ends. It must be closed.
-func New(ctx context.Context, c *client.Client, opts Options) *Sender {
-	s := &Sender{ctx: ctx, client: c, opts: opts, logs: batch{logs: true}, rooted: map[string]bool{}, seldom: rate.Sometimes{Interval: 10 * time.Second}}
+func New(ctx context.Context, service Service, opts Options) *Sender {
+	s := &Sender{ctx: ctx, service: service, opts: opts, logs: batch{logs: true}, rooted: map[string]bool{}, retryNote: rate.Sometimes{Interval: 10 * time.Second}}
 	s.group, s.failed = errgroup.WithContext(ctx)
 	s.group.SetLimit(senders)
 	return s
@@ -152,7 +163,7 @@ func (s *Sender) deliver(b batch) error {
 	}
 	rejected, why, err := otlp.ParseResponse(answer)
 	if err != nil {
-		return fmt.Errorf("%s did not answer as an OTLP receiver does: %w", s.client.URL(), err)
+		return fmt.Errorf("%s did not answer as an OTLP receiver does: %w", s.service.URL(), err)
 	}
 	if rejected > 0 {
 		s.problem(fmt.Sprintf("the service rejected %d spans or log records: %s", rejected, why))
@@ -169,25 +180,11 @@ func (s *Sender) deliver(b batch) error {
 
 // send posts a batch until it is taken, refused for good, or patience runs out.
 func (s *Sender) send(ctx context.Context, b batch) ([]byte, error) {
-	began := time.Now()
-	for pause := 100 * time.Millisecond; ; pause = min(2*pause, 10*time.Second) {
-		answer, err := s.post(ctx, b)
-		later, ok := errors.AsType[*retryLater](err)
-		if !ok || time.Since(began)+later.after > patience {
-			return answer, err
-		}
-		s.seldom.Do(func() { s.opts.Note(fmt.Sprintf("%v (trying again)", err)) })
-		select {
-		case <-ctx.Done():
-			return nil, context.Cause(ctx)
-		case <-time.After(max(later.after, pause) + rand.N(pause)):
-		}
-	}
-}
-
-type retryLater struct {
-	error
-	after time.Duration
+	return post.Retry(ctx, 100*time.Millisecond, func() ([]byte, error) { return s.post(ctx, b) },
+		backoff.WithMaxElapsedTime(patience),
+		backoff.WithNotify(func(err error, _ time.Duration) {
+			s.retryNote.Do(func() { s.opts.Note(fmt.Sprintf("%v (trying again)", err)) })
+		}))
 }
 
 func (s *Sender) post(ctx context.Context, b batch) ([]byte, error) {
@@ -197,7 +194,7 @@ func (s *Sender) post(ctx context.Context, b batch) ([]byte, error) {
 	}
 	attempt, cancel := context.WithTimeout(ctx, attemptTimeout)
 	defer cancel()
-	resp, err := s.client.Send(attempt, http.MethodPost, path, "application/x-protobuf", b.body)
+	resp, err := s.service.Send(attempt, http.MethodPost, path, "application/x-protobuf", b.body)
 	var answer []byte
 	if err == nil {
 		defer resp.Body.Close()
@@ -206,8 +203,8 @@ func (s *Sender) post(ctx context.Context, b batch) ([]byte, error) {
 	}
 	if err != nil {
 		// A service that was there may be restarting. One that never was has the wrong address.
-		if _, refused := errors.AsType[*client.Error](err); !refused && s.reached.Load() && ctx.Err() == nil {
-			return nil, &retryLater{error: err}
+		if _, refused := errors.AsType[refusal](err); refused || !s.reached.Load() {
+			return nil, backoff.Permanent(err)
 		}
 		return nil, err
 	}
@@ -215,20 +212,19 @@ func (s *Sender) post(ctx context.Context, b batch) ([]byte, error) {
 		return answer, nil
 	}
 
-	err = fmt.Errorf("%s%s answered %s%s", s.client.URL(), path, resp.Status, explain(resp, answer))
+	err = fmt.Errorf("%s%s answered %s%s", s.service.URL(), path, resp.Status, explain(resp, answer))
 	switch resp.StatusCode {
 	case http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
-		seconds, _ := strconv.Atoi(resp.Header.Get("Retry-After"))
-		return nil, &retryLater{err, time.Duration(min(seconds, 60)) * time.Second}
+		return nil, post.Later(err, resp.Header, time.Minute)
 	}
-	return nil, err
+	return nil, backoff.Permanent(err)
 }
 
 func explain(resp *http.Response, answer []byte) string {
-	var refusal status.Status
+	var why status.Status
 	switch {
-	case resp.Header.Get("Content-Type") == "application/x-protobuf" && proto.Unmarshal(answer, &refusal) == nil:
-		return ": " + refusal.GetMessage()
+	case resp.Header.Get("Content-Type") == "application/x-protobuf" && proto.Unmarshal(answer, &why) == nil:
+		return ": " + why.GetMessage()
 	case resp.StatusCode == http.StatusForbidden:
 		return ": the token in TRACEGRADE_TOKEN must be an ingest or admin one"
 	case resp.StatusCode == http.StatusNotFound || resp.StatusCode == http.StatusMethodNotAllowed:

@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -11,7 +12,6 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/tracegrade/tracegrade/cmd/tracegrade/client"
 	"github.com/tracegrade/tracegrade/ingest"
 	"github.com/tracegrade/tracegrade/ingest/otlp"
 	"github.com/tracegrade/tracegrade/trace"
@@ -29,15 +29,21 @@ func spans(id, count int, root bool, text string) []trace.Fragment {
 	return otlp.Encode(raw)
 }
 
+type address string
+
+func (a address) URL() string { return string(a) }
+
+func (a address) Send(ctx context.Context, method, path, contentType string, body []byte) (*http.Response, error) {
+	req, _ := http.NewRequestWithContext(ctx, method, a.URL()+path, bytes.NewReader(body))
+	req.Header.Set("Content-Type", contentType)
+	return http.DefaultClient.Do(req)
+}
+
 func run(t *testing.T, handler http.Handler, frags ...[]trace.Fragment) (Result, error) {
 	t.Helper()
 	server := httptest.NewServer(handler)
 	defer server.Close()
-	c, err := client.New(client.Options{URL: server.URL})
-	if err != nil {
-		t.Fatal(err)
-	}
-	s := New(t.Context(), c, Options{Complete: true, Note: func(message string) { t.Log(message) }})
+	s := New(t.Context(), address(server.URL), Options{Complete: true, Note: func(message string) { t.Log(message) }})
 	for _, f := range frags {
 		_ = s.Add(f) // Close gives the error too
 	}

@@ -105,7 +105,7 @@ type Webhook struct {
 	Version string `yaml:"version"`
 }
 
-// Example is a run with a known verdict, which `check` holds the scorer to.
+// Example is a run with a known verdict, on which `check` tests the scorer.
 type Example struct {
 	Name      string            `yaml:"name"`
 	Input     string            `yaml:"input"`

@@ -43,23 +43,23 @@ func Parse(name string, data []byte, checks ...Check) (*Config, error) {
 	for _, check := range checks {
 		errs = append(errs, check(c))
 	}
-	found := withoutEchoes(c.locate(Within("", errors.Join(errs...))), unread)
+	found := withoutFollowOns(c.locate(Within("", errors.Join(errs...))), unread)
 	if err := append(unread, found...).sorted(); err != nil {
 		return nil, err
 	}
 	return c, nil
 }
 
-// withoutEchoes drops the faults that may only follow from a setting that could not be read: those at
+// withoutFollowOns drops the faults that may only be the result of a setting that could not be read: those at
 // or under it, and those about the mapping that holds it.
-func withoutEchoes(faults, unread Faults) Faults {
-	settings, holders := map[string]bool{}, map[string]bool{}
+func withoutFollowOns(faults, unread Faults) Faults {
+	settings, parents := map[string]bool{}, map[string]bool{}
 	for _, f := range unread {
-		settings[f.Path], holders[parent(f.Path)] = true, true
+		settings[f.Path], parents[parent(f.Path)] = true, true
 	}
 	return slices.DeleteFunc(faults, func(f Fault) bool {
 		for path := f.Path; path != ""; path = parent(path) {
-			if settings[path] || holders[f.Path] {
+			if settings[path] || parents[f.Path] {
 				return true
 			}
 		}

@@ -69,7 +69,7 @@ func Compile(source string, scope Scope) (*Program, error) {
 	if err := p.checkScope(checked.NativeRep(), scope); err != nil {
 		return nil, err
 	}
-	if err := checkWords(checked.NativeRep()); err != nil {
+	if err := checkFixedValues(checked.NativeRep()); err != nil {
 		return nil, err
 	}
 	p.facts = facts(checked.NativeRep(), p.lookups, scope)
@@ -125,17 +125,17 @@ func (p *Program) checkScope(tree *ast.AST, scope Scope) error {
 	return nil
 }
 
-// words are all the values of the fields that have only a few.
-var words = map[string][]string{
+// fixedValues are all the values of the fields that have only a few.
+var fixedValues = map[string][]string{
 	"Span.kind":    {trace.KindAgent, trace.KindModel, trace.KindTool, trace.KindRetrieval, trace.KindEmbedding, trace.KindOther},
 	"Message.role": {trace.RoleSystem, trace.RoleUser, trace.RoleAssistant, trace.RoleTool},
 }
 
-// checkWords refuses a comparison that could never match, such as span.kind == "llm".
-func checkWords(tree *ast.AST) error {
+// checkFixedValues refuses a comparison that could never match, such as span.kind == "llm".
+func checkFixedValues(tree *ast.AST) error {
 	for _, e := range ast.MatchDescendants(ast.NavigateAST(tree), ast.KindMatcher(ast.SelectKind)) {
 		field := e.AsSelect().FieldName()
-		known := words[tree.GetType(e.AsSelect().Operand().ID()).TypeName()+"."+field]
+		known := fixedValues[tree.GetType(e.AsSelect().Operand().ID()).TypeName()+"."+field]
 		parent, ok := e.Parent()
 		if known == nil || !ok || !slices.Contains([]string{operators.Equals, operators.NotEquals, operators.In}, parent.AsCall().FunctionName()) {
 			continue

@@ -45,15 +45,15 @@ func (env *environment) describe(issue *cel.Error, tree *cel.Ast) error {
 	return fmt.Errorf("%s (at character %d)", msg, issue.Location.Column()+1)
 }
 
-// elsewhere has CEL's names for what Python and JavaScript call otherwise.
-var elsewhere = map[string]string{
+// celNames has CEL's names for what Python and JavaScript call otherwise.
+var celNames = map[string]string{
 	"len": "size", "length": "size", "any": "exists", "some": "exists", "every": "all", "includes": "contains",
 	"lower": "lowerAscii", "toLowerCase": "lowerAscii", "strip": "trim", "str": "string", "float": "double",
 	"True": "true", "False": "false",
 }
 
 func (env *environment) nameHint(name string, at ast.Expr) string {
-	if ours, ok := elsewhere[name]; ok {
+	if ours, ok := celNames[name]; ok {
 		return fmt.Sprintf("; did you mean %q?", ours)
 	}
 	if at != nil && at.Kind() == ast.CallKind {

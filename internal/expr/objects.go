@@ -15,8 +15,8 @@ import (
 	"github.com/tracegrade/tracegrade/trace"
 )
 
-// orEmpty is the suffix of a hidden twin of input and output. The twin reads as "" where the other
-// of the two has text, which shows that content was recorded.
+// orEmpty is the suffix of hidden fields that let `trace.output == ""` be true. An empty input or output is
+// normally absent. With this suffix it reads as "" if the other one has text, which shows that text was recorded.
 const orEmpty = "@empty"
 
 // uncounted has the counts that are zero when the trace does not show what they count.
@@ -110,14 +110,14 @@ func (o *objects) declareStruct(t reflect.Type) *objectType {
 			}
 		}
 		if content {
-			twin := *field
-			twin.GetFrom = func(obj any) (any, error) {
+			lenient := *field
+			lenient.GetFrom = func(obj any) (any, error) {
 				if !object.fields["input"].IsSet(obj) && !object.fields["output"].IsSet(obj) {
 					return nil, absent
 				}
 				return o.value(read(obj)), nil
 			}
-			object.fields[name+orEmpty] = &twin
+			object.fields[name+orEmpty] = &lenient
 		}
 	}
 	return object

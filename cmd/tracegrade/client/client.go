@@ -100,6 +100,9 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Message }
 
+// StatusCode lets a package that cannot import this one tell an answer from a broken connection.
+func (e *Error) StatusCode() int { return e.Status }
+
 // Call calls a route by its pattern in the API's table, such as "GET /traces/{trace_id}".
 // req is the route's request struct, and the answer is decoded into resp unless that is nil.
 func (c *Client) Call(ctx context.Context, pattern string, req, resp any) error {
