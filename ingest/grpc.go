@@ -33,13 +33,22 @@ func (r *Receiver) GRPCServer(opts ...grpc.ServerOption) *grpc.Server {
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: readTimeout / 2}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
 	}, opts...)...)
-	for service, logs := range map[string]bool{"trace.v1.TraceService": false, "logs.v1.LogsService": true} {
+	type export func(ctx context.Context, receive func(any) error) ([]byte, error)
+	for service, serve := range map[string]export{
+		"trace.v1.TraceService": func(ctx context.Context, receive func(any) error) ([]byte, error) {
+			return r.serveGRPC(ctx, receive, false)
+		},
+		"logs.v1.LogsService": func(ctx context.Context, receive func(any) error) ([]byte, error) {
+			return r.serveGRPC(ctx, receive, true)
+		},
+		"metrics.v1.MetricsService": func(context.Context, func(any) error) ([]byte, error) { return []byte{}, nil }, // see dropMetrics
+	} {
 		server.RegisterService(&grpc.ServiceDesc{
 			ServiceName: "opentelemetry.proto.collector." + service,
 			Methods: []grpc.MethodDesc{{
 				MethodName: "Export",
 				Handler: func(_ any, ctx context.Context, receive func(any) error, _ grpc.UnaryServerInterceptor) (any, error) {
-					return r.serveGRPC(ctx, receive, logs)
+					return serve(ctx, receive)
 				},
 			}},
 		}, nil)

@@ -17,11 +17,12 @@ import (
 	"github.com/tracegrade/tracegrade/ingest/otlp"
 )
 
-// Paths are those that Handler serves. The last is where Langfuse's SDKs send.
-var Paths = []string{"/v1/traces", logsPath, "/api/public/otel/v1/traces"}
+// Paths are those that Handler serves. Langfuse's SDKs send to the ones under /api/public.
+var Paths = []string{"/v1/traces", logsPath, metricsPath, "/api/public/otel/v1/traces", langfuseBatchPath, langfuseScoresPath}
 
 const (
 	logsPath     = "/v1/logs"
+	metricsPath  = "/v1/metrics"
 	typeJSON     = "application/json"
 	typeProtobuf = "application/x-protobuf"
 	// readTimeout keeps a stalled sender from holding its share of the budget.
@@ -32,9 +33,27 @@ const (
 func (r *Receiver) Handler() http.Handler {
 	mux := http.NewServeMux()
 	for _, path := range Paths {
-		mux.HandleFunc("POST "+path, r.serveHTTP)
+		serve := r.serveHTTP
+		switch path {
+		case metricsPath:
+			serve = dropMetrics
+		case langfuseBatchPath, langfuseScoresPath:
+			serve = r.serveLangfuseScores
+		}
+		mux.HandleFunc("POST "+path, serve)
 	}
 	return mux
+}
+
+// dropMetrics accepts the metrics that SDKs send by default, so that they log no error for each export.
+func dropMetrics(w http.ResponseWriter, in *http.Request) {
+	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(readTimeout))
+	_, _ = io.CopyN(io.Discard, in.Body, otlp.MaxRequest)
+	if strings.HasPrefix(in.Header.Get("Content-Type"), typeJSON) {
+		answer(w, http.StatusOK, typeJSON, []byte("{}"))
+	} else {
+		answer(w, http.StatusOK, typeProtobuf, nil)
+	}
 }
 
 func (r *Receiver) serveHTTP(w http.ResponseWriter, in *http.Request) {

@@ -4,7 +4,6 @@ import (
 	"encoding/hex"
 	"math"
 	"slices"
-	"strconv"
 	"time"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -27,18 +26,7 @@ func Encode(raw trace.Raw) []trace.Fragment {
 
 // FeedbackFragment carries feedback to its trace as an evaluation event.
 func FeedbackFragment(traceID string, f trace.Feedback) trace.Fragment {
-	var value string
-	if f.Value != nil {
-		value = strconv.FormatFloat(*f.Value, 'g', -1, 64)
-	}
-	attrs := slices.DeleteFunc(trace.Attrs{
-		{Key: "gen_ai.evaluation.name", Value: f.Name},
-		{Key: "gen_ai.evaluation.score.value", Value: value},
-		{Key: "gen_ai.evaluation.score.label", Value: f.Label},
-		{Key: "gen_ai.evaluation.explanation", Value: f.Comment},
-		{Key: trace.AttrFeedbackSource, Value: f.Source},
-	}, func(a trace.Attr) bool { return a.Value == "" })
-	return encodeRecords(traceID, trace.Record{SpanID: f.SpanID, Time: f.Time, Name: trace.EventEvaluation, Attrs: attrs})
+	return encodeRecords(traceID, f.Record())
 }
 
 // CompleteFragment says that a trace need not wait for a root span.

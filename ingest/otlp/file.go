@@ -17,6 +17,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/tracegrade/tracegrade/ingest/history"
 	"github.com/tracegrade/tracegrade/trace"
 )
 
@@ -38,15 +39,37 @@ func ReadFile(path string, each func([]trace.Fragment) error, problem func(error
 	return Read(path, f, each, problem)
 }
 
-// Read reads traces or logs as OTLP/JSON, JSON Lines or protobuf, gzipped or not. It calls each with
-// the fragments of every request in the file, which each may keep. A bad line or span goes to problem
-// with its place, and reading goes on. The error is each's, or says that the rest of the file cannot
-// be read, or that nothing in it could.
+// Read is Files.Read for a file that is read alone.
 func Read(name string, r io.Reader, each func([]trace.Fragment) error, problem func(error)) error {
-	f := &file{name: name, each: each, problem: problem}
+	files := Files{Each: each, Problem: problem}
+	if err := files.Read(name, r); err != nil {
+		return err
+	}
+	return files.Finish()
+}
+
+// Files reads the files of one command.
+type Files struct {
+	// Each gets the fragments of every request or record, and may keep them.
+	Each func([]trace.Fragment) error
+	// Problem gets each bad line or span with its place, and reading goes on.
+	Problem func(error)
+
+	history history.Reader
+}
+
+const formats = "expected OTLP as JSON, JSON Lines or protobuf, Tempo's or " + history.Formats
+
+// Read reads traces or logs as OTLP, or what package history reads, gzipped or not. The error is Each's,
+// or says that the rest of the file cannot be read, or that nothing in it could.
+func (fs *Files) Read(name string, r io.Reader) error {
+	f := &file{Files: fs, name: name}
 	err := f.read(r)
 	if f.untraced > 0 {
-		problem(fmt.Errorf("%s: %d log records have %w and were left out", name, f.untraced, ErrUntraced))
+		f.Problem(fmt.Errorf("%s: %d log records have %w and were left out", name, f.untraced, ErrUntraced))
+	}
+	if f.unattached > 0 {
+		f.Problem(fmt.Errorf("%s: %d scores or records have %w and were left out", name, f.unattached, ErrUntraced))
 	}
 	switch {
 	case f.stopped != nil:
@@ -54,20 +77,40 @@ func Read(name string, r io.Reader, each func([]trace.Fragment) error, problem f
 	case err != nil:
 		return fmt.Errorf("%s: %w", name, err)
 	case !f.found && f.untraced == 0:
-		return fmt.Errorf("%s: no span or log record could be read; expected OTLP as JSON, JSON Lines or protobuf", name)
+		return fmt.Errorf("%s: no span or log record could be read; %s", name, formats)
 	}
 	return nil
 }
 
-type file struct {
-	name    string
-	each    func([]trace.Fragment) error
-	problem func(error)
+// Finish hands on the scores that had to wait for the spans of all files. Its error is Each's.
+func (fs *Files) Finish() error {
+	raws, err := fs.history.Finish()
+	if err != nil {
+		fs.Problem(err)
+	}
+	return fs.handOn(raws)
+}
 
-	json     transcoder
-	found    bool
-	untraced int
-	stopped  error // by each
+func (fs *Files) handOn(raws []trace.Raw) error {
+	var frags []trace.Fragment
+	for _, raw := range raws {
+		frags = append(frags, Encode(raw)...)
+	}
+	if len(frags) == 0 {
+		return nil
+	}
+	return fs.Each(frags)
+}
+
+type file struct {
+	*Files
+	name string
+
+	json       transcoder
+	found      bool
+	untraced   int   // log records
+	unattached int   // other tools' records
+	stopped    error // by Each
 }
 
 const bufferSize = 256 << 10
@@ -91,6 +134,10 @@ func (f *file) read(r io.Reader) error {
 		return f.readProtobuf(in, f.name, maxDocument+1)
 	case isBinary && len(head) > 4 && head[4] == '\n':
 		return f.readFrames(in)
+	case bytes.HasPrefix(head, []byte("PAR1")):
+		return errors.New(`Parquet is not read; convert it with pandas.read_parquet(…).to_json("runs.jsonl", orient="records", lines=True, date_format="iso", date_unit="us")`)
+	case !isBinary && tableHeader.Match(head):
+		return f.readTable(in, head)
 	}
 	return f.readJSON(in)
 }
@@ -139,7 +186,7 @@ var (
 	nextRequest = regexp.MustCompile(`\n(\{|[ \t]+\{\s*` + requestKey + `)`)
 )
 
-// readJSON cuts the text before each line that starts a request, so that JSON Lines are streamed and
+// readJSON cuts the text before each line that starts a request or a record, so that JSON Lines are streamed and
 // a line that was cut short cannot swallow the next.
 func (f *file) readJSON(in *bufio.Reader) error {
 	var text []byte
@@ -156,7 +203,9 @@ func (f *file) readJSON(in *bufio.Reader) error {
 			if ahead, err = in.Peek(32); len(ahead) > 0 && errors.Is(err, io.EOF) {
 				err = nil
 			}
-			if err == nil && !requestStart.Match(ahead) {
+			// Within one JSON value, a comma would stand between two objects.
+			betweenObjects := bytes.HasPrefix(ahead, []byte("{")) && bytes.HasSuffix(bytes.TrimSpace(text), []byte("}"))
+			if err == nil && !betweenObjects && !requestStart.Match(ahead) {
 				continue
 			}
 		}
@@ -191,7 +240,7 @@ func (f *file) readDocuments(text []byte, line int) error {
 				at, err = int(syntax.ByteOffset), syntax.Err
 			}
 			at = min(at, len(bytes.TrimRight(text, between)))
-			f.problem(fmt.Errorf("%s:%d: not OTLP/JSON: %w", f.name, line+bytes.Count(text[:at], []byte("\n")), err))
+			f.Problem(fmt.Errorf("%s:%d: not OTLP/JSON: %w", f.name, line+bytes.Count(text[:at], []byte("\n")), err))
 			// The next request may start on the very line of the error.
 			skip(max(bytes.LastIndexByte(text[:at], '\n'), 0))
 			resume := nextRequest.FindIndex(text)
@@ -210,12 +259,11 @@ func (f *file) readDocuments(text []byte, line int) error {
 
 func (f *file) deliverDocument(place string, doc document, source []byte) error {
 	switch {
-	case !doc.known:
-		f.problem(fmt.Errorf("%s: %w", place, errForeign))
-		return nil
 	case !utf8.Valid(source):
-		f.problem(fmt.Errorf("%s: the text is not UTF-8; save the file as UTF-8", place))
+		f.Problem(fmt.Errorf("%s: the text is not UTF-8; save the file as UTF-8", place))
 		return nil
+	case !doc.known:
+		return f.deliverRecord(place, string(source))
 	}
 	frags, rejected, err := split(doc.spans, false, maxDocument)
 	if err := f.deliver(place, frags, rejected, err); err != nil {
@@ -225,20 +273,38 @@ func (f *file) deliverDocument(place string, doc document, source []byte) error 
 	return f.deliver(place, frags, rejected, err)
 }
 
+// deliverRecord reads a JSON object that is not OTLP.
+func (f *file) deliverRecord(place, record string) error {
+	raws, errs := f.history.Read(record)
+	for _, err := range errs {
+		switch {
+		case errors.Is(err, history.ErrUnknown):
+			f.Problem(fmt.Errorf("%s: %w, and is %w", place, errForeign, err))
+			return nil
+		case errors.Is(err, history.ErrNoTrace):
+			f.unattached++
+		default:
+			f.Problem(fmt.Errorf("%s: %w", place, err))
+		}
+	}
+	f.found, f.stopped = true, f.handOn(raws)
+	return f.stopped
+}
+
 // deliver hands on the result of split. Its error is each's.
 func (f *file) deliver(place string, frags []trace.Fragment, rejected Rejected, err error) error {
 	if err != nil {
-		f.problem(fmt.Errorf("%s: %w", place, err))
+		f.Problem(fmt.Errorf("%s: %w", place, err))
 	}
 	for _, reason := range rejected.Reasons {
-		f.problem(fmt.Errorf("%s: %s", place, reason))
+		f.Problem(fmt.Errorf("%s: %s", place, reason))
 	}
 	if more := rejected.Count - len(rejected.Reasons); more > 0 {
-		f.problem(fmt.Errorf("%s: and %d more bad spans or log records", place, more))
+		f.Problem(fmt.Errorf("%s: and %d more bad spans or log records", place, more))
 	}
 	f.untraced += rejected.Untraced
 	if len(frags) > 0 {
-		f.found, f.stopped = true, f.each(frags)
+		f.found, f.stopped = true, f.Each(frags)
 	}
 	return f.stopped
 }

@@ -84,9 +84,14 @@ func (t *transcoder) document(data []byte) (doc document, err error) {
 	// SDKs that cut long text leave half a surrogate pair, which must not cost the span.
 	t.in.Reset(bytes.NewBuffer(data), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 	doc.spans, t.failed = t.buf[:0], 0
-	err = t.object(func(key []byte) error {
+	var member func(key []byte) error
+	member = func(key []byte) error {
 		switch string(key) {
-		case "resourcespans":
+		case "trace", "result": // Tempo's and Jaeger's APIs wrap the request
+			if doc.foreign = true; t.in.PeekKind() == '{' && t.in.StackDepth() == 1 {
+				return t.object(member)
+			}
+		case "resourcespans", "batches": // the second is Tempo's name
 			doc.known = true
 			return t.into(&doc.spans, resourceSpans)
 		case "resourcelogs":
@@ -95,7 +100,8 @@ func (t *transcoder) document(data []byte) (doc document, err error) {
 		}
 		doc.foreign = true
 		return t.in.SkipValue()
-	})
+	}
+	err = t.object(member)
 	t.buf, doc.size = doc.spans, int(t.in.InputOffset())
 	return doc, err
 }
@@ -223,9 +229,13 @@ func (t *transcoder) scalar(f field) error {
 	switch word := t.word; f.kind {
 	case kindID:
 		start := t.begin(f.num)
-		t.buf, err = hex.AppendDecode(t.buf, word)
+		if bytes.HasSuffix(word, []byte("=")) { // as stock protobuf printers write ids, which are always padded
+			t.buf, err = base64.StdEncoding.AppendDecode(t.buf, word)
+		} else {
+			t.buf, err = hex.AppendDecode(t.buf, word)
+		}
 		t.end(start)
-		return t.unless(err, "hex, two digits a byte (not base64)")
+		return t.unless(err, "hex, two digits a byte, or base64")
 	case kindBytes:
 		start := t.begin(f.num)
 		t.buf, err = base64.StdEncoding.AppendDecode(t.buf, word)

@@ -202,7 +202,7 @@ func TestABadSpanIsRejectedAlone(t *testing.T) {
 	for bad, reason := range map[string]string{
 		`{"spanId":"00000000000000ff"}`:                         "the trace id is missing",
 		`{"traceId":"abcd","spanId":"00000000000000ff"}`:        "the trace id has 2 bytes, not 16",
-		`{"traceId":"CvdlGRbNQ92ESOshHIAxnA=="}`:                "traceId must be hex",
+		`{"traceId":"not-an-id"}`:                               "traceId must be hex",
 		spanJSON(0, ""):                                         "the span id is missing or all zeros",
 		spanJSON(9, `,"parentSpanId":"ab"`):                     "the parent span id has 1 bytes",
 		spanJSON(9, `,"startTimeUnixNano":"2026-01-01"`):        "startTimeUnixNano must be whole nanoseconds",

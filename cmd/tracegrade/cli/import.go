@@ -19,8 +19,9 @@ import (
 func importCommands() []*cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "import FILE...",
-		Short: "Send OTLP files to the service",
-		Long: `Send OTLP traces or logs to the service: JSON, JSON Lines or protobuf, gzipped or not.
+		Short: "Send files of traces to the service",
+		Long: `Send traces to the service: OTLP as JSON, JSON Lines or protobuf, Tempo's and Jaeger's downloads,
+the Python SDK's span dumps, and the exports of Langfuse, Phoenix, LangSmith and MLflow, gzipped or not.
 The name - is standard input. Importing a file again changes nothing.
 
 A bad line, span or file is reported with its place, and the rest is sent. The exit status
@@ -37,13 +38,7 @@ is 0 only when everything was stored, and 2 otherwise.`,
 		}
 		run := importRun{cmd: cmd, bar: byteBar(cmd.ErrOrStderr(), total)}
 		sender := importer.New(cmd.Context(), c, importer.Options{Complete: *wait, Note: run.note})
-		for _, path := range paths {
-			if err := run.file(path, sender); sender.Err() != nil {
-				break
-			} else if err != nil {
-				run.problem(err)
-			}
-		}
+		run.files(paths, sender)
 		sent, err := sender.Close()
 		_ = run.bar.Exit()
 		_ = run.bar.Clear()
@@ -116,20 +111,36 @@ type importRun struct {
 	mu       sync.Mutex // for standard error
 }
 
-func (r *importRun) file(path string, sender *importer.Sender) error {
-	name, in := "standard input", r.cmd.InOrStdin()
-	if path != "-" {
-		f, err := os.Open(path)
-		if err != nil {
-			return err
+// files reads them all, unless the sender fails.
+func (r *importRun) files(paths []string, sender *importer.Sender) {
+	files := otlp.Files{Each: sender.Add, Problem: r.problem}
+	for _, path := range paths {
+		err := withInput(r.cmd, path, func(name string, in io.Reader) error {
+			if !isTerminal(r.cmd.ErrOrStderr()) {
+				r.note("Importing " + name)
+			}
+			return files.Read(name, io.TeeReader(in, counter{r.bar}))
+		})
+		if sender.Err() != nil {
+			return
+		} else if err != nil {
+			r.problem(err)
 		}
-		defer f.Close()
-		name, in = path, f
 	}
-	if !isTerminal(r.cmd.ErrOrStderr()) {
-		r.note("Importing " + name)
+	_ = files.Finish() // only the sender can fail it, and Close says so
+}
+
+// withInput calls read with the file at path, or with standard input for "-".
+func withInput(cmd *cobra.Command, path string, read func(name string, in io.Reader) error) error {
+	if path == "-" {
+		return read("standard input", cmd.InOrStdin())
 	}
-	return otlp.Read(name, io.TeeReader(in, counter{r.bar}), sender.Add, r.problem)
+	f, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	return read(path, f)
 }
 
 func (r *importRun) problem(err error) {

@@ -28,8 +28,8 @@ import (
 func scoreCommands() []*cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "score FILE...",
-		Short: "Score OTLP files with no server, and print a JSON line for each trace",
-		Long: "Score the traces in OTLP files (JSON, JSON Lines or protobuf, gzipped or not; - is standard input).\n" +
+		Short: "Score files of traces with no server, and print a JSON line for each trace",
+		Long: "Score the traces in any files that `import` reads (- is standard input).\n" +
 			"Spans and log records are joined across files. There is no sampling: every judge reads every\n" +
 			"eligible trace, so see the cost first with --dry-run. With no config, a few free rules apply.",
 		Args: cobra.MinimumNArgs(1),
@@ -48,10 +48,8 @@ func scoreCommands() []*cobra.Command {
 		if run.scorers, err = chooseScorers(set, *only); err != nil {
 			return err
 		}
-		batch, problems := offline.NewBatch(set.Config.Normalizer), 0
-		for _, name := range files {
-			problems += run.read(cmd, batch, name)
-		}
+		batch := offline.NewBatch(set.Config.Normalizer)
+		problems := run.read(cmd, batch, files)
 		if err := cmd.Context().Err(); err != nil {
 			return err
 		}
@@ -124,7 +122,7 @@ type scoreRun struct {
 }
 
 // read returns the number of problems, each of which it has reported.
-func (r *scoreRun) read(cmd *cobra.Command, batch *offline.Batch, name string) (problems int) {
+func (r *scoreRun) read(cmd *cobra.Command, batch *offline.Batch, paths []string) (problems int) {
 	report := func(err error) {
 		fmt.Fprintln(r.log, printable(err.Error()))
 		if !errors.Is(err, otlp.ErrUntraced) {
@@ -135,13 +133,13 @@ func (r *scoreRun) read(cmd *cobra.Command, batch *offline.Batch, name string) (
 		batch.Add(frags)
 		return cmd.Context().Err()
 	}
-	var err error
-	if name == "-" {
-		err = otlp.Read("standard input", cmd.InOrStdin(), add, report)
-	} else {
-		err = otlp.ReadFile(name, add, report)
+	files := otlp.Files{Each: add, Problem: report}
+	for _, path := range paths {
+		if err := withInput(cmd, path, files.Read); err != nil {
+			report(err)
+		}
 	}
-	if err != nil {
+	if err := files.Finish(); err != nil {
 		report(err)
 	}
 	return problems
