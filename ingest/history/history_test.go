@@ -147,6 +147,9 @@ func TestATableAsASpreadsheetSavesIt(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	for i, column := range rows[0] {
+		rows[0][i] = strings.ToUpper(column)
+	}
 	for _, separator := range ",;\t" {
 		text := bytes.NewBufferString("\ufeffSpans of Monday\r\n\r\n")
 		w := csv.NewWriter(text)
@@ -156,6 +159,11 @@ func TestATableAsASpreadsheetSavesIt(t *testing.T) {
 		}
 		check(t, scripted(), text.String())
 	}
+}
+
+func TestJSONAsPythonWritesIt(t *testing.T) {
+	check(t, scripted(), strings.ReplaceAll(file(t, "phoenix-table.jsonl"), `":null,"attributes.`, `": NaN,"attributes.`))
+	check(t, scripted(), strings.NewReplacer(`Z"`, `+0000"`, `"Oslo"`, `"\u004fslo"`).Replace(file(t, "langsmith-runs.jsonl")))
 }
 
 func TestLangSmithRunsInsideTheirParent(t *testing.T) {

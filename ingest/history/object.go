@@ -10,6 +10,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
 	"github.com/tracegrade/tracegrade/trace"
@@ -27,7 +28,7 @@ func objectOf(v gjson.Result) object {
 	o := object{source: unpacked(v), members: map[string]gjson.Result{}}
 	if o.source.IsObject() {
 		for key, value := range o.source.All() {
-			if textOf(value) != "" {
+			if value.Type != gjson.Null && value.Raw != `""` {
 				o.members[snakeCase(key.Str)] = value
 			}
 		}
@@ -115,8 +116,9 @@ func textOf(v gjson.Result) string {
 	if v.Type == gjson.String || v.Type == gjson.Null {
 		return v.Str
 	}
-	if v.Type == gjson.JSON && strings.Contains(v.Raw, "\n") { // from an indented file
-		return v.Get("@ugly").Raw
+	// Indentation and \u escapes belong to the file, and not to the value.
+	if plain, err := jsontext.AppendFormat(nil, v.Raw, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)); err == nil {
+		return string(plain)
 	}
 	return v.Raw
 }
@@ -144,7 +146,7 @@ func timeOf(v gjson.Result) time.Time {
 		}
 		return time.Unix(0, count).UTC()
 	}
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05"} {
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05Z07", "2006-01-02T15:04:05 UTC", "2006-01-02T15:04:05"} {
 		if t, err := time.Parse(layout, strings.Replace(text, " ", "T", 1)); err == nil {
 			return t.UTC()
 		}

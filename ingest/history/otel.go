@@ -36,7 +36,11 @@ func readSpan(o object) (string, trace.RawSpan) {
 		span.Resource = resource.attrs("") // as older SDKs print it
 	}
 	for column, cell := range o.source.All() { // Phoenix's table has a column for each attribute
-		if key, ok := strings.CutPrefix(column.Str, "attributes."); ok {
+		name := column.Str
+		if !strings.HasPrefix(name, "attributes.") { // unless the header's letter case was changed, a key keeps its own
+			name = strings.ToLower(name)
+		}
+		if key, ok := strings.CutPrefix(name, "attributes."); ok {
 			if converted := dialect.FromPython(cell.Str); converted != cell.Str && !strings.HasSuffix(key, ".value") {
 				cell = gjson.Parse(converted)
 			}

@@ -229,7 +229,7 @@ func (f *file) readDocuments(text []byte, line int) error {
 		line += bytes.Count(text[:n], []byte("\n"))
 		text = text[n:]
 	}
-	for {
+	for mended := false; ; {
 		if skip(len(text) - len(bytes.TrimLeft(text, between))); len(text) == 0 {
 			return nil
 		}
@@ -238,6 +238,10 @@ func (f *file) readDocuments(text []byte, line int) error {
 			at := doc.size
 			if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 				at, err = int(syntax.ByteOffset), syntax.Err
+			}
+			if rest := text[min(at, len(text)):]; !mended && bytes.HasPrefix(rest, []byte("NaN")) {
+				text, mended = append(text[:at:at], withoutNaN(rest)...), true
+				continue
 			}
 			at = min(at, len(bytes.TrimRight(text, between)))
 			f.Problem(fmt.Errorf("%s:%d: not OTLP/JSON: %w", f.name, line+bytes.Count(text[:at], []byte("\n")), err))
@@ -255,6 +259,18 @@ func (f *file) readDocuments(text []byte, line int) error {
 		}
 		skip(doc.size)
 	}
+}
+
+var stringOrNaN = regexp.MustCompile(`"(?:[^"\\\n]|\\.)*"|NaN`)
+
+// withoutNaN puts null for the NaN that Python writes for a dataframe's empty cells.
+func withoutNaN(text []byte) []byte {
+	return stringOrNaN.ReplaceAllFunc(text, func(match []byte) []byte {
+		if match[0] == '"' {
+			return match
+		}
+		return []byte("null")
+	})
 }
 
 func (f *file) deliverDocument(place string, doc document, source []byte) error {

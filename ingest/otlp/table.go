@@ -25,6 +25,7 @@ func (f *file) readTable(in *bufio.Reader, head []byte) error {
 	header := tableHeader.FindSubmatch(head)
 	rows := csv.NewReader(in)
 	rows.Comma, rows.FieldsPerRecord, rows.ReuseRecord = rune(header[2][0]), -1, true
+	rows.TrimLeadingSpace = rows.Comma != '\t'
 	titleLines := bytes.Count(header[1], []byte("\n"))
 	if _, err := in.Discard(len(header[1])); err != nil {
 		return err
