@@ -19,7 +19,8 @@ import (
 // Slice is embedded in requests for figures. With no since it covers the last 24 hours.
 type Slice struct {
 	request.Period
-	By string `json:"by,omitzero" doc:"A field to group by, such as version, agent, model, user_id or attributes.KEY."`
+	trace.Scope
+	By string `json:"by,omitzero" doc:"A field to group by, such as version, agent, model, user_id or attributes.KEY, or two with a comma between."`
 }
 
 func (s Slice) resolve(now time.Time) (trace.Period, store.Dimension, error) {
@@ -48,6 +49,7 @@ type ReportRequest struct {
 // Report is the quality of the traces of a period.
 type Report struct {
 	trace.Period
+	Scope      trace.Scope    `json:"scope,omitzero"`
 	By         string         `json:"by,omitzero"`
 	Scorers    []ScorerReport `json:"scorers" doc:"The current version of every scorer in the config."`
 	Earlier    []ScorerReport `json:"earlier_versions" doc:"Other versions, and removed scorers, with traces in the period. The latest come first."`
@@ -68,6 +70,7 @@ type ScorerReport struct {
 	Latest       time.Time       `json:"latest,omitzero" doc:"The start of its latest trace."`
 	Spend        rates.Spend     `json:"spend"`
 	Strata       []rates.Stratum `json:"strata"`
+	Choices      []rates.Choice  `json:"choices,omitempty" doc:"How often a judge made each of its choices, the commonest first."`
 	Groups       []GroupQuality  `json:"groups,omitempty"`
 }
 
@@ -92,7 +95,7 @@ func (rep *Reporter) Report(ctx context.Context, req ReportRequest) (Report, err
 	if req.Parts != "" && req.Parts != PartScorers && req.Parts != PartRuns {
 		return Report{}, request.Invalidf("parts must be %s or %s, not %q", PartScorers, PartRuns, req.Parts)
 	}
-	report := Report{Period: period, By: req.By}
+	report := Report{Period: period, Scope: req.Scope, By: req.By}
 	group, groupCtx := errgroup.WithContext(ctx)
 	if req.Parts != PartRuns {
 		group.Go(func() error { return rep.reportScorers(groupCtx, &report, req.Scorer, by) })
@@ -112,7 +115,7 @@ func (rep *Reporter) Report(ctx context.Context, req ReportRequest) (Report, err
 
 func (rep *Reporter) reportScorers(ctx context.Context, report *Report, only string, by store.Dimension) error {
 	set := rep.Scorers()
-	query := store.RateQuery{Period: report.Period, By: by}
+	query := store.RateQuery{Period: report.Period, Scope: report.Scope, By: by}
 	if only != "" {
 		query.Versions = map[string]string{only: ""}
 	}
@@ -138,7 +141,7 @@ func (rep *Reporter) reportScorers(ctx context.Context, report *Report, only str
 	for _, total := range rates.Totals(groups) {
 		var pairs []store.Pair
 		if labelCounts[total.Scorer] > 0 {
-			if pairs, err = rep.Store.Pairs(ctx, store.VerdictQuery{Period: report.Period, Scorer: total.Scorer, Version: total.Version, By: by}); err != nil {
+			if pairs, err = rep.Store.Pairs(ctx, store.VerdictQuery{Period: report.Period, Scope: report.Scope, Scorer: total.Scorer, Version: total.Version, By: by}); err != nil {
 				return err
 			}
 		}
@@ -161,7 +164,7 @@ func newScorerReport(total rates.Rate, groups []rates.Rate, pairs []store.Pair) 
 	sample := randomPairs(total.Estimate, pairs)
 	r := ScorerReport{
 		Name: total.Scorer, Version: total.Version, Quality: Quality{total.Estimate, correct(total.Estimate, sample)},
-		Filtered: total.Filtered, Labels: len(pairs), Latest: total.Latest, Spend: total.Spend, Strata: total.Strata,
+		Filtered: total.Filtered, Labels: len(pairs), Latest: total.Latest, Spend: total.Spend, Strata: total.Strata, Choices: total.Choices(),
 	}
 	if total.FailRate != nil {
 		r.FlatFailures = new(*total.FailRate * float64(total.Scored))

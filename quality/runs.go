@@ -32,13 +32,13 @@ func (rep *Reporter) reportRuns(ctx context.Context, report *Report, reviews str
 	if err != nil {
 		return err
 	}
-	total, err := rep.runReports(ctx, store.RunQuery{Period: report.Period}, reviewer)
+	total, err := rep.runReports(ctx, store.RunQuery{Period: report.Period, Scope: report.Scope}, reviewer)
 	if err != nil || len(total) == 0 {
 		return err
 	}
 	report.Runs = &total[0]
 	if report.By != "" {
-		report.Groups, err = rep.runReports(ctx, store.RunQuery{Period: report.Period, By: by}, reviewer)
+		report.Groups, err = rep.runReports(ctx, store.RunQuery{Period: report.Period, Scope: report.Scope, By: by}, reviewer)
 	}
 	return err
 }
@@ -68,10 +68,10 @@ func (rep *Reporter) runReports(ctx context.Context, q store.RunQuery, reviewer 
 	var pairs []store.Pair
 	if reviewer != nil && len(metrics) > 0 {
 		versions := map[string]string{reviewer.Name: reviewer.Version}
-		if reviews, err = rates.Read(ctx, rep.Store, store.RateQuery{Period: q.Period, Versions: versions, By: q.By, Implicit: true}); err != nil {
+		if reviews, err = rates.Read(ctx, rep.Store, store.RateQuery{Period: q.Period, Scope: q.Scope, Versions: versions, By: q.By, Implicit: true}); err != nil {
 			return nil, err
 		}
-		if pairs, err = rep.Store.Pairs(ctx, store.VerdictQuery{Period: q.Period, Scorer: reviewer.Name, Version: reviewer.Version, By: q.By, Implicit: true}); err != nil {
+		if pairs, err = rep.Store.Pairs(ctx, store.VerdictQuery{Period: q.Period, Scope: q.Scope, Scorer: reviewer.Name, Version: reviewer.Version, By: q.By, Implicit: true}); err != nil {
 			return nil, err
 		}
 	}

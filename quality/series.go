@@ -53,7 +53,7 @@ func (rep *Reporter) RateSeries(ctx context.Context, req RateSeriesRequest) (Ser
 	if err != nil {
 		return Series[RatePoint]{}, err
 	}
-	query := store.RateQuery{Period: q.Period, By: q.By, Step: q.Step}
+	query := store.RateQuery{Period: q.Period, Scope: q.Scope, By: q.By, Step: q.Step}
 	if req.Scorer != "" {
 		query.Versions = map[string]string{req.Scorer: ""}
 	}
@@ -85,6 +85,7 @@ func (rep *Reporter) RunSeries(ctx context.Context, req SeriesRequest) (Series[r
 
 func (rep *Reporter) seriesQuery(ctx context.Context, req SeriesRequest) (q store.RunQuery, err error) {
 	now := time.Now()
+	q.Scope = req.Scope
 	if q.Period, q.By, err = req.resolve(now); err != nil {
 		return q, err
 	}

@@ -87,6 +87,7 @@ type Pair struct {
 // VerdictQuery chooses the verdicts of one version of a scorer.
 type VerdictQuery struct {
 	trace.Period
+	Scope           trace.Scope
 	Scorer, Version string
 	By              Dimension
 	Implicit        bool // see RateQuery
@@ -95,13 +96,13 @@ type VerdictQuery struct {
 func (q VerdictQuery) where(values params) string {
 	values["scorer"], values["version"] = q.Scorer, q.Version
 	return ` WHERE scorer = {scorer:String} AND version = {version:String} AND target = '' AND status = 'ok' AND ` +
-		startsIn(q.Period, values) + onlyImplicit(q.Implicit, q.Period, values)
+		startsIn(q.Period, values) + scopeInScores(q.Scope, values) + onlyImplicit(q.Implicit, q.Period, values)
 }
 
 // Pairs returns the verdicts that have a label, the latest labels first. Reason is set where they disagree.
 func (s *Store) Pairs(ctx context.Context, q VerdictQuery) ([]Pair, error) {
 	values := params{}
-	group, join := q.By.inScores(q.Period, values)
+	group, join := q.By.inScores(q.Period, q.Scope, values)
 	return collect(ctx, s, `
 		SELECT trace_id, scorer_passed, if(scorer_passed = label_passed, '', reason), label_passed, label_comment, label_random, probability, grp
 		FROM (

@@ -21,14 +21,15 @@ func onlyImplicit(only bool, p trace.Period, values params) string {
 	if !only {
 		return ``
 	}
-	return ` AND trace_id NOT IN (SELECT trace_id` + currentTraces(p, values) + ` AND NOT ` + runImplicit + `)`
+	return ` AND trace_id NOT IN (SELECT trace_id` + currentTraces(p, trace.Scope{}, values) + ` AND NOT ` + runImplicit + `)`
 }
 
 // RunQuery chooses and groups runs.
 type RunQuery struct {
 	trace.Period
-	By   Dimension
-	Step time.Duration // a group for each step of trace time; zero for none
+	Scope trace.Scope
+	By    Dimension
+	Step  time.Duration // a group for each step of trace time; zero for none
 }
 
 // RunSums are the facts of a group of runs. None of them is sampled.
@@ -73,7 +74,7 @@ type Spread struct{ Squares, TimesCalls float64 }
 func (s *Store) RunSums(ctx context.Context, q RunQuery) ([]RunSums, error) {
 	values := params{}
 	query := `
-		SELECT ` + q.By.inTraces(q.Period, values) + ` AS grp, ` + stepStart(q.Step) + ` AS step,
+		SELECT ` + q.By.inTraces(q.Period, q.Scope, values) + ` AS grp, ` + stepStart(q.Step) + ` AS step,
 			toInt64(count()) AS runs, toInt64(countIf(` + runAborted + `)) AS aborted, toInt64(countIf(` + runFailed + `)) AS failed,
 			toInt64(countIf(timed_out)), toInt64(countIf(` + runImplicit + `)) AS implicit, runs - aborted - failed - implicit,
 			toInt64(sum(tool_call_count)), toFloat64(sum(tool_call_count * tool_call_count)),
@@ -82,7 +83,7 @@ func (s *Store) RunSums(ctx context.Context, q RunQuery) ([]RunSums, error) {
 			if(priced > 0, (quantilesDeterministic(0.5, 0.95)(cost_usd, cityHash64(arrived, duration_ms) AS draw) AS costs)[1], NULL), if(priced > 0, costs[2], NULL),
 			(quantilesDeterministic(0.5, 0.95)(duration_ms, draw) AS durations)[1], durations[2],
 			avg(duration_ms), avg(model_ms), avg(tool_ms), avg(wait_ms)` +
-		currentTraces(q.Period, values) + `
+		currentTraces(q.Period, q.Scope, values) + `
 		GROUP BY grp, step HAVING count() > 0 ORDER BY grp, step`
 	return collect(ctx, s, query, values, func(m *RunSums) []any {
 		return []any{

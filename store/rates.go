@@ -12,6 +12,7 @@ import (
 // RateQuery chooses and groups scores.
 type RateQuery struct {
 	trace.Period
+	Scope trace.Scope
 	// Versions maps the scorers to read to a version, or to "" for all of theirs. Nil reads every scorer.
 	Versions map[string]string
 	By       Dimension
@@ -37,6 +38,7 @@ type RateSum struct {
 	Stratum string
 	Status  trace.Status
 	Passed  bool
+	Choice  string // of a judge that has choices
 
 	Count                                 int64
 	Weights, WeightSquares, Probabilities float64
@@ -44,8 +46,7 @@ type RateSum struct {
 	Tokens                                int64
 	CostUSD                               float64
 	Latest                                time.Time // the start of the latest trace
-
-	firstArrival, lastArrival time.Time
+	FirstArrival, LastArrival             time.Time
 }
 
 // readRateSums reads from the table those of a query's sums that also meet a condition.
@@ -54,21 +55,21 @@ func (s *Store) readRateSums(ctx context.Context, q RateQuery, where string, val
 		where += ` AND scorer IN {scorers:Array(String)}`
 		values["scorers"] = slices.AppendSeq([]string{}, maps.Keys(q.Versions))
 	}
-	group, join := q.By.inScores(q.Period, values)
+	group, join := q.By.inScores(q.Period, q.Scope, values)
 	sums, err := collect(ctx, s, `
-		SELECT scorer, version, `+group+` AS grp, `+stepStart(q.Step)+` AS step, stratum, status, ifNull(passed, false) AS pass,
+		SELECT scorer, version, `+group+` AS grp, `+stepStart(q.Step)+` AS step, stratum, status, ifNull(passed, false) AS pass, if(judge_model = '', '', label) AS choice,
 			toInt64(count()), sum(1 / probability AS w), sum(w * w), sum(probability),
 			sum(ifNull(value, 0) AS v), sum(v * v), sum(v * w), sum(input_tokens + output_tokens), sum(ifNull(cost_usd, 0)),
 			max(start), min(arrived), max(arrived)
 		FROM scores FINAL`+join+`
-		WHERE target = '' AND `+where+` AND `+startsIn(q.Period, values)+onlyImplicit(q.Implicit, q.Period, values)+`
-		GROUP BY scorer, version, grp, step, stratum, status, pass`, values,
+		WHERE target = '' AND `+where+` AND `+startsIn(q.Period, values)+scopeInScores(q.Scope, values)+onlyImplicit(q.Implicit, q.Period, values)+`
+		GROUP BY scorer, version, grp, step, stratum, status, pass, choice`, values,
 		func(c *RateSum) []any {
 			return []any{
-				&c.Scorer, &c.Version, &c.Group, (*stepTime)(&c.Time), &c.Stratum, (*string)(&c.Status), &c.Passed,
+				&c.Scorer, &c.Version, &c.Group, (*stepTime)(&c.Time), &c.Stratum, (*string)(&c.Status), &c.Passed, &c.Choice,
 				&c.Count, &c.Weights, &c.WeightSquares, &c.Probabilities,
 				&c.Values, &c.ValueSquares, &c.WeightedValues, &c.Tokens, &c.CostUSD,
-				&c.Latest, &c.firstArrival, &c.lastArrival,
+				&c.Latest, &c.FirstArrival, &c.LastArrival,
 			}
 		})
 	return slices.DeleteFunc(sums, func(c RateSum) bool { return !q.wants(c.Scorer, c.Version) }), err

@@ -13,6 +13,7 @@ import (
 const (
 	// maxCachedSums holds the cache to about 50 MB.
 	maxCachedSums = 200_000
+	maxCachedKeys = 64
 	removalKey    = "scores/removed"
 )
 
@@ -23,7 +24,12 @@ type rateCache struct {
 	mu      sync.Mutex
 	checked time.Time // by the store's clock
 	removal time.Time
-	by      map[Dimension]*cachedHours
+	by      map[cacheKey]*cachedHours
+}
+
+type cacheKey struct {
+	by    Dimension
+	scope trace.Scope
 }
 
 // cachedHours has the sums of every hour from `from` on, except those in `changed`.
@@ -61,12 +67,16 @@ func (c *rateCache) wholeHours(ctx context.Context, s *Store, q RateQuery, whole
 	if err := c.findChanges(ctx, s); err != nil {
 		return nil, err
 	}
-	hours := c.by[q.By]
+	key := cacheKey{q.By, q.Scope}
+	hours := c.by[key]
 	if hours == nil {
+		if len(c.by) >= maxCachedKeys {
+			clear(c.by)
+		}
 		hours = &cachedHours{from: time.Unix(maxUnix, 0), sums: map[uint32][]RateSum{}, changed: map[uint32]bool{}}
-		c.by[q.By] = hours
+		c.by[key] = hours
 	}
-	if err := hours.load(ctx, s, q.By, whole.Since); err != nil {
+	if err := hours.load(ctx, s, key, whole.Since); err != nil {
 		return nil, err
 	}
 
@@ -87,7 +97,7 @@ func (c *rateCache) wholeHours(ctx context.Context, s *Store, q RateQuery, whole
 		}
 	}
 	if size > maxCachedSums/len(c.by) {
-		delete(c.by, q.By)
+		delete(c.by, key)
 	}
 	return sums, nil
 }
@@ -100,7 +110,7 @@ func (c *rateCache) findChanges(ctx context.Context, s *Store) error {
 		return err
 	}
 	if c.by == nil || !removal.Equal(c.removal) || now.Before(c.checked) {
-		c.by, c.removal, c.checked = map[Dimension]*cachedHours{}, removal, now
+		c.by, c.removal, c.checked = map[cacheKey]*cachedHours{}, removal, now
 		return nil
 	}
 
@@ -127,7 +137,7 @@ func (c *rateCache) findChanges(ctx context.Context, s *Store) error {
 			}
 			for hour, sums := range hours.sums {
 				if slices.ContainsFunc(sums, func(sum RateSum) bool {
-					return !sum.lastArrival.Before(ch.first) && !sum.firstArrival.After(ch.last)
+					return !sum.LastArrival.Before(ch.first) && !sum.FirstArrival.After(ch.last)
 				}) {
 					hours.changed[hour] = true
 				}
@@ -139,7 +149,7 @@ func (c *rateCache) findChanges(ctx context.Context, s *Store) error {
 }
 
 // load reads the hours from since on that are missing or changed.
-func (h *cachedHours) load(ctx context.Context, s *Store, by Dimension, since time.Time) error {
+func (h *cachedHours) load(ctx context.Context, s *Store, key cacheKey, since time.Time) error {
 	changed := []uint32{}
 	for hour := range h.changed {
 		if int64(hour) >= since.Unix() {
@@ -149,7 +159,7 @@ func (h *cachedHours) load(ctx context.Context, s *Store, by Dimension, since ti
 	if len(changed) == 0 && !since.Before(h.from) {
 		return nil
 	}
-	sums, err := s.readRateSums(ctx, RateQuery{Period: trace.Period{Since: since}, By: by, Step: time.Hour},
+	sums, err := s.readRateSums(ctx, RateQuery{Period: trace.Period{Since: since}, By: key.by, Scope: key.scope, Step: time.Hour},
 		`(start < toDateTime({from:UInt32}) OR toStartOfHour(start) IN CAST({changed:Array(UInt32)}, 'Array(DateTime)'))`,
 		params{"from": max(0, h.from.Unix()), "changed": changed})
 	if err != nil {

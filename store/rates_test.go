@@ -83,15 +83,19 @@ func TestRates(t *testing.T) {
 		query store.RateQuery
 		want  []string
 	}{
-		"every version": {store.RateQuery{}, []string{"v0//00 0 of 1 none", "v1//00 18 of 50 0.263"}},
-		"no scorer":     {store.RateQuery{Versions: map[string]string{}}, nil},
-		"by version":    {by("version"), []string{"v1/1.0/00 8 of 40 0.400", "v1/2.0/00 10 of 10 0.000"}},
-		"by user":       {by("trace.user_id"), []string{"v1/ann/00 8 of 40 0.400", "v1/bo/00 10 of 10 0.000"}},
-		"by attribute":  {by("attributes." + hostile), []string{"v1//00 10 of 10 0.000", "v1/gold/00 8 of 40 0.400"}},
-		"by hour":       {store.RateQuery{Versions: current, Step: time.Hour}, []string{"v1//12 8 of 40 0.400", "v1//13 10 of 10 0.000"}},
-		"since":         {store.RateQuery{Period: trace.Period{Since: next.Start}}, []string{"v1//00 10 of 10 0.000"}},
-		"until":         {store.RateQuery{Versions: current, Period: trace.Period{Until: next.Start}}, []string{"v1//00 8 of 40 0.400"}},
-		"implicit":      {store.RateQuery{Versions: current, Implicit: true}, []string{"v1//00 8 of 40 0.400"}},
+		"every version":         {store.RateQuery{}, []string{"v0//00 0 of 1 none", "v1//00 18 of 50 0.263"}},
+		"no scorer":             {store.RateQuery{Versions: map[string]string{}}, nil},
+		"by version":            {by("version"), []string{"v1/1.0/00 8 of 40 0.400", "v1/2.0/00 10 of 10 0.000"}},
+		"by user":               {by("trace.user_id"), []string{"v1/ann/00 8 of 40 0.400", "v1/bo/00 10 of 10 0.000"}},
+		"by attribute":          {by("attributes." + hostile), []string{"v1//00 10 of 10 0.000", "v1/gold/00 8 of 40 0.400"}},
+		"by two fields":         {by("version, model"), []string{"v1/1.0 / (none)/00 8 of 40 0.400", "v1/2.0 / (none)/00 10 of 10 0.000"}},
+		"by a field and a user": {by("version,user_id"), []string{"v1/1.0 / ann/00 8 of 40 0.400", "v1/2.0 / bo/00 10 of 10 0.000"}},
+		"in a scope":            {store.RateQuery{Scope: trace.Scope{Version: "2.0", Agent: trace.NoValue}}, []string{"v1//00 10 of 10 0.000"}},
+		"in an empty scope":     {store.RateQuery{Scope: trace.Scope{Version: "2.0", Agent: hostile}}, nil},
+		"by hour":               {store.RateQuery{Versions: current, Step: time.Hour}, []string{"v1//12 8 of 40 0.400", "v1//13 10 of 10 0.000"}},
+		"since":                 {store.RateQuery{Period: trace.Period{Since: next.Start}}, []string{"v1//00 10 of 10 0.000"}},
+		"until":                 {store.RateQuery{Versions: current, Period: trace.Period{Until: next.Start}}, []string{"v1//00 8 of 40 0.400"}},
+		"implicit":              {store.RateQuery{Versions: current, Implicit: true}, []string{"v1//00 8 of 40 0.400"}},
 	} {
 		all, err := rates.Read(t.Context(), s, c.query)
 		if diff := cmp.Diff(c.want, describeRates(all)); err != nil || diff != "" {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/jedib0t/go-pretty/v6/text"
@@ -14,6 +15,7 @@ import (
 	"github.com/tracegrade/tracegrade/internal/format"
 	"github.com/tracegrade/tracegrade/internal/request"
 	"github.com/tracegrade/tracegrade/quality"
+	"github.com/tracegrade/tracegrade/quality/rates"
 	"github.com/tracegrade/tracegrade/quality/stats"
 	"github.com/tracegrade/tracegrade/trace"
 )
@@ -30,6 +32,12 @@ func periodFlags(cmd *cobra.Command, p *request.Period, fallback string) {
 	cmd.Flags().StringVar(&p.Until, "until", "", "its end, in the same forms")
 }
 
+func scopeFlags(cmd *cobra.Command, scope *trace.Scope) {
+	for _, name := range trace.ScopeFields {
+		cmd.Flags().StringVar(scope.Field(name), name, "", "only the traces of this "+name)
+	}
+}
+
 func reportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "report",
@@ -40,11 +48,13 @@ func reportCommand() *cobra.Command {
 	}
 	var req quality.ReportRequest
 	periodFlags(cmd, &req.Period, "24h")
-	cmd.Flags().StringVar(&req.By, "by", "", "a field to compare by, such as version, agent, model, user_id or attributes.KEY")
+	scopeFlags(cmd, &req.Scope)
+	by := cmd.Flags().StringArray("by", nil, "a field to group by, such as version, agent, model, user_id or attributes.KEY; or two, as in agent,model")
 	cmd.Flags().StringVar(&req.Scorer, "scorer", "", "show only this scorer, with its strata")
 	cmd.Flags().StringVar(&req.Reviews, "reviews", "", "the scorer that reviews task success (default: the one named, or using, task_success)")
 	asJSON := jsonFlag(cmd)
 	return withClient(cmd, func(c *client.Client, _ []string) error {
+		req.By = strings.Join(*by, ",")
 		var report quality.Report
 		if err := c.Call(cmd.Context(), "GET /report", req, &report); err != nil {
 			return err
@@ -60,11 +70,11 @@ func reportCommand() *cobra.Command {
 
 func printReport(w io.Writer, report quality.Report, withStrata bool) {
 	if report.Runs == nil {
-		fmt.Fprintf(w, "No traces %s.\n", describePeriod(report.Period))
+		fmt.Fprintf(w, "No traces %s.\n", describeSlice(report.Period, report.Scope))
 		printOlderTraces(w, report.OlderTrace)
 		return
 	}
-	fmt.Fprintf(w, "%d traces %s. Ranges are 95%% intervals.\n\n", report.Runs.Runs, describePeriod(report.Period))
+	fmt.Fprintf(w, "%d traces %s. Ranges are 95%% intervals.\n\n", report.Runs.Runs, describeSlice(report.Period, report.Scope))
 	printScorerReports(w, "scorer", report.Scorers, func(s quality.ScorerReport) string { return s.Name })
 	printScorerReports(w, "earlier version", report.Earlier, func(s quality.ScorerReport) string { return s.Name + " " + s.Version })
 	if withStrata && len(report.Scorers) == 1 {
@@ -79,6 +89,9 @@ func printReport(w io.Writer, report quality.Report, withStrata bool) {
 		}
 		if s.FlatFailures != nil && s.Scored+s.Errors+s.Skipped+s.Pending < s.Eligible {
 			notes = append(notes, fmt.Sprintf("%s: its %d verdicts found %d failures, where a flat sample of that size would find about %.0f.", s.Name, s.Scored, s.Failed, *s.FlatFailures))
+		}
+		if len(s.Choices) > 0 {
+			notes = append(notes, s.Name+" chose "+choicesText(s.Choices)+".")
 		}
 		if s.Spend.CostUSD > 0 {
 			notes = append(notes, fmt.Sprintf("%s: judging took %d tokens and %s.", s.Name, s.Spend.Tokens, format.USD(s.Spend.CostUSD)))
@@ -103,6 +116,13 @@ func printNotes(w io.Writer, notes []string) {
 	for _, note := range notes {
 		fmt.Fprintln(w, printable(note))
 	}
+}
+
+func describeSlice(p trace.Period, scope trace.Scope) string {
+	if scope == (trace.Scope{}) {
+		return describePeriod(p)
+	}
+	return describePeriod(p) + " with " + printable(scope.Describe())
 }
 
 func describePeriod(p trace.Period) string {
@@ -211,7 +231,15 @@ func printRunReports(w io.Writer, report quality.Report) {
 	}
 }
 
-func groupText(group string) string { return cell(cmp.Or(group, "(none)"), 40) }
+func choicesText(choices []rates.Choice) string {
+	var parts []string
+	for _, c := range choices {
+		parts = append(parts, fmt.Sprintf("%s %s, or %s of eligible traces", cell(c.Name, 40), format.Plural(c.Verdicts, "time"), intervalText(&c.Share)))
+	}
+	return strings.Join(parts, "; ")
+}
+
+func groupText(group string) string { return cell(cmp.Or(group, trace.NoValue), 40) }
 
 func intervalText(i *stats.Interval) string {
 	if i == nil {
