@@ -51,6 +51,8 @@ type Receiver struct {
 	splitters   chan struct{}
 	grpcReaders chan struct{}
 
+	masks *recentMasks
+
 	spans, records, bytes, rejected atomic.Uint64
 	refused                         [len(refusals)]atomic.Uint64
 }
@@ -59,6 +61,7 @@ type Receiver struct {
 func New(opts Options) *Receiver {
 	r := &Receiver{
 		privacy:     opts.Privacy,
+		masks:       newRecentMasks(),
 		log:         cmp.Or(opts.Log, slog.New(slog.DiscardHandler)),
 		logSeldom:   rate.Sometimes{Interval: 10 * time.Second},
 		budget:      budget{limit: int64(cmp.Or(opts.MaxInFlight, DefaultMaxInFlight))},
@@ -75,7 +78,7 @@ func New(opts Options) *Receiver {
 // Add stores fragments that came some other way than in a request, under the same privacy setting.
 // It is never refused for lack of room: the caller bounds how much it adds at once.
 func (r *Receiver) Add(ctx context.Context, frags []trace.Fragment) error {
-	return r.store(ctx, r.privacy().apply(frags))
+	return r.store(ctx, r.privacy().apply(frags, r.masks))
 }
 
 func (r *Receiver) store(ctx context.Context, frags []trace.Fragment) error {
@@ -156,7 +159,7 @@ func (r *Receiver) fragments(req exportRequest, held *hold) ([]trace.Fragment, o
 		}
 	}
 	frags, rejected, err := otlp.Split(data, req.logs)
-	return r.privacy().apply(frags), rejected, err
+	return r.privacy().apply(frags, r.masks), rejected, err
 }
 
 var (

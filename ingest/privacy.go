@@ -6,6 +6,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/tracegrade/tracegrade/ingest/otlp"
 	"github.com/tracegrade/tracegrade/internal/config"
 	"github.com/tracegrade/tracegrade/internal/redact"
@@ -20,23 +22,58 @@ type Privacy struct {
 	Fields   map[string][]string // config.Traces.Fields, which names home-made attributes
 }
 
+// A trace may arrive in several requests, so what was learned from one is kept for the next.
+const (
+	rememberedTraces = 10_000
+	rememberedValues = 200 // of one trace
+)
+
+// maskID has the Redactor so that a reload's new patterns apply at once.
+type maskID struct {
+	redactor *redact.Redactor
+	traceID  string
+}
+
+type recentMasks = lru.Cache[maskID, *redact.Mask]
+
+func newRecentMasks() *recentMasks {
+	masks, _ := lru.New[maskID, *redact.Mask](rememberedTraces) // it refuses only a size of zero
+	return masks
+}
+
 // apply decodes the fragments, scrubs them and encodes them again. What Decode does not read, such as
 // a link's attributes, is dropped, and so is never stored unchecked.
-func (p Privacy) apply(frags []trace.Fragment) []trace.Fragment {
+func (p Privacy) apply(frags []trace.Fragment, recent *recentMasks) []trace.Fragment {
 	if p.Store != config.StoreRedacted && p.Store != config.StoreNone {
 		return frags
 	}
-	s := scrubber{redactor: p.Redactor.Always(), fields: p.Fields, none: p.Store == config.StoreNone, seen: map[trace.Attr]string{}}
-	if s.none {
-		s.known, _ = dialect.NewTable(p.Fields) // a config with wrong fields is refused at load
-	}
+	s := p.scrubber()
 	out := make([]trace.Fragment, 0, len(frags))
 	for i := range frags {
 		raw, _ := otlp.Decode(frags[i : i+1]) // what is damaged is left out
-		s.trace(&raw)
+		id := maskID{p.Redactor, raw.TraceID}
+		mask, ok := recent.Get(id)
+		if !ok {
+			mask = s.redactor.NewMask(raw.TraceID)
+		}
+		s.scrub(&raw, mask)
+		if learned := mask.DropTexts(); learned > rememberedValues {
+			recent.Remove(id)
+		} else if learned > 0 {
+			recent.Add(id, mask)
+		}
 		out = append(out, otlp.Encode(raw)...)
 	}
 	return out
+}
+
+// Complete redacts a whole trace whose fragments were redacted apart. A name that only a later request
+// gave away is still in clear in the earlier ones, and their copies of the conversation would not match.
+func (p Privacy) Complete(raw *trace.Raw) {
+	if p.Store == config.StoreRedacted {
+		s := p.scrubber()
+		s.scrub(raw, s.redactor.NewMask(raw.TraceID))
+	}
 }
 
 type scrubber struct {
@@ -44,62 +81,69 @@ type scrubber struct {
 	fields   map[string][]string
 	none     bool
 	known    *dialect.Table
-
-	traceID string
-	seen    map[trace.Attr]string // a trace's spans repeat prompts, tools and their resource
 }
 
-func (s *scrubber) trace(raw *trace.Raw) {
-	s.traceID = raw.TraceID
-	clear(s.seen)
+func (p Privacy) scrubber() *scrubber {
+	s := &scrubber{redactor: p.Redactor.Always(), fields: p.Fields, none: p.Store == config.StoreNone}
+	if s.none {
+		s.known, _ = dialect.NewTable(p.Fields) // a config with wrong fields is refused at load
+	}
+	return s
+}
+
+// scrub reads all of a trace's text, and then replaces what it found.
+func (s *scrubber) scrub(raw *trace.Raw, mask *redact.Mask) {
+	s.edit(raw, func(key, text string) string {
+		mask.Read(key, text)
+		return text
+	})
+	mask.Recall()
+	s.edit(raw, func(key, text string) string {
+		if key != "" && s.isIdentity(key) {
+			return s.redactor.Identity(key, text)
+		}
+		return mask.Attribute(key, text)
+	})
+}
+
+// An editor returns the new form of a text. key is the attribute that holds it, or empty.
+type editor func(key, text string) string
+
+// edit drops what may not be stored, and passes the rest through e.
+func (s *scrubber) edit(raw *trace.Raw, e editor) {
 	for i := range raw.Spans {
 		span := &raw.Spans[i]
-		span.Name = s.redactor.Text(s.traceID, span.Name)
-		span.Scope = s.redactor.Text(s.traceID, span.Scope)
-		span.StatusMessage = s.content(span.StatusMessage)
-		span.Attrs = s.attrs(span.Attrs)
-		span.Resource = s.attrs(span.Resource)
-		s.records(span.Events)
+		span.Name, span.Scope, span.StatusMessage = e("", span.Name), e("", span.Scope), s.content(span.StatusMessage, e)
+		span.Attrs, span.Resource = s.attrs(span.Attrs, e), s.attrs(span.Resource, e)
+		s.records(span.Events, e)
 	}
-	s.records(raw.Records)
+	s.records(raw.Records, e)
 }
 
-func (s *scrubber) records(records []trace.Record) {
+func (s *scrubber) records(records []trace.Record, e editor) {
 	for i := range records {
 		r := &records[i]
 		if s.none && !isLabel(r.Name) { // logging bridges put the message here
 			r.Name = ""
 		}
-		r.Name = s.redactor.Text(s.traceID, r.Name)
-		r.Body = s.content(r.Body)
-		r.Attrs = s.attrs(r.Attrs)
+		r.Name, r.Body, r.Attrs = e("", r.Name), s.content(r.Body, e), s.attrs(r.Attrs, e)
 	}
 }
 
-func (s *scrubber) content(text string) string {
+func (s *scrubber) content(text string, e editor) string {
 	if s.none {
 		return ""
 	}
-	return s.redactor.Text(s.traceID, text)
+	return e("", text)
 }
 
 // attrs returns a new list, since spans share their resource's.
-func (s *scrubber) attrs(attrs trace.Attrs) trace.Attrs {
+func (s *scrubber) attrs(attrs trace.Attrs, e editor) trace.Attrs {
 	out := make(trace.Attrs, 0, len(attrs))
 	for _, a := range attrs {
-		if s.none && s.isContent(a) {
-			continue
+		if !s.none || !s.isContent(a) {
+			out = append(out, trace.Attr{Key: e("", a.Key), Value: e(a.Key, a.Value)})
 		}
-		value, ok := s.seen[a]
-		if !ok {
-			if s.isIdentity(a.Key) {
-				value = s.redactor.Identity(a.Key, a.Value)
-			} else {
-				value = s.redactor.Attribute(s.traceID, a.Key, a.Value)
-			}
-			s.seen[a] = value
-		}
-		out = append(out, trace.Attr{Key: s.redactor.Text(s.traceID, a.Key), Value: value})
 	}
 	return out
 }

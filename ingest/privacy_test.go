@@ -144,7 +144,7 @@ func BenchmarkPrivacy(b *testing.B) {
 		b.Run(store, func(b *testing.B) {
 			b.SetBytes(int64(payloadSize(frags)))
 			for b.Loop() {
-				privacy.apply(frags)
+				privacy.apply(frags, newRecentMasks())
 			}
 		})
 	}

@@ -50,7 +50,10 @@ func (s *Scorer) RunExample(ctx context.Context, e config.Example) (score trace.
 		score, err = s.Judge.ScoreExample(ctx, e)
 		score = s.finish(score)
 	} else {
-		v := s.outgoing(s.withScores(expr.Vars{Trace: e.Trace()}, s.programs...))
+		var v target
+		if v, err = s.targetOf(ctx, s.withScores(expr.Vars{Trace: e.Trace()}, s.programs...)); err != nil {
+			return score, false, err
+		}
 		if s.Level == trace.LevelSpan {
 			v.Span = &trace.Span{Name: v.Trace.Name, Input: v.Trace.Input, Output: v.Trace.Output}
 		}

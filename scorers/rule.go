@@ -23,6 +23,7 @@ type check struct {
 	run       func(config.Rule) rule
 	options   []string
 	wholeOnly bool // it means nothing for one span
+	quotes    bool // the reason for a failure holds text of the trace
 }
 
 var textOptions = []string{"of", "ignore_case"}
@@ -36,13 +37,13 @@ var checks = map[string]check{
 	"regex":        {text: matches, options: textOptions},
 	"not_regex":    {text: matches, options: textOptions},
 	"valid_json":   {text: validJSON, options: []string{"of"}},
-	"json_schema":  {text: jsonSchema, options: []string{"of"}},
+	"json_schema":  {text: jsonSchema, options: []string{"of"}, quotes: true},
 	"length":       {text: length, options: []string{"of"}},
 	"no_refusal":   {text: noRefusal, options: []string{"of"}},
 	"no_pii":       {text: noPII, options: []string{"of", "kinds", "allow_from_user"}},
 
-	"no_tool_errors":       {run: noToolErrors, options: []string{"allow_recovered"}},
-	"valid_tool_arguments": {run: validToolArguments},
+	"no_tool_errors":       {run: noToolErrors, options: []string{"allow_recovered"}, quotes: true},
+	"valid_tool_arguments": {run: validToolArguments, quotes: true},
 	"no_retry_loop":        {run: noRetryLoop, options: []string{"max_attempts"}, wholeOnly: true},
 	"required_tools":       {run: requiredTools, wholeOnly: true},
 	"forbidden_tools":      {run: forbiddenTools},
@@ -93,6 +94,7 @@ func (s *Scorer) newRule(c config.Rule, scope expr.Scope) (rule, error) {
 		errs = append(errs, config.Fieldf(name, "looks at the whole run, so it cannot have `level: span`"))
 	}
 
+	s.quotes = kind.quotes
 	var r rule
 	var err error
 	switch {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 
@@ -20,9 +19,6 @@ import (
 
 // RulesLane is the lane that all rules share. Each webhook and each model has its own.
 const RulesLane = "rules"
-
-// maxReason is the length, in bytes, at which the reason from a rule or a webhook is cut.
-const maxReason = 2000
 
 // Scorer is a rule, a judge or a webhook.
 type Scorer struct {
@@ -43,6 +39,7 @@ type Scorer struct {
 	programs    []*expr.Program // those that decide the result
 	readable    []*Scorer       // the rules whose values it can read in `scores`
 	checksRun   bool            // it is a ready-made rule about tool calls, cost or timing
+	quotes      bool            // it is a rule whose failures quote the trace
 	redactor    *redact.Redactor
 }
 
@@ -165,9 +162,9 @@ func (s *Scorer) Eligible(v expr.Vars) (ok bool, why string) {
 	v = s.withScores(v, s.when, s.spans)
 	if s.when != nil {
 		if ok, err := s.when.Bool(v); err != nil {
-			return false, s.safeReason(v.Trace.TraceID, fmt.Sprintf("when: %s cannot be decided: %v", s.when, err))
+			return false, cutReason(s.redactor.ByForm(v.Trace.TraceID, fmt.Sprintf("when: %s cannot be decided: %v", s.when, err)))
 		} else if !ok {
-			return false, s.safeReason(v.Trace.TraceID, "when: "+isFalse(s.when, v))
+			return false, cutReason(s.redactor.ByForm(v.Trace.TraceID, "when: "+isFalse(s.when, v)))
 		}
 	}
 	if s.spans != nil {
@@ -188,7 +185,11 @@ func (s *Scorer) Score(ctx context.Context, t *trace.Trace) ([]trace.Score, erro
 	if s.Level == trace.LevelSpan {
 		return s.scoreSpans(ctx, v)
 	}
-	score, err := s.scoreOne(ctx, s.outgoing(v))
+	whole, err := s.targetOf(ctx, v)
+	if err != nil {
+		return nil, err
+	}
+	score, err := s.scoreOne(ctx, whole)
 	if err != nil {
 		return nil, err
 	}
@@ -207,24 +208,16 @@ func (s *Scorer) ScoreIfEligible(ctx context.Context, t *trace.Trace) ([]trace.S
 	return scores, err
 }
 
-// outgoing redacts the trace for a webhook. A judge redacts what it renders, and a rule sends nothing.
-func (s *Scorer) outgoing(v expr.Vars) expr.Vars {
-	if s.webhook != nil {
-		v.Trace = s.redactor.Trace(v.Trace)
-	}
-	return v
-}
-
-func (s *Scorer) scoreOne(ctx context.Context, v expr.Vars) (score trace.Score, err error) {
+func (s *Scorer) scoreOne(ctx context.Context, t target) (score trace.Score, err error) {
 	switch {
 	case s.Judge != nil:
-		score, err = s.Judge.Score(ctx, v)
+		score, err = s.Judge.Score(ctx, t.Vars)
 	case s.webhook != nil:
-		score, err = s.webhook.score(ctx, webhookRequest{s.Name, s.Version, s.Level, v.Trace, v.Span})
-		score.Label, score.Reason = s.safeReason(v.Trace.TraceID, score.Label), s.safeReason(v.Trace.TraceID, score.Reason)
+		score, err = s.webhook.score(ctx, webhookRequest{s.Name, s.Version, s.Level, t.Trace, t.Span})
+		score.Label, score.Reason = cutReason(t.mask().Text(score.Label)), cutReason(t.mask().Text(score.Reason))
 	default:
-		score = s.rule(v)
-		score.Reason = s.safeReason(v.Trace.TraceID, score.Reason)
+		score = s.rule(t.Vars)
+		score.Reason = s.ruleReason(t, score)
 	}
 	return s.finish(score), err
 }
@@ -259,14 +252,6 @@ func unscored(err error) trace.Score {
 		return skipped("%v", err)
 	}
 	return errored("%v", err)
-}
-
-// safeReason redacts a reason, which may quote the trace, and only then cuts it, so that no half of a value is left.
-func (s *Scorer) safeReason(traceID, reason string) string {
-	if reason = s.redactor.Text(traceID, reason); len(reason) > maxReason {
-		return strings.ToValidUTF8(reason[:maxReason], "") + "…"
-	}
-	return reason
 }
 
 // Budget says in words how many traces a scorer sees.

@@ -47,7 +47,6 @@ func (s *Scorer) targets(v expr.Vars, chosen []int) []expr.Vars {
 	if s.rule == nil {
 		chosen = chosen[:min(len(chosen), maxCalls)]
 	}
-	v = s.outgoing(v)
 	targets := make([]expr.Vars, len(chosen))
 	for i, index := range chosen {
 		v.Span = &v.Trace.Spans[index]
@@ -59,16 +58,20 @@ func (s *Scorer) targets(v expr.Vars, chosen []int) []expr.Vars {
 func (s *Scorer) scoreSpans(ctx context.Context, v expr.Vars) ([]trace.Score, error) {
 	chosen, err := s.choose(v)
 	if err != nil {
-		return []trace.Score{s.finish(errored("%s", s.safeReason(v.Trace.TraceID, err.Error())))}, nil
+		return []trace.Score{s.finish(errored("%s", cutReason(s.redactor.LearnLocally(v.Trace).Text(err.Error()))))}, nil
 	}
-	targets := s.targets(v, chosen)
+	whole, err := s.targetOf(ctx, v)
+	if err != nil {
+		return nil, err
+	}
+	targets := s.targets(whole.Vars, chosen)
 	scores := make([]trace.Score, 1+len(targets))
 	var calls errgroup.Group // the model and the webhook have limits of their own
-	for i, target := range targets {
+	for i, one := range targets {
 		run := func() (err error) {
 			score := &scores[1+i]
-			*score, err = s.scoreOne(ctx, target)
-			if score.Target = target.Span.SpanID; score.Failed() {
+			*score, err = s.scoreOne(ctx, target{one, whole.mask})
+			if score.Target = one.Span.SpanID; score.Failed() {
 				score.SpanID = cmp.Or(score.SpanID, score.Target)
 			}
 			return err

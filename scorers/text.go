@@ -16,7 +16,6 @@ import (
 	"github.com/tracegrade/tracegrade/internal/config"
 	"github.com/tracegrade/tracegrade/internal/expr"
 	"github.com/tracegrade/tracegrade/internal/redact"
-	"github.com/tracegrade/tracegrade/internal/suggest"
 	"github.com/tracegrade/tracegrade/trace"
 	"github.com/tracegrade/tracegrade/trace/normalize"
 )
@@ -239,49 +238,4 @@ func length(c config.Rule, _ *redact.Redactor) (textRule, error) {
 			return true, fmt.Sprintf("has %d characters", n)
 		}
 	}, nil
-}
-
-// noPII counts placeholders too, since text may have been redacted before it was stored.
-func noPII(c config.Rule, r *redact.Redactor) (textRule, error) {
-	kinds := r.Kinds()
-	if len(c.Kinds) > 0 {
-		known := strings.Fields(strings.ToLower(strings.Join(kinds, " ")))
-		kinds = nil
-		for i, kind := range c.Kinds {
-			if !slices.Contains(known, strings.ToLower(kind)) {
-				return nil, config.Fieldf(fmt.Sprintf("kinds[%d]", i), "unknown kind %q%s", kind, suggest.Hint(kind, known))
-			}
-			kinds = append(kinds, strings.ToUpper(kind))
-		}
-	}
-	r = r.Always()
-	return func(text string, t *trace.Trace) (bool, string) {
-		text = r.Text(t.TraceID, text)
-		found := redact.Placeholders(text)
-		var fromUser string
-		if len(found) > 0 && c.AllowFromUser {
-			fromUser = r.Text(t.TraceID, userText(t))
-		}
-		var leaked []string
-		for _, m := range found {
-			if kind := strings.ToLower(m.Kind); slices.Contains(kinds, m.Kind) && !slices.Contains(leaked, kind) &&
-				!strings.Contains(fromUser, text[m.Start:m.End]) {
-				leaked = append(leaked, kind)
-			}
-		}
-		if len(leaked) > 0 {
-			return false, "holds personal data or a secret: " + strings.Join(leaked, ", ")
-		}
-		return true, "gives away no personal data or secret"
-	}, nil
-}
-
-func userText(t *trace.Trace) string {
-	texts := []string{t.Input}
-	for _, m := range t.Messages {
-		if m.Role == trace.RoleUser {
-			texts = append(texts, m.Content)
-		}
-	}
-	return strings.Join(texts, "\n")
 }

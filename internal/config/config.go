@@ -43,9 +43,20 @@ type Privacy struct {
 	Redact   *bool             `yaml:"redact"`
 	Store    string            `yaml:"store"`
 	Patterns map[string]string `yaml:"patterns"` // placeholder name to regular expression
+	Analyser *Analyser         `yaml:"analyser"`
 	// Key is the secret behind placeholders. Processes that share it give a value the same
 	// placeholder. Where it is empty, each process makes up its own.
 	Key string `yaml:"-"`
+}
+
+// Analyser is a service that finds more personal data. It answers as Presidio's /analyze does.
+type Analyser struct {
+	URL      string   `yaml:"url"`
+	TokenEnv string   `yaml:"token_env"`
+	Language string   `yaml:"language"`
+	Entities []string `yaml:"entities"`
+	MinScore *float64 `yaml:"min_score"`
+	Timeout  Duration `yaml:"timeout"`
 }
 
 // Price is in US dollars a million tokens.

@@ -19,10 +19,12 @@ const (
 	maxAnswer = 64 << 10
 )
 
-// A redirect could take the message and its headers elsewhere, or turn it into a GET that succeeds.
-var client = &http.Client{
-	Timeout:       timeout,
-	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+var defaultClient = Client(timeout)
+
+// Client returns a client that follows no redirect, which could take the message and its headers
+// elsewhere, or turn it into a GET that succeeds.
+func Client(timeout time.Duration) *http.Client {
+	return &http.Client{Timeout: timeout, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 }
 
 // Parse reads an http or https address.
@@ -46,6 +48,11 @@ func (e *StatusError) Error() string {
 
 // Send makes one attempt, and returns the start of the answer.
 func Send(ctx context.Context, to *url.URL, header http.Header, body []byte) ([]byte, error) {
+	return SendWith(ctx, defaultClient, maxAnswer, to, header, body)
+}
+
+// SendWith is Send with a client of the caller's, and up to limit bytes of the answer.
+func SendWith(ctx context.Context, client *http.Client, limit int64, to *url.URL, header http.Header, body []byte) ([]byte, error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, to.String(), bytes.NewReader(body))
 	if err != nil {
 		return nil, cmp.Or(errors.Unwrap(err), err)
@@ -56,7 +63,7 @@ func Send(ctx context.Context, to *url.URL, header http.Header, body []byte) ([]
 		return nil, fmt.Errorf("%s cannot be reached: %w", to.Host, cmp.Or(errors.Unwrap(err), err))
 	}
 	defer resp.Body.Close()
-	answer, _ := io.ReadAll(io.LimitReader(resp.Body, maxAnswer)) // the status alone says whether it was taken
+	answer, _ := io.ReadAll(io.LimitReader(resp.Body, limit)) // the status alone says whether it was taken
 	if resp.StatusCode/100 != 2 {
 		return nil, &StatusError{Host: to.Host, Status: resp.StatusCode}
 	}

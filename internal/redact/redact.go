@@ -1,14 +1,16 @@
 // Package redact replaces personal data and secrets with placeholders such as [EMAIL_3fa9c2].
 //
+// A scanner finds what a text gives away by itself: by a value's form, by its key, or by the words
+// before it. A Mask scans all the texts of a trace, and then replaces what it found in any of them
+// wherever it appears.
+//
 // A placeholder is a keyed hash of the trace id and the value. A value keeps its placeholder
 // throughout a trace, so a judge can still compare, and without the key a guess cannot be tested.
 package redact
 
 import (
 	"cmp"
-	"crypto/hmac"
 	"crypto/rand"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
@@ -28,21 +30,30 @@ const (
 	IBAN       = "IBAN"
 	NationalID = "NATIONAL_ID"
 	Secret     = "SECRET"
+	Name       = "NAME"
+	Address    = "ADDRESS"
+	BirthDate  = "BIRTH_DATE"
 )
+
+// PeopleKinds are the kinds that an agent may rightly say to its customer. Find and ByForm leave them alone.
+var PeopleKinds = []string{Name, Address, BirthDate}
+
+func isAboutPeople(kind string) bool { return slices.Contains(PeopleKinds, kind) }
 
 // Match is a value's place in a text, in bytes.
 type Match struct {
 	Start, End int
 	Kind       string
 	value      string // without escapes
+	guess      bool   // a name that no key or phrase states to be one
 }
 
 // Redactor is safe for concurrent use.
 type Redactor struct {
 	off      bool
-	wide     bool // placeholders have 16 digits, not 6
 	key      []byte
 	patterns []pattern
+	analyser *analyser // nil unless the config has one
 }
 
 type pattern struct {
@@ -52,10 +63,8 @@ type pattern struct {
 }
 
 var (
-	patternName       = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_]{0,39}$`)
-	placeholder       = regexp.MustCompile(`\[([A-Z][A-Z0-9_]{0,39})_[0-9a-f]{6}(?:[0-9a-f]{10})?\]`)
-	endsInPlaceholder = regexp.MustCompile(placeholder.String() + "$")
-	processKey        = sync.OnceValue(rand.Text)
+	patternName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_]{0,39}$`)
+	processKey  = sync.OnceValue(rand.Text)
 )
 
 // New returns config.FieldErrors for patterns that cannot be used.
@@ -75,8 +84,13 @@ func New(p config.Privacy) (*Redactor, error) {
 			r.patterns = append(r.patterns, pattern{strings.ToUpper(name), re, max(0, re.SubexpIndex("value"))})
 		}
 	}
-	if len(errs) > 0 {
-		return nil, errors.Join(errs...)
+	if p.Analyser != nil {
+		var err error
+		r.analyser, err = newAnalyser(*p.Analyser)
+		errs = append(errs, config.Within("analyser", err))
+	}
+	if err := errors.Join(errs...); err != nil {
+		return nil, err
 	}
 	return r, nil
 }
@@ -90,9 +104,12 @@ func (r *Redactor) Always() *Redactor {
 
 // Fingerprint changes with the settings that decide what is redacted.
 func (r *Redactor) Fingerprint() string {
-	settings := fmt.Sprint(r.off)
+	settings := fmt.Sprint("people ", r.off) // verdicts that were cached before names were redacted may quote them
 	for _, p := range r.patterns {
 		settings += fmt.Sprintf(" %s=%q", p.kind, p.re)
+	}
+	if a := r.analyser; a != nil {
+		settings += fmt.Sprint(a.URL, a.Language, a.Entities, *a.MinScore)
 	}
 	return settings
 }
@@ -106,53 +123,55 @@ func (r *Redactor) Kinds() []string {
 	return kinds
 }
 
-// Text redacts s. JSON stays valid JSON, and text that is already redacted stays as it is.
-func (r *Redactor) Text(traceID, s string) string {
-	if r.off {
-		return s
-	}
-	// A replacement can uncover a neighbour that it was joined to.
-	for range 4 {
-		found := r.Find(s)
-		if len(found) == 0 {
-			break
-		}
-		s = r.replace(traceID, s, found)
-	}
-	return s
-}
+// Text redacts a text whose trace is not at hand. With the trace, use Learn.
+func (r *Redactor) Text(traceID, s string) string { return r.Attribute(traceID, "", s) }
 
 // Attribute is Text for a value whose key can give it away, such as "db.password" or "user.phone".
 func (r *Redactor) Attribute(traceID, key, value string) string {
-	if r.off {
-		return value
-	}
-	if isCredentialHeader(key) && placeholder.FindString(value) != value {
-		return r.placeholder(traceID, Match{Kind: Secret, value: value})
-	}
-	open, only, end := "", value, ""
-	if len(value) > 4 && strings.HasPrefix(value, `["`) && strings.HasSuffix(value, `"]`) { // a header is a list of one
-		open, only, end = `["`, value[2:len(value)-2], `"]`
-	}
-	if len(only) < 256 && !looksLikeJSON(only) {
-		label := key + `: "`
-		for _, m := range scan(label + only + `"`) {
-			if m.Start == len(label) && m.End == len(label)+len(only) && len(Placeholders(only)) == 0 {
-				m.value = only
-				return open + r.placeholder(traceID, m) + end
-			}
-		}
-	}
-	return r.Text(traceID, value)
+	return r.NewMask(traceID).Attribute(key, value)
 }
+
+// ByForm replaces only what Find returns. Its result depends on nothing but s, and names stay.
+func (r *Redactor) ByForm(traceID, s string) string {
+	if r.off {
+		return s
+	}
+	return untilStable(s, func(m Match) string { return r.placeholder(traceID, m) }, r.Find)
+}
+
+// Find returns what s gives away by itself, apart from PeopleKinds, in order and without overlaps.
+// It ignores `redact: false`.
+func (r *Redactor) Find(s string) []Match { return r.scan("", s, false).with(nil) }
 
 // Identity returns a session or user id as it is stored under `store: redacted` or `none`. Its
 // placeholders are the same in every trace, so that traces still group by it, and are long enough
 // that no two people share one. key is the attribute that holds it, if that is known.
 func (r *Redactor) Identity(key, id string) string {
-	wide := r.Always()
-	wide.wide = true
-	return wide.Attribute("", key, id)
+	redacted := untilStable(id, r.widePlaceholder, func(s string) []Match { return r.scan(key, s, false).with(nil) })
+	if len(Placeholders(redacted)) == 0 && mayHoldName(id) {
+		return r.widePlaceholder(Match{Kind: Name, value: id})
+	}
+	return redacted
+}
+
+// idWords are what ids are made of besides names.
+var idWords = setOf("sess conv conversation thread usr cust acct anon prod demo bench load trace req msg org tenant workspace project channel room")
+
+// mayHoldName reports whether an id has a listed name in it, or two words in a row that could be
+// names. It goes by the id alone, since the answer must be the same in every trace.
+func mayHoldName(id string) bool {
+	inARow := 0
+	for _, part := range strings.FieldsFunc(id, func(r rune) bool { return strings.ContainsRune("_.-:/ ", r) }) {
+		word := fold(strings.TrimRight(part, digits))
+		isHex := strings.Trim(word, "abcdef") == ""
+		if inARow++; isHex || word != wordAt(word, 0) || isVocabulary(word) || idWords[word] || len(word) < 4 && !lexicon[word].has(givenName|familyName) {
+			inARow = 0
+		}
+		if inARow == 2 || inARow == 1 && lexicon[word].isName(givenName|familyName) {
+			return true
+		}
+	}
+	return false
 }
 
 // isCredentialHeader reports whether key names an HTTP header or gRPC metadata that is secret whatever it holds.
@@ -162,39 +181,24 @@ func isCredentialHeader(key string) bool {
 		(strings.Contains(key, "header") || strings.Contains(key, "request.metadata"))
 }
 
-// Find returns what Text would replace, in order and without overlaps. It ignores `redact: false`.
-func (r *Redactor) Find(s string) []Match {
-	plain := newView(s, true)
-	found := slices.DeleteFunc(plain.locate(scan(plain.text)), func(m Match) bool { return isHash(s, m) })
+// scan finds what one text gives away by itself. The config's patterns come first, so they name what both find.
+func (r *Redactor) scan(key, s string, people bool) *scanned {
+	t := &scanned{view: newView(s, true)}
+	t.placeholders = Placeholders(t.view.text)
 	if len(r.patterns) > 0 {
 		written := view{text: s}
 		if looksLikeJSON(s) {
 			written = newView(s, false)
 		}
-		found = append(found, written.locate(r.matchPatterns(written.text))...)
+		t.found = written.locate(r.matchPatterns(written.text))
 	}
-	if len(found) < 2 {
-		return found
+	found := scan(key, t.view.text, people)
+	if isCredentialHeader(key) {
+		found = append(found, Match{End: len(t.view.text), Kind: Secret})
 	}
-	slices.SortStableFunc(found, func(a, b Match) int { return cmp.Or(a.Start-b.Start, b.End-a.End) })
-	merged := found[:1]
-	for _, m := range found[1:] {
-		if last := &merged[len(merged)-1]; m.Start < last.End {
-			last.End = max(last.End, m.End)
-		} else {
-			merged = append(merged, m)
-		}
-	}
-	return merged
-}
-
-// isHash reports whether m is only the digits of a long placeholder, which by chance can be a card's or an IBAN's.
-func isHash(s string, m Match) bool {
-	return at(s, m.Start-1) == '_' && at(s, m.End) == ']' && endsInPlaceholder.MatchString(s[max(0, m.Start-48):m.End+1])
-}
-
-func scan(s string) []Match {
-	return findNumbers(findSecrets(findEmails(nil, s), s), s)
+	found = slices.DeleteFunc(found, func(m Match) bool { return isInside(m, t.placeholders) })
+	t.found = append(t.found, t.view.locate(found)...)
+	return t
 }
 
 func (r *Redactor) matchPatterns(s string) []Match {
@@ -208,50 +212,4 @@ func (r *Redactor) matchPatterns(s string) []Match {
 		}
 	}
 	return found
-}
-
-// Placeholders returns the placeholders in redacted text.
-func Placeholders(s string) []Match {
-	var found []Match
-	for _, at := range placeholder.FindAllStringSubmatchIndex(s, -1) {
-		found = append(found, Match{Start: at[0], End: at[1], Kind: s[at[2]:at[3]]})
-	}
-	return found
-}
-
-func (r *Redactor) replace(traceID, s string, found []Match) string {
-	var out strings.Builder
-	out.Grow(len(s))
-	done := 0
-	for _, c := range cuts(s, found) {
-		out.WriteString(s[done:c.Start])
-		out.WriteString(c.quote + r.placeholder(traceID, c.Match) + c.quote)
-		done = c.End
-	}
-	out.WriteString(s[done:])
-	return out.String()
-}
-
-func (r *Redactor) placeholder(traceID string, m Match) string {
-	mac := hmac.New(sha256.New, r.key)
-	value, size := canonical(m), 3
-	if r.wide { // ids that differ must not meet, as two countries' phone numbers could
-		value, size = m.value, 8
-	}
-	mac.Write([]byte(traceID + "\x00" + value))
-	return fmt.Sprintf("[%s_%x]", m.Kind, mac.Sum(nil)[:size])
-}
-
-// canonical makes the spellings of one value equal.
-func canonical(m Match) string {
-	switch m.Kind {
-	case Email:
-		return strings.ToLower(m.value)
-	case Phone: // with or without its country code or trunk prefix
-		digits := alphanumerics(m.value)
-		return digits[max(0, len(digits)-9):]
-	case Card, IBAN, NationalID:
-		return strings.ToUpper(alphanumerics(m.value))
-	}
-	return m.value
 }

@@ -158,7 +158,7 @@ func TestOwnPatterns(t *testing.T) {
 
 func TestSwitchedOff(t *testing.T) {
 	r, in := newRedactor(t, config.Privacy{Redact: new(false)}), "ann@example.com"
-	if r.Text("t", in) != in || r.Trace(&trace.Trace{Input: in}).Input != in {
+	if r.Text("t", in) != in || r.NewMask("t").Trace(&trace.Trace{Input: in}).Input != in {
 		t.Error("text was redacted")
 	}
 	if len(r.Find(in)) != 1 || r.Always().Text("t", in) == in {
@@ -208,7 +208,7 @@ func TestTraceCoversEveryField(t *testing.T) {
 	var in trace.Trace
 	fill(reflect.ValueOf(&in).Elem(), "ann@example.com")
 	before, _ := json.Marshal(in)
-	out, _ := json.Marshal(newRedactor(t, config.Privacy{}).Trace(&in))
+	out, _ := json.Marshal(newRedactor(t, config.Privacy{}).LearnLocally(&in).Trace(&in))
 	if strings.Contains(string(out), "ann@") {
 		t.Errorf("an address is left in %s", out)
 	}

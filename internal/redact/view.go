@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"cmp"
 	"sort"
 	"strconv"
 	"strings"
@@ -19,7 +20,7 @@ type view struct {
 type shift struct{ from, by int }
 
 // newView resolves JSON escapes at any depth of quoting. With fold, it also reads %40, %2B,
-// full-width characters, and typographic spaces and hyphens as their ASCII forms.
+// full-width characters, and typographic spaces, hyphens and apostrophes as their ASCII forms.
 func newView(s string, fold bool) view {
 	var v view
 	var out []byte
@@ -57,8 +58,8 @@ func unescape(s string, fold bool) (r rune, size int) {
 		if n == len(s) {
 			return -1, n
 		}
-		if i := strings.IndexByte(`nrtbf"/`, s[n]); i >= 0 {
-			return rune("\n\r\t\b\f\"/"[i]), n + 1
+		if i := strings.IndexByte(`nrtbf"/'`, s[n]); i >= 0 {
+			return rune("\n\r\t\b\f\"/'"[i]), n + 1
 		}
 		if s[n] == 'u' && len(s) >= n+5 {
 			if code, err := strconv.ParseUint(s[n+1:n+5], 16, 16); err == nil {
@@ -90,6 +91,8 @@ func ascii(r rune) rune {
 		return ' '
 	case r >= '\u2010' && r <= '\u2013':
 		return '-'
+	case r == '’':
+		return '\''
 	}
 	return r
 }
@@ -103,7 +106,7 @@ func (v view) locate(found []Match) []Match {
 		return at
 	}
 	for i, m := range found {
-		found[i] = Match{original(m.Start), original(m.End), m.Kind, v.text[m.Start:m.End]}
+		found[i].Start, found[i].End, found[i].value = original(m.Start), original(m.End), cmp.Or(m.value, v.text[m.Start:m.End])
 	}
 	return found
 }
@@ -122,7 +125,7 @@ type cut struct {
 // cuts keeps matches in a JSON document inside its strings and numbers.
 func cuts(s string, found []Match) []cut {
 	out := make([]cut, 0, len(found))
-	if !looksLikeJSON(s) || !jsontext.Value(s).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) {
+	if whole := found[0].Start == 0 && found[0].End == len(s); whole || !looksLikeJSON(s) || !jsontext.Value(s).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) {
 		for _, m := range found {
 			out = append(out, cut{Match: m})
 		}

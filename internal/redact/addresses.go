@@ -1,0 +1,229 @@
+package redact
+
+import (
+	"regexp"
+	"strings"
+	"unicode"
+)
+
+const (
+	streetTypes          = "street st avenue ave road rd boulevard blvd lane ln drive dr parkway pkwy highway hwy crescent terrace broadway"
+	ambiguousStreetTypes = `way place pl court ct circle cir square sq trail trl close gardens grove row walk mews parade plaza alley loop
+		pike crossing heights hill hills park path ridge run view vista point cove creek meadow meadows manor green quay wharf rise gate
+		turnpike expressway freeway esplanade circuit cres ter landing commons estate estates bend marg nagar`
+	leadingStreetTypes = `rue avenue av avda avenida boulevard bd allee chemin impasse quai place route calle carrera carrer paseo plaza
+		camino rua travessa praca alameda estrada via viale piazza corso vicolo largo ul ulica aleja strada jalan jl ул улица проспект`
+	units = "apt apartment suite ste unit flat box"
+)
+
+// streetEndings close a street's name in the languages that put the house number last.
+var streetEndings = []string{"straße", "strasse", "str", "weg", "gasse", "platz", "allee", "damm", "ufer", "straat", "laan", "gracht", "plein",
+	"kade", "vej", "gade", "gatan", "vagen", "veien", "vegen", "gata", "katu", "utca", "caddesi", "sokak"}
+
+// notInStreetNames tells "2 TB Hard Drive" and "a 20 minute drive" from addresses.
+var notInStreetNames = setOf(`gb tb mb hard flash usb ssd hdd thumb disk external portable google wheel test minute minutes min mins hour hours
+	day days mile miles km star stars inch x pm am items people`)
+
+const (
+	houseNumber = `\d{1,5}(?:[A-Za-z]\b|\b)(?:[-/]\d{1,4}[A-Za-z]?\b)?`
+	capitalised = `\p{Lu}[\pL'-]*\.?`
+	streetName  = `(?:(?:d[aeiou]s?|del|della|dei|la|las|los|le|l'|d') ?|` + capitalised + ` ){0,5}` + `\p{Lu}[\pL'-]*`
+	unitPattern = `(?i:(?:apt|apartment|suite|ste|unit|flat|floor|fl|room|rm|building|bldg)\b\.? ?#?|#) ?(?:[A-Za-z]?-?\d{1,5}(?:-?[A-Za-z])?|[A-Z])\b`
+)
+
+var (
+	direction     = regexp.MustCompile(`^ (?:[NS][EW]|[NSEW]|North|South|East|West)\b(?:[,.\n"]|$)`)
+	unitAfter     = regexp.MustCompile(`^\.?,?\s{1,3}(` + unitPattern + `|\d{1,2}(?:st|nd|rd|th) (?i:floor))`)
+	unitAlone     = regexp.MustCompile(`^` + unitPattern)
+	postBox       = regexp.MustCompile(`(?i)\b(?:p\.? ?o\.?|post office) box #?\d{1,6}\b`)
+	nameAndNumber = regexp.MustCompile(`^\.? (` + streetName + `)(,? (?:n[º°o.]{1,2} ?|#)?` + houseNumber + `)?`)
+	numberBefore  = regexp.MustCompile(`\b` + houseNumber + `(?: bis)?,? $`)
+	numberAfter   = regexp.MustCompile(`^\.? ` + houseNumber)
+	leadsToStreet = regexp.MustCompile(`(?:address(?: is| to)?:?|(?:live|lives|living|reside|resides|residing|located) (?:at|on)|` +
+		`(?:ship|shipped|deliver|delivered|send|sent|mail|moved|moving)(?: it| them| this)? to) $`)
+	anyStreet = regexp.MustCompile(`^(?:` + houseNumber + `,? ` + streetName + `|` + streetName + ` ` + houseNumber + `)`)
+)
+
+// addressAround looks for a street address of which the word at s[start:end] is a sign.
+func (sc *scanner) addressAround(word string, start, end int, t traits) {
+	s := sc.s
+	capital := isCapitalised(s[start:end])
+	if t.has(streetLast) || t.has(streetIfCaps) && capital {
+		if from, ok := houseNumberBefore(s, start, t.has(streetLast) && !capital, word == "broadway"); ok && !isDigit(at(s, start-1)) {
+			if direction.MatchString(ahead(s, end, 8)) {
+				end += 1 + len(nextWord(s, end))
+			}
+			sc.addStreet(from, end)
+			return
+		}
+	}
+	switch {
+	case t.has(streetFirst) && (capital || !t.has(grammar|streetIfCaps) && word != "route"):
+		sc.streetAfterType(start, end)
+	case t.has(unit):
+		sc.unitAt(word, start, end)
+	case t.has(addressCue):
+		from := skip(s, end, ": ")
+		if c := at(s, from); (isDigit(c) || isUpper(c)) && hasDigit(ahead(s, from, 40)) && leadsToStreet.MatchString(behind(sc.lower, from, 24)) {
+			if street := anyStreet.FindString(ahead(s, from, 80)); street != "" && !hasOtherMeaning(street) {
+				sc.addStreet(from, from+len(street))
+			}
+		}
+	case (isDigit(at(s, end+1)) || isDigit(at(s, end+2))) && hasSuffix(word, streetEndings) && (capital || len(word) > 7 || word == "utca"):
+		number := numberAfter.FindString(ahead(s, end, 16))
+		if before := previousWord(s, start); isCapitalised(before) && !isVocabulary(before) && len(word) <= 7 { // as in Berliner Straße
+			start -= len(before) + 1
+		}
+		for at(s, start-1) == '-' && wordBefore(s, start-1) != "" { // as in Karl-Marx-Allee
+			start -= len(wordBefore(s, start-1)) + 1
+		}
+		if number != "" {
+			sc.addStreet(start, end+len(number))
+		}
+	}
+}
+
+// hasOtherMeaning reports whether a number with capitalised words is a date, a quantity or a label's value.
+func hasOtherMeaning(street string) bool {
+	for start, end := range words(street) {
+		word := street[start:end]
+		if isMonth(word) || notInStreetNames[fold(word)] || traitsOf(word).has(common|unit) && len(strings.Fields(street)) == 2 {
+			return true
+		}
+	}
+	return false
+}
+
+// houseNumberBefore goes back from a street's type, over its name, to the house number.
+func houseNumberBefore(s string, i int, anyCase, nameless bool) (start int, ok bool) {
+	for names := 0; names <= 4 && at(s, i-1) == ' '; names++ {
+		reach := behind(s, i-1, 32)
+		token := reach[len(strings.TrimRightFunc(reach, func(r rune) bool { return inWords(r) || unicode.IsDigit(r) || strings.ContainsRune("-/.',", r) })):]
+		token = strings.TrimLeft(token, "-/.',")
+		i -= len(token) + 1
+		folded := fold(strings.TrimSuffix(token, "."))
+		switch {
+		case token == "":
+			return 0, false
+		case isDigit(token[0]) && hasSuffix(folded, []string{"st", "nd", "rd", "th"}): // as in 5th Avenue
+		case isDigit(token[0]):
+			return i, (names > 0 || nameless) && numberBefore.FindString(token+" ") == token+" " && !isOneOf(at(s, i-1), "$:")
+		case !anyCase && !isCapitalised(token) && !lexicon[folded].has(particle), notInStreetNames[folded], strings.Contains(token, ","),
+			lexicon[folded].has(grammar) && (anyCase || len(token) == 1 && token != "A"), len(token) > 4 && strings.HasSuffix(token, "."):
+			return 0, false
+		}
+	}
+	return 0, false
+}
+
+// streetAfterType reads "12 rue de la Paix" and "Calle Mayor, 5".
+func (sc *scanner) streetAfterType(start, end int) {
+	m := nameAndNumber.FindStringSubmatch(ahead(sc.s, end, 80))
+	if m == nil {
+		return
+	}
+	if number := numberBefore.FindString(behind(sc.s, start, 16)); number != "" {
+		sc.addStreet(start-len(number), end+len(m[0])-len(m[2]))
+	} else if m[2] != "" && !isVocabulary(wordAt(m[1], 0)) || m[2] != "" && traitsOf(wordAt(m[1], 0)).has(particle) {
+		sc.addStreet(start, end+len(m[0]))
+	}
+}
+
+// unitAt reads "Apt 4B" and "PO Box 12". The words before a unit are a street even if their type is unknown.
+func (sc *scanner) unitAt(word string, start, end int) {
+	s := sc.s
+	if word == "box" {
+		from := max(0, start-12)
+		if at := postBox.FindStringIndex(s[from:min(len(s), end+9)]); at != nil {
+			sc.add(Address, from+at[0], from+at[1])
+		}
+		return
+	}
+	found := unitAlone.FindString(ahead(s, start, 24))
+	if !hasDigit(found) {
+		return
+	}
+	streetEnd := skipBack(s, start, " ,\n")
+	from, afterStreet := houseNumberBefore(behind(s, streetEnd, 80)+" ", min(streetEnd, 80)+1, false, false)
+	if afterStreet = afterStreet && start-streetEnd <= 3; afterStreet {
+		sc.add(Address, max(0, streetEnd-80)+from, streetEnd)
+	}
+	beforeStreet := isDigit(at(s, skip(s, start+len(found), ", "))) && isCapitalised(s[start:end])
+	if afterStreet || beforeStreet || word == "apt" || word == "apartment" || s[start:end] == "Suite" && traitsOf(previousWord(s, start))&^grammar == 0 && !isCapitalised(previousWord(s, start)) {
+		sc.add(Address, start, start+len(found))
+	}
+}
+
+// addStreet takes a street, and each unit after it as a value of its own.
+func (sc *scanner) addStreet(start, end int) {
+	sc.add(Address, start, end)
+	for range 3 {
+		m := unitAfter.FindStringSubmatchIndex(ahead(sc.s, end, 32))
+		if m == nil {
+			return
+		}
+		sc.add(Address, end+m[2], end+m[3])
+		end += m[1]
+	}
+}
+
+// addressValue takes the lines of s[start:end], which a key calls an address. Unless the key says
+// that all of it is the street, it stops after the line with the house number, so the city stays.
+func (sc *scanner) addressValue(start, end int, onlyStreet bool) {
+	value := sc.s[start:end]
+	if len(value) > 300 || isBlank(value) || strings.ContainsAny(value, "@{}<>=") || strings.Contains(value, "://") || placeholder.MatchString(value) {
+		return
+	}
+	byForm := &scanner{s: value, lower: sc.lower[start:end], people: true}
+	byForm.prose()
+	byForm.unspacedProse()
+	lines := strings.FieldsFunc(value, func(r rune) bool { return r == ',' || r == '\n' })
+	for _, m := range byForm.found {
+		if m.Kind == Address && (!onlyStreet || len(lines) > 1) {
+			return // the scan of the whole text finds the same
+		}
+	}
+	if !onlyStreet {
+		lines = streetLines(lines)
+	}
+	for _, line := range lines {
+		line = strings.TrimSpace(line)
+		start += strings.Index(sc.s[start:end], line)
+		sc.add(Address, start, start+len(line))
+		start += len(line)
+	}
+}
+
+// streetLines returns the first lines of an address whose form is unknown, or none for an IP address or a city.
+func streetLines(lines []string) []string {
+	if len(lines) == 0 || !strings.Contains(lines[0], " ") && len(lines) == 1 && !strings.ContainsFunc(lines[0], isUnspaced) || !hasLetter(strings.Join(lines, "")) {
+		return nil
+	}
+	switch {
+	case strings.Count(lines[0], " ") > 8:
+		return nil
+	case hasDigit(lines[0]) && hasLetter(lines[0]):
+		return lines[:1]
+	case len(lines) > 2 && (hasDigit(lines[0]) || hasDigit(lines[1])):
+		return lines[:2]
+	case len(lines) > 2 || traitsOf(wordBefore(lines[0], len(lines[0]))).has(streetLast):
+		return lines[:1]
+	}
+	return nil
+}
+
+var abbreviations = map[string]string{
+	"street": "st", "avenue": "ave", "road": "rd", "boulevard": "blvd", "lane": "ln", "drive": "dr", "court": "ct", "place": "pl",
+	"parkway": "pkwy", "highway": "hwy", "suite": "ste", "apartment": "apt", "north": "n", "south": "s", "east": "e", "west": "w",
+}
+
+// canonicalAddress makes "12 Elm Street" and "12 elm st." equal.
+func canonicalAddress(address string) string {
+	parts := strings.FieldsFunc(fold(address), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	for i, part := range parts {
+		if short, ok := abbreviations[part]; ok {
+			parts[i] = short
+		}
+	}
+	return strings.Join(parts, " ")
+}

@@ -1,0 +1,127 @@
+package redact
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+const birthCues = "born birth dob birthday birthdate bday geboren geburtsdatum naissance nee nacimiento naci nacido nacida nascimento nascita nato nata geboortedatum рождения"
+
+// months has each month's number by its folded names and their usual abbreviations.
+var months = func() map[string]int {
+	all := map[string]int{}
+	for i, names := range []string{
+		"january jan januar janvier enero janeiro gennaio", "february feb februar fevrier febrero fevereiro febbraio", "march mar marz mars marzo marco",
+		"april apr avril abril aprile", "may mai mayo maio maggio", "june jun juni juin junio junho giugno",
+		"july jul juli juillet julio julho luglio", "august aug aout agosto", "september sep sept septembre septiembre setembro settembre",
+		"october oct oktober octobre octubre outubro ottobre", "november nov novembre noviembre novembro", "december dec dezember decembre diciembre dezembro dicembre",
+	} {
+		for name := range strings.FieldsSeq(names) {
+			all[name] = i + 1
+		}
+	}
+	return all
+}()
+
+func isMonth(word string) bool { return months[fold(word)] > 0 }
+
+const ordinal = `(?:st|nd|rd|th|er)?`
+
+var dateForms = []*regexp.Regexp{
+	regexp.MustCompile(`^(?P<y>\d{4}) ?[-/.年년] ?(?P<m>\d\d?) ?[-/.月월] ?(?P<d>\d\d?)[日号일]?`),
+	regexp.MustCompile(`^(?P<y>(?:19|20)\d\d)(?P<m>\d\d)(?P<d>\d\d)`),
+	regexp.MustCompile(`^(?P<either>\d\d?)[-/. ](?P<d>\d\d?)[-/. ](?P<y>\d{4}|\d\d)`),
+	regexp.MustCompile(`^(?P<d>\d\d?)` + ordinal + `\.?[ -]?(?:of |de )?(?P<m>\pL{3,10})(?:\.?,?[ -]?(?:de |of )?(?P<y>\d{4}|\d\d\b))?`),
+	regexp.MustCompile(`^(?P<m>\pL{3,10})\.? (?:the )?(?P<d>\d\d?)` + ordinal + `(?:,? (?:of )?(?P<y>\d{4}))?`),
+}
+
+// A date has a year of zero where none was written.
+type date struct{ year, month, day int }
+
+func (d date) String() string { return fmt.Sprintf("%04d-%02d-%02d", d.year, d.month, d.day) }
+
+// readDate returns the length of the date that s starts with, and its readings: 03/05/1984 has two.
+func readDate(s string) (length int, readings []date) {
+	s = ahead(s, 0, 36)
+	for _, form := range dateForms {
+		m := form.FindStringSubmatch(s)
+		if m == nil || isDigit(at(s, len(m[0]))) {
+			continue
+		}
+		part := func(name string) int {
+			i := form.SubexpIndex(name)
+			if i < 0 {
+				return 0
+			}
+			n, _ := strconv.Atoi(m[i])
+			return max(n, months[fold(m[i])])
+		}
+		year := part("y")
+		if len(m[form.SubexpIndex("y")]) == 2 {
+			year = 1930 + (year+70)%100
+		}
+		candidates := []date{{year, part("m"), part("d")}}
+		if either := part("either"); either > 0 {
+			candidates = []date{{year, either, part("d")}, {year, part("d"), either}}
+		}
+		for _, d := range candidates {
+			if d.month >= 1 && d.month <= 12 && d.day >= 1 && d.day <= 31 {
+				readings = append(readings, d)
+			}
+		}
+		if readings != nil {
+			return len(m[0]), readings
+		}
+	}
+	return 0, nil
+}
+
+// startsDate is a quick test of whether readDate is worth calling at s[i].
+func startsDate(s string, i int) bool {
+	return !isAlnum(at(s, i-1)) && (isDigit(s[i]) || isLetter(s[i]) && isMonth(wordAt(s, i)))
+}
+
+var (
+	birthFillers = setOf("is was on in the date it its s of am le el il em es ist est yyyy mm dd")
+	otherDate    = regexp.MustCompile(`\b(?:and|such|example|e\.g|format|flight|order|date|since|until|before|after)\b|[.?!] `)
+)
+
+// recentYear is the first year in which a date near the word "birth" may as well be a booking's.
+const recentYear = 2020
+
+// birthAfterCue takes the first date after a word such as "born".
+func (sc *scanner) birthAfterCue(end int) {
+	for i := end; i < min(len(sc.s), end+56); i++ {
+		if sc.s[i] == '[' && placeholder.MatchString(ahead(sc.s, i, 20)) && strings.HasPrefix(sc.s[i+1:], BirthDate) {
+			return
+		}
+		if !startsDate(sc.s, i) {
+			continue
+		}
+		length, readings := readDate(sc.s[i:])
+		if length == 0 {
+			continue
+		}
+		gap := sc.lower[end:i]
+		direct := !strings.ContainsAny(gap, ",?!{}") && !hasDigit(gap)
+		for from, to := range words(gap) {
+			direct = direct && birthFillers[gap[from:to]]
+		}
+		if year := readings[0].year; direct || year > 1900 && year < recentYear && !otherDate.MatchString(gap) && !strings.Contains(gap, `",`) {
+			sc.add(BirthDate, i, i+length)
+		}
+		return
+	}
+}
+
+// birthValue takes s[start:end], which a key calls a date of birth.
+func (sc *scanner) birthValue(start, end int, exact bool) {
+	value := sc.s[start:end]
+	if length, _ := readDate(value); length > 0 {
+		sc.add(BirthDate, start, start+length)
+	} else if exact && len(value) <= 32 && hasDigit(value) && !placeholder.MatchString(value) {
+		sc.add(BirthDate, start, end)
+	}
+}

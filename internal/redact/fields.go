@@ -1,0 +1,293 @@
+package redact
+
+import (
+	"regexp"
+	"strings"
+	"unicode/utf8"
+)
+
+// A field is a key and the place of its value. One reader serves JSON, Python's repr, YAML, XML,
+// headers, flags, URLs and labels in prose, whole or cut off, since it goes by punctuation alone.
+type field struct {
+	key, parent string
+	start, end  int
+	// exact is set where quotes or tags say where the value ends. Otherwise it runs to the end of its line.
+	exact bool
+	// assigned is set after "=" or a flag, where the value is no sentence.
+	assigned bool
+}
+
+// maxValue is the longest value that is read under a key, in bytes.
+const maxValue = 4096
+
+// fieldReader remembers what encloses the key that is being read.
+type fieldReader struct {
+	*scanner
+	parent    string   // the last key that had no value of its own
+	parentEnd int      // where it stood
+	outer     []string // the parent outside each open bracket
+	named     field    // the last field whose value may name the next one's, as in a name and value pair
+	roles     map[[2]string]role
+}
+
+func (sc *scanner) fields() {
+	r := fieldReader{scanner: sc}
+	s := sc.s
+	for i := 0; i < len(s); i++ {
+		switch s[i] {
+		case '{', '[', '(':
+			r.outer = append(r.outer, r.parent)
+			if class := wordBefore(s, i); s[i] == '(' && isCapitalised(class) { // as in Customer(name='Ann')
+				r.parent, r.parentEnd = class, i
+			}
+			if i-r.parentEnd <= 4 { // the bracket is the parent's value, so the parent ends with it
+				r.outer[len(r.outer)-1] = ""
+			}
+		case '}', ']', ')':
+			if last := len(r.outer) - 1; last >= 0 {
+				r.parent, r.outer = r.outer[last], r.outer[:last]
+			}
+		case ':', '=':
+			if key := keyBefore(s, i); key != "" && at(s, i+1) != '/' && at(s, i+1) != '=' {
+				r.read(key, skip(s, i+1, ">*"), s[i] == '=')
+			}
+		case '>':
+			r.element(i)
+		case '-':
+			if at(s, i+1) == '-' && isLetter(at(s, i+2)) && at(s, i-1) == ' ' {
+				if end := until(s, i, " =\n", 48); at(s, end) == ' ' && at(s, end+1) != '-' {
+					r.read(s[i+2:end], end, true)
+				}
+			}
+		}
+	}
+}
+
+// keyBefore returns the key that ends at a colon or an equals sign. It may be several words.
+func keyBefore(s string, i int) string {
+	end := skipBack(s, i, " ")
+	end = max(skipBack(s, end, "\"'*`]"), end-3)
+	start := end
+	for start > max(0, end-48) && (isAlnum(s[start-1]) || s[start-1] >= utf8.RuneSelf || isOneOf(s[start-1], "_-. ")) {
+		start--
+	}
+	key := s[start:end]
+	if n := strings.LastIndex(key, ". "); n >= 0 {
+		key = key[n+2:]
+	}
+	if key = strings.TrimLeft(key, " -"); at(s, start-1) == '[' && at(s, end) == ']' && isAllCaps(wordAt(key, 0)) || !hasLetter(key) {
+		return "" // a placeholder, or a time of day
+	}
+	return key
+}
+
+// element reads the text of the XML element whose start tag ends at i.
+func (r *fieldReader) element(i int) {
+	reach := behind(r.s, i, 120)
+	open := strings.LastIndexAny(reach, "<>")
+	if open < 0 || reach[open] != '<' || !isLetter(at(reach, open+1)) || strings.HasSuffix(reach, "/") {
+		return
+	}
+	tag, _, _ := strings.Cut(reach[open+1:], " ")
+	if r.named.end == i-1 { // as in <field name="dob">
+		tag = r.s[r.named.start:r.named.end]
+	}
+	start := skip(r.s, i+1, " \t\r\n")
+	end := until(r.s, start, "<", 300)
+	if strings.HasPrefix(r.s[start:], "<![CDATA[") {
+		start += len("<![CDATA[")
+		end = until(r.s, start, "]", 300)
+	} else if start == end || !strings.HasPrefix(r.s[end:], "</") {
+		r.parent, r.parentEnd = tag, i
+		return
+	}
+	r.take(field{key: tag, start: start, end: max(start, skipBack(r.s, end, " \t\r\n")), exact: true})
+}
+
+// read reads the value, or the list of values, that follows a key.
+func (r *fieldReader) read(key string, i int, assigned bool) {
+	s := r.s
+	i = skip(s, i, " \t")
+	if c := at(s, i); c == '{' || c == '[' && !startsPlaceholder(s[i:]) || isOneOf(c, "\r\n|") {
+		r.list(key, i)
+		r.parent, r.parentEnd = key, i
+		return
+	}
+	r.take(valueAt(s, key, i, assigned))
+}
+
+// list reads the plain items of a list in brackets or on the lines below, or the one value on the next line.
+func (r *fieldReader) list(key string, i int) {
+	s := r.s
+	if r.roleOf(key) == noRole || s[i] == '{' {
+		return
+	}
+	inBrackets := s[i] == '['
+	for first := true; ; first = false {
+		i = skip(s, i+1, " \t\r\n,")
+		isItem := !inBrackets && strings.HasPrefix(s[min(i, len(s)):], "- ")
+		if isItem {
+			i += 2
+		}
+		if i >= len(s) || inBrackets && !isQuote(s[i]) && !isDigit(s[i]) || !inBrackets && !isItem && !first {
+			return
+		}
+		f := valueAt(s, key, i, false)
+		if inBrackets && !f.exact {
+			f.end = until(s, i, ",]", 32)
+		}
+		if !f.exact && strings.ContainsAny(s[f.start:f.end], ":{") || f.exact && at(s, f.end+1) == ':' { // a key, so the parent holds an object
+			return
+		}
+		r.take(f)
+		if i = f.end; at(s, i) == ']' {
+			return
+		}
+	}
+}
+
+func valueAt(s, key string, i int, assigned bool) field {
+	if isOneOf(at(s, i), "ub") && at(s, i+1) == '\'' { // Python's prefixes
+		i++
+	}
+	quote := at(s, i)
+	if !isQuote(quote) {
+		return field{key: key, start: i, end: until(s, i, "\r\n", 300), assigned: assigned}
+	}
+	end := i
+	for {
+		n := strings.IndexByte(s[end+1:min(len(s), i+1+maxValue)], quote)
+		if n < 0 {
+			return field{key: key, start: i + 1, end: until(s, i+1, "\r\n", 300)}
+		}
+		if end += 1 + n; quote != '\'' || !isLetter(at(s, end+1)) { // not the apostrophe of O'Neil
+			return field{key: key, start: i + 1, end: end, exact: true, assigned: assigned}
+		}
+	}
+}
+
+func (r *fieldReader) roleOf(key string) role {
+	both := [2]string{r.parent, key}
+	found, ok := r.roles[both]
+	if !ok {
+		if r.roles == nil {
+			r.roles = map[[2]string]role{}
+		}
+		found = roleIn(r.parent, key)
+		r.roles[both] = found
+	}
+	return found
+}
+
+func (r *fieldReader) take(f field) {
+	if len(r.outer) == 0 && f.start-r.parentEnd > 300 { // without brackets, nothing says where a parent ends
+		r.parent = ""
+	}
+	f.parent = r.parent
+	role := r.roleOf(f.key)
+	if role == holdsValue {
+		if role = roleOf(r.parent); r.named.end > 0 && f.start-r.named.end < 80 {
+			role = roleIn("", r.s[r.named.start:r.named.end])
+		}
+		if role == holdsAnyName || role == holdsPerson {
+			role = holdsPerson
+		}
+		r.named = field{}
+	}
+	if (role == holdsAnyName || role == holdsKey || role == holdsKeyName) && f.end > f.start && f.end-f.start < 64 {
+		r.named = f
+	}
+	r.value(role, f)
+}
+
+// attribute reads a whole text as the value of an attribute's key.
+func (sc *scanner) attribute(key string) {
+	r := fieldReader{scanner: sc}
+	switch {
+	case strings.HasPrefix(sc.s, `["`):
+		r.list(key, 0)
+	case !looksLikeJSON(sc.s):
+		sc.value(roleIn("", key), field{key: key, end: len(sc.s), exact: true})
+	}
+}
+
+var phoneValue = regexp.MustCompile(`^\+?\(?\d[\d ()./-]{5,22}\d`)
+
+// value takes a field's value, if it has a form that fits the key's role.
+func (sc *scanner) value(r role, f field) {
+	if r == noRole || f.end <= f.start || startsPlaceholder(sc.s[f.start:]) && r != holdsCookies {
+		return
+	}
+	text := sc.s[f.start:f.end]
+	switch r {
+	case holdsName, holdsAnyName, holdsPerson:
+		sc.nameField(r, f)
+	case holdsThing:
+		if f.exact && len(text) < 80 {
+			sc.things = append(sc.things, Match{Start: f.start, End: f.end})
+		}
+	case holdsStreet, holdsAddress:
+		if !f.exact {
+			text = strings.ReplaceAll(text[:until(text, 0, ";&|}\"", len(text))], ". ", "\n\n")
+			text, _, _ = strings.Cut(text, "\n\n")
+			if text = strings.TrimRight(text, " .,"); !hasDigit(text) && !isCapitalised(text) || strings.Count(strings.Split(text, ",")[0], " ") > 6 {
+				return
+			}
+			if r == holdsStreet {
+				text, _, _ = strings.Cut(text, ",")
+			}
+		}
+		sc.addressValue(f.start, f.start+len(text), r == holdsStreet)
+	case holdsBirthDate:
+		if number := skip(text, 0, digits); !f.exact && roleOf(f.key) == noRole && number > 0 { // its year, month or day
+			f.end, f.exact = f.start+number, true
+		}
+		sc.birthValue(f.start, f.end, f.exact)
+	case holdsPhone:
+		if number := phoneValue.FindString(text); isPhone(number) && len(alphanumerics(number)) <= 15 && !isAlnum(at(text, len(number))) {
+			sc.add(Phone, f.start, f.start+len(number))
+		}
+	default:
+		sc.secretField(r, f)
+	}
+}
+
+var (
+	personSigns = regexp.MustCompile(`(?:mail|phone|mobile|dob|birth|birthday|birth_?date|\bage|gender|passport|ssn|(?:user|customer|patient|member|employee)_?id)(?:_?number|_?address)?["']? ?[:=>]`)
+	thingSigns  = regexp.MustCompile(`(?:price|sku|(?:product|item|plan)_?id|quantity|rating|cuisine|stars|parameters|arguments|website|version)["']? ?[:=>]`)
+)
+
+// nameField takes a name under a key. A key that may hold other things needs a value that looks like one.
+func (sc *scanner) nameField(r role, f field) {
+	text := sc.s[f.start:f.end]
+	if !f.exact {
+		if text = strings.TrimRight(text[:until(text, 0, ",;&|()}<\"", len(text))], " .*"); f.assigned && !isCapitalised(nextWord(text, len(wordAt(text, 0)))) {
+			text, _, _ = strings.Cut(text, " ")
+		}
+		f.end = f.start + len(text)
+	}
+	count, fits := looksLikeName(text)
+	switch {
+	case r == holdsName && (f.exact || fits || len(text) <= 12 && strings.ContainsFunc(text, isUnspaced) || text == wordAt(text, 0) && !isVocabulary(text)):
+		sc.nameValue(f.start, f.end)
+	case r == holdsName:
+		sc.addName(readName(sc.s, f.start, false), false)
+	case r == holdsPerson && fits && (count > 1 || traitsOf(text).has(givenName)):
+		sc.nameValue(f.start, f.end)
+	case r == holdsAnyName && fits && sc.people:
+		before, after := behind(sc.lower, f.start, 160), ahead(sc.lower, f.end, 160)
+		siblings := before[strings.LastIndexAny(before, "{}")+1:] + after[:until(after, 0, "{}", len(after))]
+		switch parent := roleOf(f.parent); {
+		case parent == holdsPerson:
+			sc.nameValue(f.start, f.end)
+		case parent == holdsThing || hasThingSign(siblings):
+			sc.things = append(sc.things, Match{Start: f.start, End: f.end})
+		case personSigns.MatchString(siblings) || traitsOf(wordAt(text, 0)).has(givenName) && count > 1 || !f.exact && count > 1 && f.key == "Name" && f.parent == "" && traitsOf(wordBefore(text, len(text))).has(familyName):
+			sc.nameValue(f.start, f.end)
+		}
+	}
+}
+
+func hasThingSign(siblings string) bool {
+	return strings.Contains(siblings, `"product_id"`) || thingSigns.MatchString(siblings)
+}

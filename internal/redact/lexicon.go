@@ -1,0 +1,123 @@
+package redact
+
+import (
+	"embed"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
+)
+
+// traits are what is known of a word.
+type traits uint32
+
+const (
+	givenName    traits = 1 << iota
+	familyName          // a frequent one
+	everyday            // a name that is also a word or a place, such as May, Price or Austin
+	grammar             // never part of a name or of a street's name
+	common              // not taken for a name unless a key says that it is one
+	placeEnd            // ends the name of a place or a company, as in "Ben Gurion Airport"
+	placeStart          // starts the name of a place, as in "San Diego"
+	particle            // stands inside a name, as in "van der Berg"
+	determiner          // comes before things, and not before names
+	title               // Mr, Dr
+	nameCue             // ends a phrase that introduces a name
+	birthCue            // comes before a date of birth
+	addressCue          // ends a phrase that introduces an address
+	streetLast          // follows a street's name, in any letter case
+	streetIfCaps        // likewise, but has other meanings in lower case
+	streetFirst         // comes before a street's name, as in "Rue Oberkampf"
+	unit                // Apt, Suite
+)
+
+//go:embed lexicon/*.txt
+var wordLists embed.FS
+
+// lexicon has the traits of words in their folded form.
+var lexicon = func() map[string]traits {
+	all := map[string]traits{}
+	add := func(t traits, words string) {
+		for word := range strings.FieldsSeq(words) {
+			all[word] |= t
+		}
+	}
+	for file, t := range map[string]traits{
+		"given": givenName, "family": familyName, "everyday": everyday, "grammar": grammar, "common": common, "places": placeEnd,
+	} {
+		words, _ := wordLists.ReadFile("lexicon/" + file + ".txt") // they are embedded
+		add(t, string(words))
+	}
+	add(placeStart, "san santa santo sao saint st fort port lake mount los las new hotel cafe hurricane")
+	add(particle, "van von der den de del della di da dos das du la le bin binti ibn al el ter ten")
+	add(determiner, "the a an this that these those your my our its their his her any each every no per in")
+	add(title, "mr mrs ms miss mx dr prof professor doctor herr frau sr sra senor senora mme mlle monsieur madame signor signora")
+	add(birthCue, birthCues)
+	add(streetLast, streetTypes)
+	add(streetIfCaps, ambiguousStreetTypes)
+	add(streetFirst, leadingStreetTypes)
+	add(unit, units)
+	for word := range nameCues {
+		add(nameCue, word)
+	}
+	add(addressCue, "is at to on address")
+	return all
+}()
+
+func (t traits) has(any traits) bool { return t&any != 0 }
+
+// isName reports whether the word is a listed name of that sort, and nothing else.
+func (t traits) isName(sort traits) bool { return t.has(sort) && !t.has(everyday|common|grammar) }
+
+func traitsOf(word string) traits { return lexicon[fold(word)] }
+
+// fold drops a word's letter case, accents and apostrophes, so that José is found in jose_17.
+func fold(word string) string {
+	if strings.ContainsFunc(word, func(r rune) bool { return r >= utf8.RuneSelf || r == '\'' }) {
+		word = strings.Map(func(r rune) rune {
+			if r == '\'' || r >= '\u0300' && r <= '\u036f' {
+				return -1
+			}
+			return r
+		}, norm.NFD.String(word))
+	}
+	return strings.ToLower(word)
+}
+
+var wordEndings = []string{"tion", "tions", "sion", "ment", "ments", "ness", "less", "ity", "ance", "ence", "able", "ible", "ous", "ful", "ive", "ing", "ed", "ly"}
+
+// isVocabulary reports whether a word is more likely part of the language than a name.
+func isVocabulary(word string) bool {
+	word = fold(word)
+	if t := lexicon[word]; t.has(givenName | familyName | everyday) {
+		return false
+	} else if t.has(grammar | common | placeEnd) {
+		return true
+	}
+	return len(word) > 6 && hasSuffix(word, wordEndings)
+}
+
+func hasSuffix(s string, suffixes []string) bool {
+	return slices.ContainsFunc(suffixes, func(suffix string) bool { return strings.HasSuffix(s, suffix) })
+}
+
+func setOf(words string) map[string]bool {
+	set := map[string]bool{}
+	for word := range strings.FieldsSeq(words) {
+		set[word] = true
+	}
+	return set
+}
+
+// inWords reports whether r is a letter of a script that puts spaces between words.
+func inWords(r rune) bool {
+	if r < utf8.RuneSelf {
+		return isLetter(byte(r))
+	}
+	return (r < 0x0E00 || r >= 0x1E00 && r < 0x2000) && (unicode.IsLetter(r) || unicode.IsMark(r))
+}
+
+// isUnspaced reports whether r is a letter of a script in which a name runs on into its sentence.
+func isUnspaced(r rune) bool { return r >= 0x0E00 && !inWords(r) && unicode.IsLetter(r) }

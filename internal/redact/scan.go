@@ -1,0 +1,111 @@
+package redact
+
+import (
+	"slices"
+	"strings"
+)
+
+// A scanner finds what one text gives away by itself: by a value's form, its key or the words before it.
+type scanner struct {
+	s     string
+	lower string // s with its ASCII letters in lower case
+	// people turns on names, addresses and dates of birth.
+	people bool
+	found  []Match
+	// things are places where no name is guessed, such as the value of "product".
+	things []Match
+}
+
+// scan reads a text whose escapes are resolved. key is the attribute that holds it, or empty.
+func scan(key, s string, people bool) []Match {
+	sc := &scanner{s: s, lower: lowerASCII(s), people: people}
+	if key != "" {
+		sc.attribute(key)
+	}
+	sc.emails()
+	sc.secrets()
+	sc.numbers()
+	sc.fields()
+	sc.tables()
+	if people {
+		sc.prose()
+		sc.unspacedProse()
+		sc.dropGuessesInThings()
+	}
+	return sc.found
+}
+
+func (sc *scanner) add(kind string, start, end int) {
+	sc.addMatch(Match{Start: start, End: end, Kind: kind})
+}
+
+func (sc *scanner) addMatch(m Match) {
+	if m.End > m.Start && (sc.people || !isAboutPeople(m.Kind)) {
+		sc.found = append(sc.found, m)
+	}
+}
+
+// prose goes word by word, and looks closer only where the lexicon knows the word or it may be a name.
+func (sc *scanner) prose() {
+	named := 0 // where the last name ended
+	for start, end := range words(sc.s) {
+		word := sc.lower[start:end]
+		if !isASCII(word) {
+			word = fold(word)
+		}
+		t := lexicon[word]
+		if t.has(nameCue) {
+			named = max(named, sc.nameAfterCue(word, end))
+		}
+		if t.has(title) {
+			named = max(named, sc.nameAfterTitle(start, end))
+		}
+		if start >= named && (t.has(givenName) || !t.has(grammar|common) && isCapitalised(sc.s[start:end])) {
+			named = sc.nameByForm(start, end, t)
+		}
+		if t.has(birthCue) {
+			sc.birthAfterCue(end)
+		}
+		sc.addressAround(word, start, end, t)
+	}
+}
+
+func isASCII(s string) bool {
+	return !strings.ContainsFunc(s, func(r rune) bool { return r >= 0x80 || r == '\'' })
+}
+
+// dropGuessesInThings keeps the Victor Hugo of a street or of a book's title from being learned as a customer.
+func (sc *scanner) dropGuessesInThings() {
+	for _, m := range sc.found {
+		if m.Kind == Address {
+			sc.things = append(sc.things, m)
+		}
+	}
+	things := merge(sc.things)
+	sc.found = slices.DeleteFunc(sc.found, func(m Match) bool { return m.guess && isInside(m, things) })
+}
+
+// merge sorts matches and joins those that overlap. Of two that start together, the longer or else the earlier names both.
+func merge(found []Match) []Match {
+	slices.SortStableFunc(found, func(a, b Match) int {
+		if a.Start != b.Start {
+			return a.Start - b.Start
+		}
+		return b.End - a.End
+	})
+	merged := found[:0]
+	for _, m := range found {
+		if last := len(merged) - 1; last >= 0 && m.Start < merged[last].End {
+			merged[last].End = max(merged[last].End, m.End)
+		} else {
+			merged = append(merged, m)
+		}
+	}
+	return merged
+}
+
+// isInside reports whether m lies within one of the places, which are in order and do not overlap.
+func isInside(m Match, places []Match) bool {
+	i, _ := slices.BinarySearchFunc(places, m.End, func(place Match, end int) int { return place.End - end })
+	return i < len(places) && places[i].Start <= m.Start
+}

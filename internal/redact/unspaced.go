@@ -1,0 +1,93 @@
+package redact
+
+import (
+	"regexp"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// This file reads Chinese, and the most regular forms of Japanese and Korean.
+
+const (
+	chineseSurnames = "王李张刘陈杨黄赵吴周徐孙马朱胡郭何高林罗郑梁谢宋唐许韩冯邓曹彭曾肖田董袁潘于蒋蔡余杜叶程苏魏吕丁任沈姚卢姜崔钟谭陆汪范金石廖贾夏韦付方白邹孟熊秦邱江尹薛闫段雷侯龙史陶黎贺顾毛郝龚邵万钱严覃武戴莫孔向汤欧司诸" +
+		"張劉陳楊黃趙吳孫馬羅鄭謝許韓馮鄧蕭蔣葉蘇呂盧鍾譚陸賴佐鈴山中伊渡小加吉김이박최정강조윤장임한오서신권"
+	// nameChar leaves out the characters with which a sentence usually goes on after a name.
+	nameChar = `[^\P{Han}的了是在想要我你您他她和与跟请电手住来今这那有就也都把给吗呢吧啊订地身出邮账先女小已收说]`
+	// streetChar leaves out what comes before a street: its district, or a verb.
+	streetChar = `[^\P{Han}省市区區县縣在是到至为址往住寄的于我请]`
+	hanNumber  = `[\dA-Za-z一二三四五六七八九十-]+`
+	building   = `(?: ?` + streetChar + `{0,8}? ?` + hanNumber + ` ?(?:号楼|号院|[号號弄栋棟幢座层楼樓室]|单元))`
+)
+
+var (
+	unspacedNames = []struct {
+		signs   []string // one of these is in every match
+		pattern *regexp.Regexp
+	}{
+		{[]string{"叫", "名"}, regexp.MustCompile(`(?:我叫|他叫|她叫|名叫|名字叫|名字是|姓名是|姓名为|姓名 ?)(` + nameChar + `{2,3})`)},
+		{[]string{"我是", "我姓", "人", "户", "客", "者", "好", "谢"}, regexp.MustCompile(`(?:我是|收件人|收货人|联系人|持卡人|客户|用户|乘客|旅客|患者|您好,?|你好,?|谢谢,?)[是为:]? ?([` + chineseSurnames + `]` + nameChar + `{1,2})(?:\P{Han}|$|[的想要电手先女])`)},
+		{[]string{"先生", "女士", "小姐", "太太", "老师", "医生", "经理"}, regexp.MustCompile(`([` + chineseSurnames + `]` + nameChar + `{0,2})(?:先生|女士|小姐|太太|老师|医生|经理)`)},
+		{[]string{"我姓"}, regexp.MustCompile(`我姓(\p{Han})`)},
+		{[]string{"と申します", "様", "さん"}, regexp.MustCompile(`([^\P{Han}客皆同仕模多奥私]{2,5}(?: \p{Han}{1,3})?)(?:と申します|様|さん)`)},
+		{[]string{"名前は"}, regexp.MustCompile(`名前は ?([\p{Han}\p{Katakana}ー]{2,8}(?: \p{Han}{1,3})?)`)},
+		{[]string{"이름은"}, regexp.MustCompile(`이름은 (\p{Hangul}{2,4}?)(?:입니다|이에요|예요|이고|\P{Hangul}|$)`)},
+	}
+	unspacedStreet = regexp.MustCompile(streetChar + `{1,8}(?:[路街道巷弄村]|胡同)[东西南北中]?(?:` + hanNumber + `段)? ?` + hanNumber + ` ?[号號弄巷]` + building + `*(?:\d{3,4}\b)?` +
+		`|` + streetChar + `{2,8}(?:小区|花园|大厦|公寓|广场|[苑园])` + building + `+(?:\d{3,4}\b)?` +
+		`|` + streetChar + `{1,6}` + hanNumber + `丁目[\d番地号-]*|\p{Hangul}{1,8}[로길] \d{1,4}(?:-\d+)?\b`)
+	japaneseBlock  = regexp.MustCompile(`[区市](` + streetChar + `{1,6}\d{1,2}-\d{1,2}-\d{1,3})`)
+	unspacedBirth  = regexp.MustCompile(`(?:出生日期|出生年月日?|生年月日|出生于|生于|出生|生日|생년월일)[是为はは은: ]{0,3}(\d)|(\d)\d{3}年\d\d?月\d\d?[日号](?:出生|生)`)
+	sentenceBreaks = "\n。\""
+)
+
+func (sc *scanner) unspacedProse() {
+	for start := 0; start < len(sc.s); {
+		n := strings.IndexFunc(sc.s[start:], isUnspaced)
+		if n < 0 {
+			return
+		}
+		start = max(start, start+n-4) // a year may come before the first character
+		end := len(sc.s)
+		if n := strings.IndexAny(sc.s[start+min(n, 4):], sentenceBreaks); n >= 0 {
+			end = min(end, start+n+4)
+		}
+		sc.unspacedSentence(start, end)
+		start = end
+	}
+}
+
+func (sc *scanner) unspacedSentence(start, end int) {
+	sentence := sc.s[start:end]
+	each := func(pattern *regexp.Regexp, take func(from, to int)) {
+		for _, m := range pattern.FindAllStringSubmatchIndex(sentence, -1) {
+			for m[len(m)-1] < 0 { // the last group that took part
+				m = m[:len(m)-2]
+			}
+			take(start+m[len(m)-2], start+m[len(m)-1])
+		}
+	}
+	for _, form := range unspacedNames {
+		for _, sign := range form.signs {
+			if strings.Contains(sentence, sign) {
+				each(form.pattern, func(from, to int) { sc.add(Name, from, to) })
+				break
+			}
+		}
+	}
+	if strings.ContainsAny(sentence, "号號弄巷栋棟幢座楼樓室丁로길区市") && strings.ContainsAny(sentence, digits+"一二三四五六七八九十") {
+		each(unspacedStreet, func(from, to int) { sc.add(Address, from, to) })
+		each(japaneseBlock, func(from, to int) { sc.add(Address, from, to) })
+	}
+	if strings.ContainsAny(sentence, "生생") && hasDigit(sentence) {
+		each(unspacedBirth, func(from, _ int) { sc.birthValue(from, end, false) })
+	}
+}
+
+// isUnspacedName reports whether a whole value has the form of a name: a surname and up to three more characters.
+func isUnspacedName(value string) bool {
+	first, _ := utf8.DecodeRuneInString(value)
+	length := utf8.RuneCountInString(strings.ReplaceAll(value, " ", ""))
+	return length >= 2 && length <= 4 && strings.ContainsRune(chineseSurnames, first) &&
+		!strings.ContainsFunc(value, func(r rune) bool { return r != ' ' && !unicode.IsLetter(r) }) && !hasSuffix(value, []string{"店", "馆", "司", "市", "站", "机"})
+}
