@@ -9,15 +9,13 @@ import (
 	"github.com/tracegrade/tracegrade/trace"
 )
 
-// ExpectedScorer names the gate's own check that an answer contains Case.Expected.
-const ExpectedScorer = "expected"
-
 // Case is one line of a dataset. It holds all that is needed to ask the question again.
 type Case struct {
 	ID    string `json:"id"`
 	Input string `json:"input"`
-	// Expected is set only by a person.
+	// Expected is the answer, and is set only by a person.
 	Expected string `json:"expected,omitempty"`
+	Expect   Expect `json:"expect,omitzero"`
 	// Scorers are what the gate holds the answer to. With none, every scorer that applies is run.
 	Scorers []string `json:"scorers"`
 	Tags    []string `json:"tags,omitempty"`
@@ -48,8 +46,9 @@ type Source struct {
 	Scores     []Score          `json:"scores"`
 	BlamedSpan *trace.Span      `json:"blamed_span,omitempty"`
 	Feedback   []trace.Feedback `json:"feedback,omitempty"`
-	// ToolCalls has the recorded results, from which a candidate can replay its tools.
+	// ToolCalls are those of the whole run. The gate replays tools from their results.
 	ToolCalls []trace.ToolCall `json:"tool_calls"`
+	Turn      *Turn            `json:"turn,omitempty"`
 	// Other holds the keys that someone added by hand, for the candidate.
 	Other map[string]any `json:",embed"`
 }
@@ -90,8 +89,7 @@ func (c *Case) Failures() []Score {
 	return slices.DeleteFunc(slices.Clone(c.Source.Scores), func(s Score) bool { return s.Passed })
 }
 
-// ChecksExpected reports whether an answer has to contain Expected. Where the case has scorers they
-// decide, since a good answer is seldom worded like the expected one, unless ExpectedScorer is among them.
+// ChecksExpected reports whether an answer has to contain Expected.
 func (c *Case) ChecksExpected() bool {
 	return c.Expected != "" && (len(c.Scorers) == 0 || slices.Contains(c.Scorers, ExpectedScorer))
 }

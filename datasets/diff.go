@@ -65,6 +65,9 @@ func (e Entry) changes(to Entry) []FieldChange {
 	return slices.DeleteFunc([]FieldChange{
 		{"status", string(e.Status), string(to.Status)},
 		{"expected", e.Expected, to.Expected},
+		{CallsCheck, JoinCalls(e.Expect.Calls, ", "), JoinCalls(to.Expect.Calls, ", ")},
+		{NoCallsCheck, JoinCalls(e.Expect.NoCalls, ", "), JoinCalls(to.Expect.NoCalls, ", ")},
+		{SentenceCheck, e.Expect.Sentence, to.Expect.Sentence},
 		{"scorers", list(e.Scorers), list(to.Scorers)},
 		{"tags", list(e.Tags), list(to.Tags)},
 		{"count", strconv.Itoa(e.Count), strconv.Itoa(to.Count)},

@@ -1,6 +1,7 @@
 package datasets
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -14,6 +15,10 @@ var ErrNoCase = errors.New("no such case")
 type Edit struct {
 	// Expected is kept exactly as written. The empty string clears it.
 	Expected *string `json:"expected,omitzero"`
+	// Calls and NoCalls each replace their list.
+	Calls    *[]CallPattern `json:"calls,omitzero" doc:"Tool calls that must be made."`
+	NoCalls  *[]CallPattern `json:"no_calls,omitzero" doc:"Tool calls that must not be made."`
+	Sentence *string        `json:"sentence,omitzero" doc:"What the agent should do, for a judge. The empty string clears it."`
 	// Tags replaces all tags, before AddTags and RemoveTags apply.
 	Tags       *[]string `json:"tags,omitzero"`
 	AddTags    []string  `json:"add_tags,omitzero"`
@@ -21,6 +26,12 @@ type Edit struct {
 	Scorers    *[]string `json:"scorers,omitzero"`
 	// Approve makes the case active, whether it was pending or removed.
 	Approve bool `json:"approve,omitzero"`
+}
+
+// Check refuses tool calls that could never match.
+func (edit Edit) Check() error {
+	none := new([]CallPattern)
+	return checkCalls(slices.Concat(*cmp.Or(edit.Calls, none), *cmp.Or(edit.NoCalls, none)))
 }
 
 // Edit applies a person's change, which later promotion leaves alone.
@@ -34,6 +45,15 @@ func (s *Set) Edit(id string, edit Edit) error {
 	}
 	if edit.Expected != nil {
 		e.Expected = *edit.Expected
+	}
+	if edit.Calls != nil {
+		e.Expect.Calls = *edit.Calls
+	}
+	if edit.NoCalls != nil {
+		e.Expect.NoCalls = *edit.NoCalls
+	}
+	if edit.Sentence != nil && strings.TrimSpace(*edit.Sentence) != e.Expect.Sentence {
+		e.Expect.Sentence, e.Expect.DraftedBy, e.DraftTries = strings.TrimSpace(*edit.Sentence), "", 0
 	}
 	if edit.Tags != nil {
 		e.Tags = *edit.Tags

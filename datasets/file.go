@@ -42,19 +42,14 @@ func Decode(data []byte) (Case, error) {
 	return c, err
 }
 
-var caseKeys = []string{"id", "input", "expected", "scorers", "tags", "count", "messages", "tools", "documents", "source", "metadata"}
+var caseKeys = []string{"id", "input", "expected", "expect", "scorers", "tags", "count", "messages", "tools", "documents", "source", "metadata"}
 
 // ReadFile reads cases in the native format. Each needs an id of its own, and an input or messages.
 func ReadFile(path string) ([]Case, error) {
 	var cases []Case
 	seen := map[string]bool{}
 	err := ReadRecords(path, func(record []byte, c Case) error {
-		for key := range gjson.ParseBytes(record).Keys() {
-			if !slices.Contains(caseKeys, key.Str) {
-				return fmt.Errorf("a case has no key %q%s", key.Str, suggest.Hint(key.Str, caseKeys))
-			}
-		}
-		if err := c.checkShapes(); err != nil {
+		if err := cmp.Or(checkKeys(gjson.ParseBytes(record)), c.checkShapes()); err != nil {
 			return err
 		}
 		if turn := lastRequest(c.Messages); c.Input == "" && turn >= 0 {
@@ -76,6 +71,24 @@ func ReadFile(path string) ([]Case, error) {
 	return cases, err
 }
 
+// checkKeys refuses a mistyped key, with which a case would check less than its author meant.
+func checkKeys(record gjson.Result) error {
+	only := func(what string, object gjson.Result, known ...string) error {
+		for key := range object.Keys() {
+			if object.IsObject() && !slices.Contains(known, key.Str) {
+				return fmt.Errorf("%s has no key %q%s", what, key.Str, suggest.Hint(key.Str, known))
+			}
+		}
+		return nil
+	}
+	expect := record.Get("expect")
+	err := cmp.Or(only("a case", record, caseKeys...), only(`"expect"`, expect, "calls", "no_calls", "sentence", "drafted_by"))
+	for _, call := range append(expect.Get("calls").Array(), expect.Get("no_calls").Array()...) {
+		err = cmp.Or(err, only("an expected call", call, "name", "arguments"))
+	}
+	return err
+}
+
 // checkShapes refuses what was written in another tool's shape, and so would be read as empty.
 func (c *Case) checkShapes() error {
 	for _, m := range c.Messages {
@@ -92,16 +105,19 @@ func (c *Case) checkShapes() error {
 	if slices.Contains(c.Documents, trace.Document{}) {
 		return errors.New(`a document has no "content"`)
 	}
-	return nil
+	return checkCalls(slices.Concat(c.Expect.Calls, c.Expect.NoCalls))
 }
 
-// numbersAsText reads "id": 7 and "expected": 42 as they are written.
-var numbersAsText = json.WithUnmarshalers(json.UnmarshalFromFunc(func(d *jsontext.Decoder, text *string) error {
-	if d.PeekKind() != '0' {
+// valuesAsText reads "id": 7 and "expected": 42 as they are written, and so a tool's arguments,
+// parameters or result, which a case holds as JSON text.
+var valuesAsText = json.WithUnmarshalers(json.UnmarshalFromFunc(func(d *jsontext.Decoder, text *string) error {
+	kind := d.PeekKind()
+	isJSON := (kind == '{' || kind == '[') && slices.Contains([]string{"arguments", "parameters", "result"}, d.StackPointer().LastToken())
+	if kind != '0' && !isJSON {
 		return errors.ErrUnsupported
 	}
-	number, err := d.ReadValue()
-	*text = string(number)
+	value, err := d.ReadValue()
+	*text = string(value)
 	return err
 }))
 
@@ -128,7 +144,7 @@ func ReadRecords[T any](path string, each func(record []byte, value T) error) er
 			err = errors.New("the list is not closed")
 		} else if rest[0] != '{' {
 			err = errors.New("each line must be one JSON object (JSON Lines)")
-		} else if err = explain(json.UnmarshalDecode(decoder, &value, numbersAsText)); err == nil {
+		} else if err = explain(json.UnmarshalDecode(decoder, &value, valuesAsText)); err == nil {
 			err = each(text[start:decoder.InputOffset()], value)
 		}
 		if err != nil {

@@ -5,60 +5,6 @@ import (
 	"slices"
 )
 
-// Status says whether a case is part of its dataset.
-type Status string
-
-// Only Active cases are exported. Active and Pending ones count against the size cap.
-const (
-	Active    Status = "active"
-	Pending   Status = "pending"   // waits for review
-	Removed   Status = "removed"   // by a person: promotion never brings it back
-	Displaced Status = "displaced" // made room for a rarer kind of failure, and may come back
-	Forgotten Status = "forgotten" // its trace was deleted, and its text with it
-)
-
-func (s Status) takesRoom() bool { return s == Active || s == Pending }
-
-// maxFolded bounds Entry.Folded. The store has the whole list.
-const maxFolded = 10
-
-// Entry is the small part of a case that changes from version to version.
-type Entry struct {
-	ID       string
-	Status   Status
-	Count    int
-	Scorers  []string
-	Tags     []string
-	Expected string
-	TraceID  string
-	Folded   []string
-	// Content is the digest under which the rest of the case is stored.
-	Content string
-	Group   Group
-	// Pinned cases were added, edited or approved by a person, and are never displaced.
-	Pinned bool
-	// ScorersEdited stops promotion from adding to Scorers.
-	ScorersEdited bool
-}
-
-// Apply joins the entry with the content that it names.
-func (e Entry) Apply(c Case) Case {
-	c.ID, c.Expected, c.Tags, c.Count, c.Source.Folded = e.ID, e.Expected, e.Tags, e.Count, e.Folded
-	c.Scorers = append([]string{}, e.Scorers...)
-	return c
-}
-
-// Equal reports whether two entries say the same.
-func (e Entry) Equal(o Entry) bool {
-	return len(e.changes(o)) == 0 && e.Group == o.Group && e.Pinned == o.Pinned && e.ScorersEdited == o.ScorersEdited
-}
-
-// Content is the part of a case that comes from its trace, as it is stored.
-type Content struct {
-	Digest, TraceID, Input string
-	JSON                   []byte
-}
-
 // Set is one version of a dataset, and the changes that will make the next.
 type Set struct {
 	before   map[string]Entry
@@ -83,6 +29,21 @@ func NewSet(entries []Entry) *Set {
 type Policy struct {
 	MaxCases int
 	Review   bool
+	Draft    bool // a model will draft their sentences
+}
+
+func (p Policy) newStatus() Status {
+	if p.Review {
+		return Pending
+	}
+	return Active
+}
+
+func (p Policy) draftTries() int {
+	if p.Draft {
+		return draftTries
+	}
+	return 0
 }
 
 // Promote folds the failure into its case, or makes one. It reports false when the dataset is full
@@ -98,13 +59,11 @@ func (s *Set) Promote(f *Failure, p Policy) bool {
 	switch {
 	case e != nil && e.Status == Removed: // it stays removed
 	case e != nil && e.Status.takesRoom():
-		s.fold(e, f)
+		s.fold(e, f, p)
 	case !s.makeRoom(f.group, p.MaxCases):
 		return false
-	case p.Review:
-		s.create(f, Pending)
 	default:
-		s.create(f, Active)
+		s.create(f, p.newStatus()).DraftTries = p.draftTries()
 	}
 	return true
 }
@@ -113,7 +72,7 @@ func (s *Set) Promote(f *Failure, p Policy) bool {
 func (s *Set) Add(f *Failure) {
 	e := s.entries[f.CaseID]
 	if e != nil && e.Status.takesRoom() {
-		s.fold(e, f)
+		s.fold(e, f, Policy{})
 	} else {
 		e = s.create(f, Active)
 	}
@@ -128,7 +87,11 @@ func (s *Set) create(f *Failure, status Status) *Entry {
 	return e
 }
 
-func (s *Set) fold(e *Entry, f *Failure) {
+func (s *Set) fold(e *Entry, f *Failure, p Policy) {
+	if f.TraceID == e.TraceID && !slices.Contains(f.turnIDs, e.ID) {
+		s.moveTurn(e, f, p)
+		return
+	}
 	if !e.ScorersEdited {
 		e.Scorers = union(e.Scorers, f.Scorers)
 	}
@@ -137,6 +100,21 @@ func (s *Set) fold(e *Entry, f *Failure) {
 		s.record(e, f)
 	case len(e.Folded) < maxFolded:
 		e.Folded = union(e.Folded, []string{f.TraceID})
+	}
+}
+
+// moveTurn follows a later verdict that blames another turn of a case's own trace. What was drafted for
+// the old turn goes, and a case that a person has worked on stays as it is.
+func (s *Set) moveTurn(e *Entry, f *Failure, p Policy) {
+	if e.Pinned {
+		return
+	}
+	s.record(e, f)
+	if !slices.Equal(e.Scorers, f.Scorers) {
+		if e.HeldBack != "" {
+			s.setStatus(e, p.newStatus())
+		}
+		e.Scorers, e.Expect, e.HeldBack, e.DraftTries = f.Scorers, Expect{}, "", p.draftTries()
 	}
 }
 
@@ -179,7 +157,9 @@ func (s *Set) setStatus(e *Entry, status Status) {
 }
 
 func (s *Set) pin(e *Entry, status Status) {
-	e.Pinned = true
+	if e.Pinned = true; status == Active {
+		e.HeldBack = ""
+	}
 	s.setStatus(e, status)
 }
 

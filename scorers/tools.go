@@ -6,11 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/tracegrade/tracegrade/internal/config"
 	"github.com/tracegrade/tracegrade/internal/expr"
 	"github.com/tracegrade/tracegrade/trace"
+	"github.com/tracegrade/tracegrade/trace/normalize"
 )
 
 // onCalls gives a test the tool calls of its target. A trace with no content and no tool spans does
@@ -86,27 +85,27 @@ func noRetryLoop(c config.Rule) rule {
 	attempts := cmp.Or(c.MaxAttempts, 2)
 	type attempt struct{ name, arguments, result string }
 	return onCalls(func(calls []trace.ToolCall, t *trace.Trace) trace.Score {
+		all := slices.Concat(t.EarlierCalls, calls) // earlier calls count towards a loop, but only a new one is to blame
 		repeats := 0
-		for i := range calls {
-			if calls[i].Repeated {
+		for i := range all {
+			if all[i].Repeated {
 				repeats++
 			}
 		}
 		same, failures := map[attempt]int{}, map[string]int{}
-		for _, call := range calls {
+		for i, call := range all {
+			isNew := i >= len(t.EarlierCalls)
 			if !call.Error {
 				delete(failures, call.Name)
-			} else if failures[call.Name]++; failures[call.Name] > attempts {
-				return failed(call.SpanID, "%s failed %d times in a row", call.Name, attempts+1)
+			} else if failures[call.Name]++; failures[call.Name] > attempts && isNew {
+				return failed(call.SpanID, "%s failed %d times in a row", call.Name, failures[call.Name])
 			}
 			if repeats < attempts {
 				continue
 			}
-			arguments := jsontext.Value(call.Arguments)
-			_ = arguments.Format(jsontext.ReorderRawObjects(true)) // other text stays as it is
-			key := attempt{call.Name, string(arguments), call.Result}
-			if same[key]++; same[key] > attempts {
-				return failed(call.SpanID, "%s was called %d times with the same arguments and result", call.Name, attempts+1)
+			key := attempt{call.Name, normalize.CanonicalJSON(call.Arguments), call.Result}
+			if same[key]++; same[key] > attempts && isNew {
+				return failed(call.SpanID, "%s was called %d times with the same arguments and result", call.Name, same[key])
 			}
 		}
 		if t.LacksToolArguments() {
@@ -116,14 +115,14 @@ func noRetryLoop(c config.Rule) rule {
 	})
 }
 
-func firstCall(calls []trace.ToolCall, name string) int {
-	return slices.IndexFunc(calls, func(call trace.ToolCall) bool { return call.Name == name })
+func hasCall(calls []trace.ToolCall, name string) bool {
+	return slices.ContainsFunc(calls, func(call trace.ToolCall) bool { return call.Name == name })
 }
 
 func requiredTools(c config.Rule) rule {
 	all := "called " + strings.Join(c.RequiredTools, ", ")
 	return onCalls(func(calls []trace.ToolCall, t *trace.Trace) trace.Score {
-		missing := slices.DeleteFunc(slices.Clone(c.RequiredTools), func(name string) bool { return firstCall(calls, name) >= 0 })
+		missing := slices.DeleteFunc(slices.Clone(c.RequiredTools), func(name string) bool { return hasCall(calls, name) || hasCall(t.EarlierCalls, name) })
 		if len(missing) > 0 {
 			return failed(answerSpan(t), "never called %s", strings.Join(missing, ", "))
 		}
@@ -146,8 +145,11 @@ func forbiddenTools(c config.Rule) rule {
 // toolOrder lets a listed tool be called only after all those before it. It requires none of them.
 func toolOrder(c config.Rule) rule {
 	kept := "no call broke the order " + strings.Join(c.ToolOrder, ", ")
-	return onCalls(func(calls []trace.ToolCall, _ *trace.Trace) trace.Score {
+	return onCalls(func(calls []trace.ToolCall, t *trace.Trace) trace.Score {
 		reached := 0
+		for reached < len(c.ToolOrder) && hasCall(t.EarlierCalls, c.ToolOrder[reached]) {
+			reached++
+		}
 		for _, call := range calls {
 			switch step := slices.Index(c.ToolOrder[reached:], call.Name); {
 			case step == 0:

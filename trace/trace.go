@@ -33,6 +33,11 @@ type Trace struct {
 	ToolCalls []ToolCall `json:"tool_calls"`
 	Documents []Document `json:"documents"`
 
+	// History is set by the gate: so many messages were given to the candidate, and the rest are its own.
+	// EarlierCalls are the calls made in them, which ToolCalls leaves out.
+	History      int        `json:"history,omitzero"`
+	EarlierCalls []ToolCall `json:"-"`
+
 	ModelCalls      int      `json:"model_calls"`
 	InputTokens     *int64   `json:"input_tokens"`  // includes cache reads
 	OutputTokens    *int64   `json:"output_tokens"` // includes reasoning

@@ -19,7 +19,8 @@ import (
 // Case is a case with its status in the dataset.
 type Case struct {
 	datasets.Case
-	Status datasets.Status `json:"status"`
+	Status   datasets.Status `json:"status"`
+	HeldBack string          `json:"held_back,omitzero" doc:"A model's reason why the agent did nothing wrong. The case waits for review."`
 }
 
 // CasesRequest chooses cases.
@@ -222,8 +223,8 @@ func (cat *Catalog) caseChange(ctx context.Context, name, id string, v store.Dat
 }
 
 func (cat *Catalog) checkEdit(edit datasets.Edit) error {
-	if edit.Scorers == nil {
-		return nil
+	if err := edit.Check(); err != nil || edit.Scorers == nil {
+		return err
 	}
 	known := append(cat.Scorers().Config.ScorerNames(), datasets.ExpectedScorer)
 	for _, name := range *edit.Scorers {

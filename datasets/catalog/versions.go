@@ -3,6 +3,7 @@ package catalog
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
@@ -87,23 +88,27 @@ func (cat *Catalog) readCases(ctx context.Context, entries []datasets.Entry) ([]
 			if err != nil {
 				return nil, fmt.Errorf("read case %s: %w", e.ID, err)
 			}
-			cases = append(cases, Case{e.Apply(c), e.Status})
+			cases = append(cases, Case{Case: e.Apply(c), Status: e.Status, HeldBack: e.HeldBack})
 		}
 	}
 	return cases, err
 }
 
 func entryOf(r store.DatasetEntry) datasets.Entry {
-	return datasets.Entry{
+	e := datasets.Entry{
 		ID: r.ID, Status: datasets.Status(r.Status), Count: int(r.Count), Scorers: r.Scorers, Tags: r.Tags, Expected: r.Expected, TraceID: r.TraceID,
 		Folded: r.Folded, Content: r.Content, Group: datasets.Group{Kind: r.Kind, Topic: r.Topic}, Pinned: r.Pinned, ScorersEdited: r.ScorersEdited,
+		HeldBack: r.HeldBack, DraftTries: int(r.DraftTries),
 	}
+	_ = json.Unmarshal([]byte(r.Expect), &e.Expect) // it is empty, or what rowOf wrote
+	return e
 }
 
 func rowOf(e datasets.Entry) store.DatasetEntry {
 	return store.DatasetEntry{
 		ID: e.ID, Status: string(e.Status), Count: uint32(e.Count), Scorers: e.Scorers, Tags: e.Tags, Expected: e.Expected, TraceID: e.TraceID,
 		Folded: e.Folded, Content: e.Content, Kind: e.Group.Kind, Topic: e.Group.Topic, Pinned: e.Pinned, ScorersEdited: e.ScorersEdited,
+		Expect: string(datasets.Encode(e.Expect)), HeldBack: e.HeldBack, DraftTries: uint8(e.DraftTries),
 	}
 }
 

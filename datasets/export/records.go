@@ -32,36 +32,7 @@ func metadataOf(c *datasets.Case) metadata {
 	return m
 }
 
-// chatMessage is a message as Chat Completions takes it.
-type chatMessage struct {
-	Role       string     `json:"role"`
-	Content    string     `json:"content"`
-	ToolCalls  []chatCall `json:"tool_calls,omitempty"`
-	ToolCallID string     `json:"tool_call_id,omitempty"`
-}
-
-type chatCall struct {
-	ID       string `json:"id"`
-	Type     string `json:"type"`
-	Function struct {
-		Name      string `json:"name"`
-		Arguments string `json:"arguments"`
-	} `json:"function"`
-}
-
-func chat(c *datasets.Case) []chatMessage {
-	var out []chatMessage
-	for _, m := range c.Conversation() {
-		message := chatMessage{Role: m.Role, Content: m.Content, ToolCallID: m.ToolCallID}
-		for _, request := range m.ToolCalls {
-			call := chatCall{ID: request.ID, Type: "function"}
-			call.Function.Name, call.Function.Arguments = request.Name, request.Arguments
-			message.ToolCalls = append(message.ToolCalls, call)
-		}
-		out = append(out, message)
-	}
-	return out
-}
+func chat(c *datasets.Case) []datasets.ChatMessage { return datasets.Chat(c.Conversation()) }
 
 func hasHistory(c *datasets.Case) bool {
 	return slices.ContainsFunc(c.Messages, func(m trace.Message) bool { return m.Role == trace.RoleAssistant })
@@ -69,9 +40,9 @@ func hasHistory(c *datasets.Case) bool {
 
 // request is the input of the hosted tools, which take any object.
 type request struct {
-	Input     string        `json:"input"`
-	Messages  []chatMessage `json:"messages"`
-	Documents []string      `json:"documents,omitempty"`
+	Input     string                 `json:"input"`
+	Messages  []datasets.ChatMessage `json:"messages"`
+	Documents []string               `json:"documents,omitempty"`
 }
 
 func requestOf(c *datasets.Case) request { return request{c.Input, chat(c), c.Contexts()} }
@@ -126,7 +97,7 @@ func ragas(d Dataset) ([]byte, []string) {
 func deepeval(d Dataset) ([]byte, []string) {
 	type details struct {
 		metadata
-		Messages []chatMessage `json:"messages"`
+		Messages []datasets.ChatMessage `json:"messages"`
 	}
 	type golden struct {
 		Name             string   `json:"name"`

@@ -108,6 +108,10 @@ func (p *Program) checkScope(tree *ast.AST, scope Scope) error {
 		if isGlobal(e, "span") && !scope.Span {
 			return errors.New("span is known only at level span; trace.spans has them all")
 		}
+		if isGlobal(e, "span") {
+			name, _ := keyOf(e)
+			p.spanFields = append(p.spanFields, cmp.Or(name, "*"))
+		}
 		if isGlobal(e, "trace") {
 			name, _ := keyOf(e)
 			p.fields = append(p.fields, cmp.Or(name, "*"))

@@ -46,6 +46,8 @@ type Program struct {
 	facts   []fact
 	fields  []string
 	scores  []string
+
+	spanFields []string
 }
 
 // String returns the source.
@@ -64,6 +66,9 @@ func (p *Program) ReadsScore(name string) bool {
 
 // Fields returns the fields of the trace that the expression reads. "*" stands for the trace as a whole.
 func (p *Program) Fields() []string { return p.fields }
+
+// SpanFields is Fields for the span that is being scored.
+func (p *Program) SpanFields() []string { return p.spanFields }
 
 // Bool evaluates a condition.
 func (p *Program) Bool(v Vars) (bool, error) {
