@@ -18,6 +18,7 @@ func adk() dialect {
 			fArguments:    {prefix + "tool_call_args"},
 			fResult:       {prefix + "tool_response"},
 			fSpareContent: {prefix + "data"},
+			fIgnored:      {prefix + "event_id"},
 			fSession:      {prefix + "session_id"},
 		},
 		refine: func(s *span) {

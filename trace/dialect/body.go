@@ -2,7 +2,6 @@ package dialect
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/tracegrade/tracegrade/trace"
 )
@@ -20,17 +19,28 @@ type body struct {
 
 // bodyOrText is like body, and takes anything that holds no messages as the text of one.
 func (r *Reader) bodyOrText(v value, role string) body {
-	if v.empty() {
+	if v.empty() || (role == trace.RoleAssistant && isAddress(v)) {
 		return body{}
 	}
 	b := r.body(v, role)
-	if len(b.messages) == 0 && b.usage.Input == nil && b.system == "" {
-		m := newMessage(role)
-		if m.Content = v.text(); role == trace.RoleUser {
-			m.Content = r.plainText(v, role)
-		}
-		b.messages, b.plain = []Message{m}, true
+	if len(b.messages) > 0 || b.usage.Input != nil || b.system != "" {
+		return b
 	}
+	b.plain = true
+	m := newMessage(role)
+	if role == trace.RoleAssistant {
+		m.Content = v.text()
+		if texts := v.texts(); len(texts) == 1 && v == r.span.fields[fReply] { // a list of choices
+			m.Content = texts[0]
+		}
+	} else if b.messages = unlabelledMessages(v); len(b.messages) > 0 {
+		return b
+	} else if b.messages = labelledMessages(v.text()); len(b.messages) > 0 {
+		return b
+	} else {
+		m.Content = r.plainText(v, role)
+	}
+	b.messages = []Message{m}
 	return b
 }
 
@@ -43,6 +53,12 @@ func (r *Reader) body(v value, role string) (b body) {
 
 func (r *Reader) fill(b *body, v value, role string, depth int) {
 	if v.isArray() {
+		if role == trace.RoleAssistant {
+			if reply, ok := streamed(v); ok {
+				*b = reply
+				return
+			}
+		}
 		r.list(b, v, role)
 	}
 	if !v.isObject() || depth > maxNesting {
@@ -53,12 +69,14 @@ func (r *Reader) fill(b *body, v value, role string, depth int) {
 	for key, member := range v.all() {
 		last = member
 		switch key {
-		case "role", "lc", "type", "tool_calls":
+		case "role", "lc", "type", "tool_calls", "parts":
 			isMessage = true
 		case "model", "modelVersion", "model_version", "modelId":
 			b.model = cmp.Or(b.model, member.text())
 		case "usage", "usage_metadata", "usageMetadata":
 			b.usage.Fill(readUsage(member))
+		case "raw": // the provider's response, inside a framework's
+			b.usage.Fill(readUsage(member.decoded().fromPython().get("usage")))
 		case "finish_reason", "finishReason", "stop_reason", "stopReason":
 			b.finish = member.text()
 		case "incomplete_details":
@@ -67,13 +85,15 @@ func (r *Reader) fill(b *body, v value, role string, depth int) {
 			if role == trace.RoleAssistant && member == `"completed"` {
 				b.finish = cmp.Or(b.finish, "stop")
 			}
+		case "model_request_parameters":
+			r.toolbox.add(member.get("function_tools"))
 		case "tools":
 			r.toolbox.add(member)
 		case "system", "instructions", "system_instruction", "systemInstruction":
 			if role == trace.RoleUser {
 				b.system = r.instructions(member)
 			}
-		case "config", "toolConfig", "llmOutput", "llm_output":
+		case "config", "toolConfig", "llmOutput", "llm_output", "generation_info", "generationInfo":
 			r.fill(b, member, role, depth+1)
 		case "prompt", "input":
 			if member.isString() {
@@ -113,76 +133,4 @@ func (r *Reader) firstChoice(b *body, choices value, depth int) {
 	if text := choice.get("text"); len(b.messages) == 0 && text.isString() {
 		b.messages = []Message{{Message: trace.Message{Role: trace.RoleAssistant, Content: text.text()}}}
 	}
-}
-
-// The members in which applications put the request or the answer, best first.
-var (
-	requestKeys = []string{
-		"question", "query", "user_input", "userInput", "user_message", "userMessage", "new_message",
-		"input", "prompt", "message", "task", "text", "content", "inputs", "args", "kwargs",
-	}
-	answerKeys = []string{
-		"answer", "final_answer", "finalAnswer", "final_output", "finalOutput", "output", "output_text", "response",
-		"reply", "result", "raw", "text", "content", "message", "outputs",
-	}
-)
-
-// plainText returns the text that role said in an application's own input or output. JSON in which
-// that text cannot be told from the rest is returned whole.
-func (r *Reader) plainText(v value, role string) string {
-	for range maxNesting {
-		if !v.isObject() && !v.isArray() {
-			return v.text()
-		}
-		if b := r.body(v, role); len(b.messages) > 0 {
-			return closingText(b.messages, role)
-		}
-		if text, ok := lastPrintedMessage(v); ok {
-			return text
-		}
-		inner, ok := unwrap(v, role)
-		if !ok {
-			break
-		}
-		v = inner
-	}
-	return string(v)
-}
-
-// closingText returns the user's last text, or the assistant's if it ends the list.
-func closingText(messages []Message, role string) string {
-	if role == trace.RoleAssistant {
-		messages = messages[len(messages)-1:]
-	}
-	return LastText(messages, role)
-}
-
-// unwrap returns the one member of v that matters, if there is one.
-func unwrap(v value, role string) (value, bool) {
-	keys := requestKeys
-	if role == trace.RoleAssistant {
-		keys = answerKeys
-	}
-	var best, only, last value
-	rank, filled := len(keys), 0
-	for key, member := range v.all() {
-		last = member
-		if member.empty() {
-			continue
-		}
-		only = member
-		filled++
-		if i := slices.Index(keys, key); i >= 0 && i < rank && (member.isString() || member.isObject() || member.isArray()) {
-			best, rank = member, i
-		}
-	}
-	switch {
-	case !v.closesAfter(last) || (last == "" && !v.empty()):
-		return "", false // it only starts like JSON
-	case best != "":
-		return best, true
-	case filled == 0:
-		return "", true
-	}
-	return only, filled == 1 && (only.isString() || only.isObject()) && (role == trace.RoleUser || only.get("messages") != "")
 }

@@ -2,6 +2,7 @@ package dialect
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/tracegrade/tracegrade/trace"
 )
@@ -53,7 +54,10 @@ func readDocuments(v value, depth int) (documents []trace.Document) {
 		return nil
 	case v.isArray() && v.get("0") != "":
 		for _, element := range v.all() {
-			documents = append(documents, readDocument(element))
+			// A library that hides the passages, or prints only their objects, has nothing to show a judge.
+			if d := readDocument(element); !isPlaceholder(d.Content) {
+				documents = append(documents, d)
+			}
 		}
 		return documents
 	}
@@ -63,6 +67,10 @@ func readDocuments(v value, depth int) (documents []trace.Document) {
 		}
 	}
 	return []trace.Document{readDocument(v)}
+}
+
+func isPlaceholder(content string) bool {
+	return content == `{"id":null,"score":null}` || strings.HasPrefix(content, "<NodeWithScore(") || isAddress(value(content))
 }
 
 func readDocument(v value) (d trace.Document) {

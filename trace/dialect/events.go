@@ -62,7 +62,7 @@ func roleOfEvent(name string) string {
 
 // event adds the message that an event has in its body or, from a span event, in its attributes.
 func (t *transcript) event(e trace.Record, role string) {
-	body := value(cmp.Or(e.Body, e.Attrs.Get("gen_ai.event.content")))
+	body := value(WithoutMedia(cmp.Or(e.Body, e.Attrs.Get("gen_ai.event.content"))))
 	var o object
 	switch {
 	case body.isObject():
@@ -71,7 +71,7 @@ func (t *transcript) event(e trace.Record, role string) {
 		o.content = body
 	default:
 		for _, a := range e.Attrs {
-			o.set(a.Key, value(a.Value))
+			o.set(a.Key, value(WithoutMedia(a.Value)))
 		}
 		if !o.inner.isObject() && o.inner != "" {
 			o.content, o.inner = o.inner, ""

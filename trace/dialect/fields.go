@@ -40,16 +40,22 @@ const (
 	fCacheReadTokens
 	fCacheWriteTokens
 	fReasoningTokens
+	fTotalTokens
 	fUsage // a JSON object of counts
 	fCost
+	fInputCost
+	fOutputCost
 	fFirstChunkSeconds
 	fFirstChunkMS
 	fTool
 	fToolCallID
-	fEntity // the name of the agent or tool that the span is
+	fEntity    // the name of the agent or tool that the span is
+	fGraphNode // the node of a LangGraph graph that the span is, or is part of
+	fAgent
+
+	// From here on, these say nothing of whether a span belongs to an AI run.
 	fErrorType
 	fName
-	fAgent
 	fSession
 	fUser
 	fService
@@ -77,7 +83,7 @@ type dialect struct {
 // dialects are in order of preference: what an application sets on purpose comes first.
 func dialects() []dialect {
 	return []dialect{
-		langfuse(), vercel(), otel(), openInference(), openLLMetry(),
+		langfuse(), langSmith(), vercel(), otel(), openInference(), openLLMetry(),
 		adk(), mlflow(), genkit(), liveKit(), pydantic(),
 	}
 }
@@ -159,6 +165,20 @@ func IsGenAI(span trace.RawSpan) bool {
 	prefixes := builtIn().prefixes
 	return slices.ContainsFunc(span.Attrs, func(a trace.Attr) bool {
 		return slices.ContainsFunc(prefixes, func(p string) bool { return strings.HasPrefix(a.Key, p) })
+	})
+}
+
+// IsAI reports whether attributes hold a fact of an AI run, as opposed to only the session, user or
+// error that a service's other spans also have.
+func (t *Table) IsAI(attrs trace.Attrs) bool {
+	if attrs.Get("gen_ai.operation.name") == "create_agent" { // at start-up, before any run
+		return false
+	}
+	return slices.ContainsFunc(attrs, func(a trace.Attr) bool {
+		_, listed := t.listOf(a.Key)
+		return listed || slices.ContainsFunc(t.keys[a.Key], func(m meaning) bool {
+			return m.field < fErrorType && m.field != fSpareContent && (a.Key != "events" || strings.Contains(a.Value, "gen_ai."))
+		})
 	})
 }
 

@@ -22,6 +22,7 @@ func langfuse() dialect {
 
 			fModel:       {observation + "model.name", observation + "model"},
 			fUsage:       {observation + "usage_details"},
+			fGraphNode:   {observation + "metadata.langgraph_node"},
 			fName:        {"langfuse.trace.name"},
 			fSession:     {"langfuse.session.id"},
 			fUser:        {"langfuse.user.id"},

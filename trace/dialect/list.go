@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"iter"
 	"slices"
+	"strconv"
 	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/tracegrade/tracegrade/trace"
 )
@@ -59,7 +62,7 @@ func (t *transcript) listed(item []member, role string) {
 	d := draft{role: role}
 	var content value
 	var name, callID string
-	var parts, calls []member
+	var parts, nested, calls []member
 	thinking := false
 	for _, a := range item {
 		key := strings.TrimPrefix(a.key, "message.")
@@ -67,11 +70,15 @@ func (t *transcript) listed(item []member, role string) {
 			calls = append(calls, newMember(path, string(a.value)))
 		} else if path, ok := strings.CutPrefix(key, "contents."); ok {
 			parts = append(parts, newMember(path, string(a.value)))
+		} else if path, ok := strings.CutPrefix(key, "content."); ok {
+			nested = append(nested, newMember(path, string(a.value)))
+		} else if key == "toolUse" || strings.HasPrefix(key, "toolUse.") {
+			nested = append(nested, a)
 		}
 		switch key {
 		case "role":
 			d.role, thinking = cmp.Or(roleOf(string(a.value)), role), a.value == "thinking"
-		case "content", "user", "prompt.text", "completion.text", "refusal", "":
+		case "content", "text", "user", "prompt.text", "completion.text", "refusal", "":
 			content = cmp.Or(content, a.value)
 		case "reasoning", "reasoning_content":
 			d.thoughts.add(contentText(a.value))
@@ -89,13 +96,19 @@ func (t *transcript) listed(item []member, role string) {
 	}
 	d.addListedParts(parts)
 	before := len(t.messages)
+	if d.role == trace.RoleTool && content.isArray() && content.get("0.function.arguments") != "" {
+		d.role = trace.RoleAssistant // Koog repeats the model's request under the tool's role
+	}
+	if len(nested) > 0 && content == "" {
+		content = unflattenParts(nested)
+	}
 	switch {
 	case d.role == trace.RoleTool || callID != "": // Anthropic's results come under the user's role
 		t.messages = append(t.messages, toolResult(&object{id: callID, name: name, result: cmp.Or(content, value(d.texts.String()))}))
 		return
 	case thinking:
 		d.thoughts.add(string(content))
-	case content.isArray() && kindOfType(content.get("0.type").text()) != partUnknown:
+	case content.isArray() && (len(nested) > 0 || kindOfType(content.get("0.type").text()) != partUnknown):
 		t.content(&d, content)
 	case content != "null" && d.texts.first == "": // OpenLLMetry writes null for no content
 		d.texts.add(string(content))
@@ -106,22 +119,63 @@ func (t *transcript) listed(item []member, role string) {
 	t.finishMessage(&d, before)
 }
 
+// unflattenParts returns as JSON the parts that have an attribute for each of their leaves, as in
+// "0.toolUse.input.port".
+func unflattenParts(members []member) value {
+	var parts []string
+	for part := range items(members) {
+		parts = append(parts, unflatten(part, 0))
+	}
+	return value("[" + strings.Join(parts, ",") + "]")
+}
+
+func unflatten(members []member, depth int) string {
+	if first := members[0]; first.key == "" || depth > maxNesting {
+		if v := first.value; depth > 1 && !v.isString() && jsontext.Value(v).IsValid() {
+			return string(v)
+		}
+		quoted, _ := jsontext.AppendQuote(nil, string(first.value)) // it replaces what is not UTF-8
+		return string(quoted)
+	}
+	var names []string
+	groups := map[string][]member{}
+	for _, m := range members {
+		name, rest, _ := strings.Cut(m.key, ".")
+		if groups[name] == nil {
+			names = append(names, name)
+		}
+		groups[name] = append(groups[name], member{key: rest, value: m.value})
+	}
+	isList := names[0] == "0"
+	for i, name := range names {
+		if names[i] = unflatten(groups[name], depth+1); !isList {
+			names[i] = strconv.Quote(name) + ":" + names[i]
+		}
+	}
+	if isList {
+		return "[" + strings.Join(names, ",") + "]"
+	}
+	return "{" + strings.Join(names, ",") + "}"
+}
+
 func (d *draft) addListedParts(parts []member) {
 	for part := range items(parts) {
-		var typ, text string
+		var typ, text, media string
 		for _, a := range part {
 			switch a.leaf() {
 			case "type":
 				typ = string(a.value)
 			case "text":
 				text = string(a.value)
+			default:
+				media = cmp.Or(media, marker.FindString(string(a.value)))
 			}
 		}
 		switch kindOfType(typ) {
 		case partReasoning:
 			d.thoughts.add(text)
 		case partMedia:
-			d.texts.add("[" + typ + "]")
+			d.texts.add(cmp.Or(media, "["+typ+"]"))
 		default:
 			d.texts.add(text)
 		}

@@ -14,7 +14,7 @@ type transcript struct {
 	messages    []Message
 	definitions []value // of tools
 	finish      string
-	choice      bool // the last message was marked as a model's reply
+	choice      bool // the last message was an event of the assistant's
 }
 
 // element adds one element of a list of messages, and reports whether it was a message, or a part
@@ -33,6 +33,9 @@ func (t *transcript) element(v value, role string, depth int) bool {
 			found = t.element(inner, role, depth+1) || found
 		}
 		return found
+	}
+	if v.isString() {
+		v = printedPart(v.text())
 	}
 	if !v.isObject() {
 		return false
@@ -79,6 +82,9 @@ func (t *transcript) message(o *object, role string, depth int) {
 		inner.choice = o.choice
 		t.message(&inner, role, depth+1)
 		return
+	}
+	if o.content.isObject() && o.content.get("parts").isArray() { // Gemini's content, with a role of its own
+		role, o.content = cmp.Or(roleOf(o.content.get("role").text()), role), o.content.get("parts")
 	}
 	if role == trace.RoleTool && !hasResults(o.content) {
 		t.messages = append(t.messages, toolResult(o))
@@ -146,6 +152,11 @@ func (l *lines) String() string {
 // flush adds the draft if it has anything in it, and starts it afresh.
 func (t *transcript) flush(d *draft) {
 	m := Message{Message: trace.Message{Role: d.role, Content: d.texts.String(), Reasoning: d.thoughts.String(), ToolCalls: d.calls}}
+	if calls, ok := strings.CutPrefix(m.Content, "Calling tools:\n[{'"); ok && m.Role == trace.RoleAssistant { // smolagents' history
+		if requests := toolRequests(value("[{'" + calls).fromPython()); len(requests) > 0 {
+			m.Content, m.ToolCalls = "", requests
+		}
+	}
 	if !m.Blank() {
 		t.messages, *d = append(t.messages, m), draft{role: d.role}
 	}
@@ -153,7 +164,18 @@ func (t *transcript) flush(d *draft) {
 
 // content adds text, a part or a list of parts to a draft.
 func (t *transcript) content(d *draft, v value) {
-	eachPart(v, func(o *object) { t.part(d, o) })
+	eachPart(v, func(o *object) {
+		if d.role != trace.RoleAssistant || !strings.HasSuffix(string(o.content), `)"`) {
+			t.part(d, o)
+		} else if printed := readObject(printedPart(o.content.text())); printed.source == "" {
+			t.part(d, o)
+		} else if printed.role == "" {
+			t.part(d, &printed)
+		} else { // a whole message
+			d.texts.add(contentText(printed.content))
+			d.calls = append(d.calls, toolRequests(printed.calls)...)
+		}
+	})
 }
 
 func (t *transcript) part(d *draft, o *object) {
@@ -171,7 +193,11 @@ func (t *transcript) part(d *draft, o *object) {
 		t.flush(d)
 		t.messages = append(t.messages, toolResult(o))
 	default:
-		d.texts.add(o.text())
+		if o.typ == "system-prompt" { // Pydantic AI has it among the parts of the user's message
+			t.flush(&draft{role: trace.RoleSystem, texts: lines{first: o.text()}})
+		} else {
+			d.texts.add(o.text())
+		}
 	}
 }
 

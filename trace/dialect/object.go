@@ -23,9 +23,11 @@ type object struct {
 	response  value // a tool's result, under a key that says so
 	inner     value // the message that this object only wraps
 	media     string
+	source    value // the object as it was written
 }
 
 func readObject(v value) (o object) {
+	o.source = v
 	for key, member := range v.all() {
 		if member != "null" {
 			o.set(key, member)
@@ -40,15 +42,21 @@ func (o *object) set(key string, v value) {
 		if o.role = roleOf(v.text()); o.role == "" {
 			o.speaker = v.text()
 		}
+	case "kind": // Pydantic AI's own messages
+		o.role = cmp.Or(o.role, map[value]string{`"request"`: trace.RoleUser, `"response"`: trace.RoleAssistant}[v])
+	case "response_metadata": // LangChain's
+		o.finish = cmp.Or(o.finish, v.get("finish_reason").or(v.get("stop_reason")).text())
 	case "event.name":
-		o.choice = v.text() == "gen_ai.choice"
+		o.choice = roleOfEvent(v.text()) == trace.RoleAssistant
 		if o.role == "" {
 			o.role = roleOfEvent(v.text())
 		}
-	case "type", "part_kind":
+	case "type", "part_kind", "block_type":
 		o.typ = v.text()
 	case "name", "toolName", "tool_name":
 		o.name = v.text()
+	case "tool.name": // any-agent
+		o.typ, o.name = "tool_call", v.text()
 	case "id":
 		if v.isArray() { // LangChain's class path
 			o.role = roleOf(v.get("@reverse.0").text())
@@ -62,7 +70,7 @@ func (o *object) set(key string, v value) {
 	case "is_error", "isError":
 		o.failed = v.isTrue()
 	case "status":
-		o.failed = v.text() == "error"
+		o.failed = o.failed || v.text() == "error"
 	case "thought":
 		o.thought = v.isTrue()
 	case "content", "parts", "text", "blocks", "refusal", "transcript":
@@ -73,7 +81,8 @@ func (o *object) set(key string, v value) {
 		o.calls = v.or(o.calls)
 	case "additional_kwargs":
 		o.calls, o.reasoning = o.calls.or(v.get("tool_calls")), o.reasoning.or(v.get("reasoning_content"))
-	case "arguments", "args", "input", "action", "server_tool_call":
+		o.callID = cmp.Or(o.callID, v.get("tool_call_id").text())
+	case "arguments", "args", "tool.args", "tool_kwargs", "input", "action", "server_tool_call":
 		o.arguments = v
 	case "response", "result", "output", "json", "server_tool_call_response":
 		o.result = v
@@ -129,7 +138,7 @@ const (
 // kindOfType classifies a part by its type alone.
 func kindOfType(typ string) partKind {
 	switch typ {
-	case "text", "input_text", "output_text", "summary_text", "reasoning_text", "refusal", "user-prompt":
+	case "text", "input_text", "output_text", "summary_text", "reasoning_text", "refusal", "user-prompt", "system-prompt":
 		return partText
 	case "reasoning", "thinking", "redacted_thinking":
 		return partReasoning
@@ -137,7 +146,7 @@ func kindOfType(typ string) partKind {
 		"server_tool_call", "server_tool_use", "mcp_tool_use",
 		"mcp_call", "web_search_call", "file_search_call", "code_interpreter_call", "computer_call":
 		return partCall
-	case "tool_call_response", "tool-result", "tool_result", "tool-return", "tool-error", "function_call_output",
+	case "tool_call_response", "tool-result", "tool_result", "tool-return", "tool-error", "retry-prompt", "function_call_output",
 		"custom_tool_call_output", "computer_call_output", "server_tool_call_response",
 		"web_search_tool_result", "mcp_tool_result", "code_execution_tool_result":
 		return partResult
@@ -174,7 +183,7 @@ func (o *object) text() string {
 	case partText:
 		return o.content.text()
 	case partMedia:
-		return "[" + cmp.Or(o.media, strings.TrimPrefix(o.typ, "input_")) + "]"
+		return cmp.Or(marker.FindString(string(o.source)), "["+cmp.Or(o.media, strings.TrimPrefix(o.typ, "input_"))+"]")
 	}
 	return ""
 }

@@ -27,13 +27,16 @@ func openInference() dialect {
 			fCacheReadTokens:  {"llm.token_count.prompt_details.cache_read"},
 			fCacheWriteTokens: {"llm.token_count.prompt_details.cache_write"},
 			fReasoningTokens:  {"llm.token_count.completion_details.reasoning"},
+			fTotalTokens:      {"llm.token_count.total"},
+			fInputCost:        {"llm.cost.prompt"},
+			fOutputCost:       {"llm.cost.completion"},
 			fCost:             {"llm.cost.total"},
 
 			fTool:       {"tool.name"},
 			fToolCallID: {"tool.id", "tool_call.id"},
 			fAgent:      {"agent.name"},
 			fTags:       {"tag.tags"},
-			fIgnored:    {"input.mime_type", "output.mime_type", "llm.token_count.total"},
+			fIgnored:    {"input.mime_type", "output.mime_type"},
 		},
 		lists: map[string]field{
 			"llm.input_messages.": fPrompt, "llm.output_messages.": fReply, "llm.choices.": fReply,
@@ -43,15 +46,16 @@ func openInference() dialect {
 		kinds: map[string]string{
 			"llm": trace.KindModel, "agent": trace.KindAgent, "tool": trace.KindTool,
 			"retriever": trace.KindRetrieval, "embedding": trace.KindEmbedding,
-			"chain": trace.KindOther, "reranker": trace.KindOther, "guardrail": trace.KindOther,
-			"evaluator": trace.KindOther, "prompt": trace.KindOther,
+			"chain": trace.KindOther, "reranker": trace.KindOther, "prompt": trace.KindOther,
+			"guardrail": kindCheck, "evaluator": kindCheck,
 		},
 		refine: func(s *span) {
 			if s.kind == trace.KindModel && s.fields[fModel] == "" {
 				s.fields[fModel] = s.attr("llm.invocation_parameters").get("model")
 			}
-			if s.kind == trace.KindAgent && s.Name == "Agent workflow" { // OpenAI's Agents SDK, around the real agents
-				s.kind = trace.KindOther
+			if metadata := s.attr("metadata"); metadata != "" { // LangChain's
+				s.fields[fGraphNode] = s.fields[fGraphNode].or(metadata.get("langgraph_node"))
+				s.fields[fUser] = s.fields[fUser].or(metadata.get("user_id"))
 			}
 			if s.kind == trace.KindTool {
 				s.definition = trace.Tool{

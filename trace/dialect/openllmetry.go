@@ -23,13 +23,15 @@ func openLLMetry() dialect {
 
 			fFinishReason:    {"llm.response.finish_reason", "llm.response.stop_reason"},
 			fReasoningTokens: {"llm.usage.reasoning_tokens"},
+			fTotalTokens:     {"llm.usage.total_tokens"},
 			fEntity:          {"traceloop.entity.name"},
 			fSession: {
 				property + "session_id", property + "sessionId", property + "conversation_id", property + "conversationId",
 				property + "thread_id", property + "threadId",
 			},
-			fUser:    {property + "user_id", property + "userId", "llm.user", "gen_ai.user"},
-			fIgnored: {"llm.usage.total_tokens", "traceloop.entity.path"},
+			fUser:      {property + "user_id", property + "userId", "llm.user", "gen_ai.user"},
+			fGraphNode: {property + "langgraph_node"},
+			fIgnored:   {"traceloop.entity.path"},
 		},
 		lists: map[string]field{
 			"gen_ai.prompt.": fPrompt, "gen_ai.completion.": fReply,
@@ -39,10 +41,11 @@ func openLLMetry() dialect {
 		kinds: map[string]string{
 			"completion": trace.KindModel, "responses": trace.KindModel,
 			"workflow": trace.KindAgent, "task": trace.KindOther, "rerank": trace.KindOther,
+			"vector_db_retrieve": trace.KindRetrieval, "handoff": trace.KindOther, "agent_handoff": trace.KindOther,
 		},
 		refine: func(s *span) {
-			if s.kind == trace.KindTool && s.attr("traceloop.entity.input") != "" {
-				s.fields[fInput] = arguments(s.fields[fInput])
+			if s.attr("crewai.task.description") != "" { // it calls itself an agent, and only leads to one
+				s.kind = trace.KindOther
 			}
 			// For the Responses API, the whole input list is written as the text of one user message.
 			const opening = `[{"role":"user","parts":[{"type":"text","content":"[{\"`
@@ -52,19 +55,4 @@ func openLLMetry() dialect {
 			}
 		},
 	}
-}
-
-// arguments takes a tool's arguments out of the record of a function call.
-func arguments(call value) value {
-	if text := call.get("input_str"); text != "" { // from LangChain
-		return call.get("inputs").or(text)
-	}
-	positional, named := call.get("args"), call.get("kwargs")
-	switch {
-	case positional == "[]" && named != "":
-		return named
-	case positional.isArray() && named.empty() && positional.get("1") == "":
-		return positional.get("0")
-	}
-	return call
 }

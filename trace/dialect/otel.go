@@ -12,15 +12,16 @@ func otel() dialect {
 			fPrompt:       {"gen_ai.input.messages", "gen_ai.prompt"},
 			fReply:        {"gen_ai.output.messages", "gen_ai.completion"},
 			fSystem:       {"gen_ai.system_instructions"},
-			fInput:        {"gen_ai.retrieval.query.text"},
+			fInput:        {"gen_ai.retrieval.query.text", "gen_ai.input"},
+			fOutput:       {"gen_ai.output"},
 			fDocuments:    {"gen_ai.retrieval.documents"},
 			fTools:        {"gen_ai.tool.definitions"},
-			fArguments:    {"gen_ai.tool.call.arguments"},
-			fResult:       {"gen_ai.tool.call.result"},
+			fArguments:    {"gen_ai.tool.call.arguments", "gen_ai.tool.args", "gen_ai.tool.arguments", "gen_ai.tool.input"},
+			fResult:       {"gen_ai.tool.call.result", "gen_ai.tool.result", "gen_ai.tool.output"},
 			fSpareContent: {"gen_ai.tool.description"},
 
 			fModel:        {"gen_ai.response.model", "gen_ai.request.model"},
-			fFinishReason: {"gen_ai.response.finish_reasons", "gen_ai.response.finish_reason", "gen_ai.response.stop_reason"},
+			fFinishReason: {"gen_ai.response.finish_reasons", "gen_ai.response.finish_reason", "gen_ai.response.stop_reason", "anthropic.message.stop_reason"},
 			fResponseID:   {"gen_ai.response.id"},
 			fInputTokens:  {"gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens"},
 			fOutputTokens: {"gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens"},
@@ -35,7 +36,10 @@ func otel() dialect {
 			fReasoningTokens: {
 				"gen_ai.usage.reasoning.output_tokens", "gen_ai.usage.reasoning_tokens", "gen_ai.usage.output_tokens.reasoning",
 			},
-			fCost: {"gen_ai.usage.cost", "gen_ai.cost.total_cost"},
+			fTotalTokens: {"gen_ai.usage.total_tokens"},
+			fInputCost:   {"gen_ai.usage.input_cost", "gen_ai.cost.input_cost"},
+			fOutputCost:  {"gen_ai.usage.output_cost", "gen_ai.cost.output_cost"},
+			fCost:        {"gen_ai.usage.cost", "gen_ai.usage.total_cost", "gen_ai.cost.total_cost"},
 			fFirstChunkSeconds: {
 				"gen_ai.response.time_to_first_chunk", "gen_ai.client.operation.time_to_first_chunk",
 				"gen_ai.server.time_to_first_token",
@@ -52,14 +56,15 @@ func otel() dialect {
 			fEnvironment: {"deployment.environment.name", "deployment.environment"},
 			fVersion:     {"gen_ai.agent.version", "service.version"},
 			fIgnored: {
-				"gen_ai.usage.total_tokens", "gen_ai.tool.type", "gen_ai.client.operation.duration", "gen_ai.execute_tool.duration",
+				"gen_ai.tool.type", "gen_ai.client.operation.duration", "gen_ai.execute_tool.duration",
 			},
 		},
 		kinds: map[string]string{
-			"chat": trace.KindModel, "text_completion": trace.KindModel, "generate_content": trace.KindModel,
+			"call_llm": trace.KindModel, "chat": trace.KindModel, "text_completion": trace.KindModel, "generate_content": trace.KindModel,
 			"invoke_agent": trace.KindAgent, "invoke_workflow": trace.KindAgent,
 			"execute_tool": trace.KindTool, "retrieval": trace.KindRetrieval, "embeddings": trace.KindEmbedding,
 			"create_agent": trace.KindOther, "agent_step": trace.KindOther,
+			"guardrail_check": kindCheck, "apply_guardrail": kindCheck, "run_guardrail": kindCheck,
 		},
 		refine: func(s *span) {
 			if s.kind == trace.KindTool && s.attr("gen_ai.tool.status") == "error" { // Strands Agents

@@ -2,6 +2,7 @@ package dialect
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/tracegrade/tracegrade/trace"
 )
@@ -30,6 +31,20 @@ func pydantic() dialect {
 		refine: func(s *span) {
 			s.fields[fTools] = s.fields[fTools].or(s.attr("model_request_parameters").get("function_tools"))
 			switch {
+			// Logfire's spans for OpenAI's Agents SDK are told by their names alone.
+			case s.Name == "Function: {name}":
+				s.kind = trace.KindTool
+				s.fields[fTool], s.fields[fArguments], s.fields[fResult] = s.attr("name"), s.attr("input"), s.attr("output")
+				s.forget("input", "output")
+			case s.Name == "Agent run: {name!r}":
+				s.kind, s.fields[fAgent] = trace.KindAgent, s.attr("name")
+			case strings.HasPrefix(s.Name, "Guardrail {name"):
+				s.kind = kindCheck
+			case strings.HasPrefix(s.Name, "OpenAI Agents trace"):
+				s.fields[fSession] = s.fields[fSession].or(s.attr("group_id"))
+			case s.attr("raw_input") != "":
+				s.fields[fTools] = s.fields[fTools].or(s.attr("response").get("tools"))
+				s.forget("raw_input", "response") // the events repeat them
 			case s.attr("pydantic_ai.all_messages", "all_messages_events", "final_result") != "":
 				s.kind = cmp.Or(s.kind, trace.KindAgent)
 				s.fields[fModel] = s.fields[fModel].or(s.attr("model_name"))

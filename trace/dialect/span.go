@@ -2,6 +2,7 @@ package dialect
 
 import (
 	"cmp"
+	"math"
 	"strings"
 	"time"
 
@@ -25,14 +26,18 @@ type span struct {
 	flags        []string
 }
 
+// kindCheck is a guardrail or an evaluator. Its Step has trace.KindOther, and IsCheck.
+const kindCheck = "check"
+
 // collect sorts attributes into fields, and returns those that belong to none.
 func (t *Table) collect(s *span, attrs trace.Attrs) (unread map[string]string) {
 	for _, a := range attrs {
-		if len(a.Value) > MaxAttribute {
+		if a.Value = WithoutMedia(a.Value); len(a.Value) > MaxAttribute {
 			a.Value = a.Value[:MaxAttribute]
 			s.flag(FlagAttributeTooLarge)
 		}
-		if a.Value == "__REDACTED__" { // OpenInference, told to hide content
+		// OpenInference was told to hide content. Logfire hides session.id unasked, which would make all runs one session.
+		if a.Value == "__REDACTED__" || strings.HasPrefix(a.Value, "[Scrubbed due to ") {
 			a.Value = ""
 		}
 		if meanings, ok := t.keys[a.Key]; ok {
@@ -44,6 +49,8 @@ func (t *Table) collect(s *span, attrs trace.Attrs) (unread map[string]string) {
 				s.lists = map[field][]member{}
 			}
 			s.lists[l.field] = append(s.lists[l.field], newMember(a.Key[len(l.prefix):], a.Value))
+		} else if f, ok := countField(a.Key); ok {
+			t.offer(s, meaning{field: f, rank: math.MaxUint16}, value(a.Value))
 		} else {
 			if unread == nil {
 				unread = map[string]string{}
@@ -57,7 +64,7 @@ func (t *Table) collect(s *span, attrs trace.Attrs) (unread map[string]string) {
 // offer gives a field the value, unless a better attribute has already given it one.
 func (t *Table) offer(s *span, m meaning, v value) {
 	s.seen |= m.dialect
-	if v == "" {
+	if v == "" || (m.field == fModel && (strings.EqualFold(v.text(), "none") || strings.EqualFold(v.text(), "unknown"))) {
 		return
 	}
 	better := s.ranks[m.field] == 0 || m.rank < s.ranks[m.field]
@@ -81,7 +88,9 @@ func (s *span) guessKind(hasMessageEvents bool) string {
 	hasUsage := cmp.Or(f[fInputTokens], f[fOutputTokens], f[fUsage]) != ""
 	hasMessages := f[fPrompt] != "" || f[fReply] != "" || len(s.lists[fPrompt]) > 0 || hasMessageEvents
 	switch {
-	case f[fModel] != "" && (hasUsage || hasMessages), len(s.lists[fPrompt]) > 0:
+	case f[fModel] != "" && (hasUsage || hasMessages):
+		return trace.KindModel
+	case len(s.lists[fPrompt]) > 0 && (hasUsage || len(s.lists[fReply]) > 0): // a template has a prompt, too
 		return trace.KindModel
 	case f[fTool] != "", f[fArguments] != "", strings.HasPrefix(s.Name, "execute_tool "):
 		return trace.KindTool
@@ -91,7 +100,14 @@ func (s *span) guessKind(hasMessageEvents bool) string {
 	return trace.KindOther
 }
 
-func (s *span) attr(keys ...string) value { return value(s.Attrs.Get(keys...)) }
+func (s *span) attr(keys ...string) value { return value(WithoutMedia(s.Attrs.Get(keys...))) }
+
+// forget takes attributes that a dialect's refine has read out of those that are unread.
+func (s *span) forget(keys ...string) {
+	for _, key := range keys {
+		delete(s.unread, key)
+	}
+}
 
 func (s *span) fail(message string) {
 	s.failed = true

@@ -15,6 +15,10 @@ type Step struct {
 	Run
 	Kind  string // a trace.Kind
 	Model string
+	// IsCheck marks a guardrail or an evaluator: what models say beneath it is about the run, not to the user.
+	IsCheck bool
+	// IsGraphNode marks a node of a LangGraph graph. The graph, its parent, is the agent.
+	IsGraphNode bool
 
 	// Input and Output are a tool's arguments and result, a retriever's query, or the request and
 	// answer of an agent as plain text. A model call has Prompt and Reply instead.
@@ -40,6 +44,7 @@ type Step struct {
 	ToolCallID string
 	Documents  []trace.Document
 
+	Paused       bool // it stopped to wait for a person, which is no failure
 	Failed       bool
 	ErrorType    string
 	ErrorMessage string
@@ -104,5 +109,6 @@ const (
 const (
 	FlagAttributeTooLarge = "attribute_too_large"
 	FlagAttributesDropped = "attributes_dropped"
+	FlagPaused            = "paused"
 	FlagTruncatedJSON     = "truncated_json"
 )

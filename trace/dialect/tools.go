@@ -12,23 +12,62 @@ func (r *Reader) readTool(s *span, ev events, step *Step) {
 	f := &s.fields
 	step.Tool = cmp.Or(f[fTool].text(), f[fEntity].text(), nameAfterOperation(s.Name))
 	step.ToolCallID = f[fToolCallID].text()
-	step.Input = cmp.Or(f[fArguments].text(), f[fInput].text(), f[fPrompt].text(), LastText(ev.prompt, trace.RoleTool))
+	arguments := cmp.Or(f[fArguments].text(), f[fInput].text(), f[fPrompt].text(), LastText(ev.prompt, trace.RoleTool))
+	step.Input = toolArguments(value(withoutPrintedBytes(arguments)), step.Tool).text()
 	if step.Input == "N/A" { // Google's ADK, with content capture off
 		step.Input = ""
 	}
 
 	result := cmp.Or(f[fResult], f[fOutput], f[fReply])
+	if strings.HasPrefix(string(result), `{"id":`) && result.get("name").text() == step.Tool { // Gemini's FunctionResponse
+		result = result.get("response").or(result)
+	}
 	if m, ok := wrappedResult(result); ok {
 		step.Output, step.ToolCallID = m.Content, cmp.Or(step.ToolCallID, m.ToolCallID)
 		step.Tool, s.failed = cmp.Or(m.Name, step.Tool), s.failed || m.Failed
 	} else {
-		step.Output = cmp.Or(resultText(result), LastText(ev.reply, trace.RoleAssistant))
-		s.failed = s.failed || marksError(result)
+		text, failed := readResult(result)
+		step.Output, s.failed = cmp.Or(text, LastText(ev.reply, trace.RoleAssistant)), s.failed || failed
 	}
 	if s.definition.Description != "" {
 		s.definition.Name = step.Tool
 		r.toolbox.ran = append(r.toolbox.ran, s.definition)
 	}
+}
+
+// toolArguments takes a tool's arguments out of what a library recorded of the call.
+func toolArguments(call value, tool string) value {
+	if strings.HasPrefix(string(call), "{'") {
+		call = call.fromPython()
+	}
+	var positional, named, name, inner, text, parsed value
+	for key, member := range call.all() {
+		switch key {
+		case "args":
+			positional, inner = member, member
+		case "kwargs":
+			named = member
+		case "name", "tool_name":
+			name = member
+		case "arguments", "input", "tool_args":
+			inner = member
+		case "input_str": // LangChain has them as text, and parsed under inputs
+			text = member
+		case "inputs":
+			parsed = member
+		}
+	}
+	switch {
+	case text != "":
+		return parsed.or(text)
+	case positional.empty() && named.isObject():
+		return named
+	case positional.isArray() && (named == "{}" || (named == "" && positional.get("0").decoded().isObject())) && positional.get("1") == "":
+		return positional.get("0")
+	case name != "" && name.text() == tool && inner.decoded().isObject(): // the whole request
+		return inner
+	}
+	return call
 }
 
 // wrappedResult reads the ToolMessage that LangChain gives as a tool's output.
@@ -72,182 +111,57 @@ func toolResult(o *object) Message {
 		inner := readObject(o.response)
 		o = &inner
 	}
-	result := cmp.Or(o.result, o.content)
 	m := newMessage(trace.RoleTool)
 	m.ToolCallID, m.Name = cmp.Or(o.callID, o.id), o.name
-	m.Failed = o.failed || o.typ == "tool-error" || marksError(result)
-	m.Content = resultText(result)
+	m.Content, m.Failed = readResult(cmp.Or(o.result, o.content))
+	m.Failed = m.Failed || o.failed || o.typ == "tool-error" || o.typ == "retry-prompt"
 	return m
 }
 
-// marksError reports whether a result is in the AI SDK's or MCP's wrapper for a failure.
-func marksError(v value) bool {
-	return strings.HasPrefix(string(v), `{"type":"error-`) || (isMCPResult(v) && v.get("isError").isTrue())
+// mcpResult returns v as JSON if it is the result of an MCP tool, or LlamaIndex's likeness of one, or else nothing.
+func mcpResult(v value) value {
+	if head := string(v[:min(len(v), 64)]); !strings.Contains(head, "content") && !strings.Contains(head, "blocks") && !strings.Contains(head, "meta") && !strings.Contains(head, "rror") {
+		return ""
+	}
+	if v = v.fromPython(); v.isObject() && isTextParts(v.resultParts()) {
+		return v
+	}
+	return ""
 }
 
-func isMCPResult(v value) bool {
-	return v.isObject() && strings.Contains(string(v[:min(len(v), 40)]), `"content":`) && isTextParts(v.get("content"))
-}
+func (v value) resultParts() value { return v.get("content").or(v.get("blocks")) }
 
-// resultText returns what a tool gave, without the wrappers that only carry it to a model.
-func resultText(v value) string {
-	for _, typ := range []string{"json", "text", "error-text", "error-json", "content"} {
-		if rest, ok := strings.CutPrefix(string(v), `{"type":"`); ok && strings.HasPrefix(rest, typ+`","value":`) {
-			v = v.get("value")
+// readResult returns what a tool gave, without the wrappers that only carry it to a model, and whether
+// the AI SDK's or MCP's wrapper marks it as a failure.
+func readResult(v value) (text string, failed bool) {
+	if rest, ok := strings.CutPrefix(string(v), `{"type":"`); ok {
+		for _, typ := range []string{"json", "text", "error-text", "error-json", "content"} {
+			if strings.HasPrefix(rest, typ+`","value":`) {
+				v, failed = v.get("value"), strings.HasPrefix(typ, "error")
+			}
 		}
 	}
-	switch {
-	case isMCPResult(v):
-		return contentText(v.get("content"))
-	case isTextParts(v):
-		return contentText(v)
+	text = v.text()
+	wrapper := mcpResult(value(text))
+	for key, member := range wrapper.all() {
+		failed = failed || (plainKey(key) == "iserror" && member.decoded().isTrue())
 	}
-	return v.text()
+	if parts := wrapper.resultParts().or(v); isTextParts(parts) {
+		return contentText(parts), failed
+	}
+	return withoutPrintedBytes(text), failed
 }
 
 // isTextParts reports whether v is a list of parts that starts with text, rather than a tool's
 // own list of things that have a text.
 func isTextParts(v value) bool {
-	if !v.isArray() || !strings.Contains(string(v[:min(len(v), 24)]), `"t`) {
+	if !v.isArray() || !strings.Contains(string(v[:min(len(v), 48)]), `"t`) {
 		return false
 	}
 	first := v.get("0")
-	if typ := first.get("type"); typ != "" {
+	if typ := first.get("type").or(first.get("block_type")); typ != "" {
 		return kindOfType(typ.text()) == partText
 	}
 	text := first.get("text")
 	return text != "" && len(first) <= len(text)+len(`{"text": }`)
-}
-
-// ErrorIn returns the error that a tool's result reports in words, or nothing if it reports none.
-// It is the only sign of a failure that an application caught and handed to the model.
-func ErrorIn(result string) string {
-	v := value(result)
-	if !v.isObject() {
-		head := strings.ToLower(result[:min(len(result), 48)])
-		for _, opening := range errorOpenings {
-			if strings.HasPrefix(head, opening) {
-				return errorText(result)
-			}
-		}
-		return ""
-	}
-	if !strings.Contains(result, `rror"`) && !strings.Contains(result, "rror'") { // as in "error" and 'isError'
-		return ""
-	}
-	failed := false
-	for key, member := range v.fromPython().all() {
-		switch key {
-		case "error", "isError", "is_error":
-			failed = failed || (!member.empty() && member != "false" && member.number() == nil)
-		case "status":
-			failed = failed || member == `"error"`
-		}
-	}
-	if !failed {
-		return ""
-	}
-	return errorText(result)
-}
-
-var errorOpenings = []string{
-	"error:", "error executing", "error calling", "error running", "tool error:", "exception:",
-	"an error occurred while running the tool", "traceback (most recent call last)",
-}
-
-// errorText returns the message in the result of a tool that is known to have failed.
-func errorText(result string) string {
-	v := value(result).fromPython()
-	for _, path := range []string{"error.message", "error", "error_message", "message"} {
-		if message := v.get(path); message.isString() && !message.empty() {
-			return message.text()
-		}
-	}
-	return result
-}
-
-// toolbox collects the tools that a run's model calls were offered.
-type toolbox struct {
-	offered []trace.Tool
-	// ran are definitions from tools' own spans. Some libraries write something else than a schema there.
-	ran  []trace.Tool
-	seen map[value]bool
-}
-
-// add reads a definition or a list of them, unless the same text was read before.
-func (b *toolbox) add(v value) {
-	if v == "" || b.seen[v] {
-		return
-	}
-	if b.seen == nil {
-		b.seen = map[value]bool{}
-	}
-	b.seen[v] = true
-	b.define(v, 0)
-}
-
-func (b *toolbox) define(v value, depth int) {
-	if depth > maxNesting {
-		return
-	}
-	var tool trace.Tool
-	for key, member := range v.all() {
-		switch key {
-		case "": // an element of a list
-			b.define(member.decoded(), depth+1)
-		case "function", "function_declarations", "functionDeclarations", "toolSpec":
-			b.define(member, depth+1)
-		default:
-			setTool(&tool, key, member)
-		}
-	}
-	if tool.Name != "" {
-		b.offered = append(b.offered, tool)
-	}
-}
-
-func setTool(tool *trace.Tool, key string, v value) {
-	switch key {
-	case "name":
-		tool.Name = v.text()
-	case "description":
-		tool.Description = v.text()
-	case "parameters", "arguments", "inputSchema", "input_schema", "parameters_json_schema", "parametersJsonSchema":
-		if strings.HasPrefix(string(v), `{"json":`) { // Bedrock
-			v = v.get("json")
-		}
-		tool.Parameters = v.text()
-	}
-}
-
-// addList reads definitions that are spelled out, whole or a member an attribute.
-func (b *toolbox) addList(members []member) {
-	for item := range items(members) {
-		var tool trace.Tool
-		for _, a := range item {
-			if a.leaf() == "json_schema" {
-				b.add(a.value)
-			}
-			setTool(&tool, a.key, a.value)
-		}
-		if tool.Name != "" {
-			b.offered = append(b.offered, tool)
-		}
-	}
-}
-
-// tools returns the first definition under each name.
-func (b *toolbox) tools() []trace.Tool {
-	tools := []trace.Tool{}
-	named := map[string]bool{}
-	for i, tool := range append(b.offered, b.ran...) {
-		if i >= len(b.offered) && value(tool.Parameters).get("type") != `"object"` {
-			tool.Parameters = ""
-		}
-		if !named[tool.Name] {
-			named[tool.Name] = true
-			tools = append(tools, tool)
-		}
-	}
-	return tools
 }

@@ -2,6 +2,7 @@ package dialect
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 )
 
@@ -59,10 +60,78 @@ func (s *span) usage() Usage {
 	return u
 }
 
+// makeUp adds the tokens that appear only in the call's total. They are the cache's where the model
+// is Claude or the numbers say so, and else Gemini's or Grok's thinking.
+func (u *Usage) makeUp(total *int64, model string) {
+	if total == nil || u.Input == nil || u.Output == nil || *total <= *u.Input+*u.Output {
+		return
+	}
+	missing := *total - *u.Input - *u.Output
+	cached, isThinking := Sum(u.CacheRead, u.CacheWrite), u.Reasoning != nil && *u.Reasoning == missing
+	if !isThinking && !strings.Contains(model, "gemini") && (strings.Contains(model, "claude") || (cached != nil && *cached == missing)) {
+		u.Input = Sum(u.Input, &missing)
+		return
+	}
+	u.Output = Sum(u.Output, &missing)
+	if u.Reasoning == nil || *u.Reasoning == 0 {
+		u.Reasoning = &missing
+	}
+}
+
+// countField returns the field for a count of tokens under a key that no dialect lists.
+func countField(key string) (field, bool) {
+	for _, prefix := range []string{"gen_ai.usage.", "llm.usage.", "llm.token_count."} {
+		if name, ok := strings.CutPrefix(key, prefix); ok {
+			return detailField(strings.ToLower(name))
+		}
+	}
+	return 0, false
+}
+
+// detailField tells from the words in a count's name which part of the input or output it is.
+func detailField(name string) (field, bool) {
+	has := func(words ...string) bool {
+		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(name, word) })
+	}
+	switch {
+	case has("cost", "miss", "uncached", "nocache", "no_cache", "non", "audio", "image", "text", "ephemeral", "5m", "1h"):
+		return 0, false
+	case has("cache") && has("write", "creation"):
+		return fCacheWriteTokens, true
+	case has("cache"):
+		return fCacheReadTokens, true
+	case has("reasoning", "thinking", "thought"):
+		return fReasoningTokens, true
+	}
+	return 0, false
+}
+
+// setDetail takes a count whose name says that it is the cache's or the reasoning's.
+func (u *Usage) setDetail(name string, n *int64) {
+	switch f, _ := detailField(name); f {
+	case fCacheReadTokens:
+		u.CacheRead = larger(u.CacheRead, n)
+	case fCacheWriteTokens:
+		u.CacheWrite = larger(u.CacheWrite, n)
+	case fReasoningTokens:
+		u.Reasoning = larger(u.Reasoning, n)
+	}
+}
+
+// larger chooses between two counts of one thing, of which a library may have left one at zero.
+func larger(a, b *int64) *int64 {
+	if a == nil || (b != nil && *b > *a) {
+		return b
+	}
+	return a
+}
+
 // readUsage reads an object of counts. OpenAI's include their details; Langfuse's and Anthropic's,
 // and Gemini's thoughts, stand beside the main counts and have to be added to them.
 func readUsage(v value) (u Usage) {
 	var total, moreInput, moreOutput *int64
+	// Pydantic AI names its details as Langfuse does, and includes them.
+	included := strings.Contains(string(v), `"cache_read_tokens"`) && v.get("details") != ""
 	for key, member := range v.all() {
 		n := member.count()
 		switch name := strings.ToLower(strings.ReplaceAll(key, "_", "")); name {
@@ -72,30 +141,25 @@ func readUsage(v value) (u Usage) {
 			u.Output = cmp.Or(n, u.Output)
 		case "total", "totaltokens", "totaltokencount":
 			total = n
-		case "prompttokensdetails", "inputtokensdetails", "inputtokendetails":
-			u.CacheRead = cmp.Or(member.get("cached_tokens").or(member.get("cache_read")).count(), u.CacheRead)
-			u.CacheWrite = cmp.Or(member.get("cache_write_tokens").or(member.get("cache_creation")).count(), u.CacheWrite)
-		case "completiontokensdetails", "outputtokensdetails", "outputtokendetails":
-			u.Reasoning = member.get("reasoning_tokens").or(member.get("reasoning")).count()
-		case "cachedinputtokens", "cachedcontenttokencount", "cachedcontenttokens", "cachedtokens":
-			u.CacheRead = n
-		case "reasoningtokens":
-			u.Reasoning = n
-		case "inputcachedtokens", "inputcacheread", "cachereadinputtokens":
-			u.CacheRead, moreInput = n, Sum(moreInput, n)
-		case "inputcachecreation", "inputcachewritetokens", "cachecreationinputtokens", "cachewriteinputtokens":
-			u.CacheWrite, moreInput = n, Sum(moreInput, n)
-		case "outputreasoningtokens", "outputreasoning", "thoughtstokencount", "thoughtstokens":
-			u.Reasoning, moreOutput = n, Sum(moreOutput, n)
-		case "inputaudiotokens", "inputaudio":
-			moreInput = Sum(moreInput, n)
-		case "outputaudiotokens", "outputaudio", "outputacceptedpredictiontokens", "outputrejectedpredictiontokens":
-			moreOutput = Sum(moreOutput, n)
+		case "prompttokensdetails", "inputtokensdetails", "inputtokendetails", "completiontokensdetails", "outputtokensdetails", "outputtokendetails":
+			for detail, count := range member.all() {
+				u.setDetail(strings.ToLower(detail), count.count())
+			}
+		default:
+			u.setDetail(name, n)
+			switch {
+			case strings.Contains(name, "cost"), name == "cachedinputtokens", strings.HasSuffix(name, "characters"), strings.HasSuffix(name, "images"):
+			case strings.HasPrefix(name, "input"), name == "tooluseprompttokencount", strings.HasPrefix(name, "cache") && strings.HasSuffix(name, "inputtokens"):
+				moreInput = Sum(moreInput, n)
+			case strings.HasPrefix(name, "output"), strings.HasPrefix(name, "thoughts"):
+				moreOutput = Sum(moreOutput, n)
+			}
 		}
 	}
 	// A total that the main counts already make up shows that someone has added the rest to them.
-	if main := Sum(u.Input, u.Output); total == nil || main == nil || *main != *total {
+	if main := Sum(u.Input, u.Output); !included && (total == nil || main == nil || *main != *total) {
 		u.Input, u.Output = Sum(u.Input, moreInput), Sum(u.Output, moreOutput)
 	}
+	u.makeUp(total, "")
 	return u
 }

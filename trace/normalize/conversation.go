@@ -108,6 +108,9 @@ func (c *conversation) fold(history []dialect.Message, agent string, unordered b
 		case t == nil:
 			t = c.add(*m, agent)
 			t.asker = asker
+			if m.Role == trace.RoleTool && asker != nil { // after a handoff, another agent is the first to see it
+				t.Agent = cmp.Or(m.Agent, asker.Agent)
+			}
 			// A reply that was recorded in an unknown shape still asked for these tools.
 			if last != nil && last.reply != nil && len(m.ToolCalls) > 0 && len(last.reply.ToolCalls) == 0 {
 				t.from = last.reply.from
@@ -172,10 +175,16 @@ func (c *conversation) echoed(last *turn, m *dialect.Message) *turn {
 
 // hasBetterCalls reports whether echo has the tool calls of reply with the ids that it lacks. A
 // library that drops the ids may also run parallel calls together, so one name in common is enough.
+// Where the two give one call different ids, the echo's is the one that its result has.
 func hasBetterCalls(echo, reply *dialect.Message) bool {
-	return len(reply.ToolCalls) > 0 && reply.ToolCalls[0].ID == "" && slices.ContainsFunc(echo.ToolCalls, func(c trace.ToolRequest) bool {
-		return c.ID != "" && c.Name == reply.ToolCalls[0].Name
-	})
+	if len(reply.ToolCalls) == 0 || len(echo.ToolCalls) == 0 {
+		return false
+	}
+	first, echoed := reply.ToolCalls[0], echo.ToolCalls[0]
+	if first.ID != "" {
+		return echoed.ID != "" && echoed.ID != first.ID && echoed.Name == first.Name && canonical(echoed.Arguments) == canonical(first.Arguments)
+	}
+	return slices.ContainsFunc(echo.ToolCalls, func(c trace.ToolRequest) bool { return c.ID != "" && c.Name == first.Name })
 }
 
 // mayBeEcho reports whether nothing tells a reply, a, from what may be its echo, b.

@@ -72,7 +72,7 @@ func TestFolding(t *testing.T) {
 		},
 		"a reply is tidied before it is sent back": {
 			[][]string{{"user: a", "assistant: <think>hm</think> Hello"}, {"user: a", "assistant: Hello", "user: b", "assistant: 2"}},
-			"user: a|assistant: <think>hm</think> Hello|user: b|assistant: 2",
+			"user: a|assistant: <hm> Hello|user: b|assistant: 2",
 		},
 		"a reply was recorded in an unknown shape": {
 			[][]string{{"user: a", "assistant: <Reply 0x1>"}, {"user: a", "call: get c1", "tool: c1 x", "assistant: 1"}},

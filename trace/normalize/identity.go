@@ -3,6 +3,8 @@ package normalize
 import (
 	"cmp"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/tracegrade/tracegrade/trace"
 	"github.com/tracegrade/tracegrade/trace/dialect"
@@ -12,12 +14,10 @@ import (
 // the top down, then their resources. It returns what the spans declared about the run.
 func (r *run) identify(reader *dialect.Reader, table *dialect.Table) dialect.Run {
 	var all dialect.Run
+	r.nameAgents()
 	all.Fill(r.main.Run)
 	for _, n := range r.nodes {
 		all.Fill(n.Run)
-		if n.agent = n.Agent; n.agent == "" && n.parent != nil {
-			n.agent = n.parent.agent
-		}
 	}
 	// In a run that crosses processes, the service is the one that the root is in.
 	resource := r.main.raw.Resource
@@ -40,11 +40,32 @@ func (r *run) identify(reader *dialect.Reader, table *dialect.Table) dialect.Run
 	for _, attrs := range []trace.Attrs{r.main.raw.Resource, r.main.raw.Attrs} {
 		for _, a := range attrs {
 			if !table.IsContent(a.Key) {
-				r.Attributes[a.Key] = a.Value[:min(len(a.Value), dialect.MaxAttribute)]
+				text := dialect.WithoutMedia(a.Value)
+				r.Attributes[a.Key] = text[:min(len(text), dialect.MaxAttribute)]
 			}
 		}
 	}
 	return all
+}
+
+// nameAgents gives each span the agent that it is part of.
+func (r *run) nameAgents() {
+	for _, n := range r.nodes {
+		isGraph := !n.IsGraphNode && slices.ContainsFunc(n.children, func(child *node) bool { return child.IsGraphNode })
+		if isGraph && n.Agent == "" && (n.raw.Name != "LangGraph" || r.main.Input == "") { // that is the name of a graph with none
+			n.Agent = n.raw.Name
+		}
+		n.agent = n.Agent
+		if n.inCheck {
+			n.Agent = "" // it is not the run's agent, even if it comes first
+			if n.IsCheck {
+				n.agent = n.raw.Name
+			}
+		}
+		if n.agent == "" && n.parent != nil {
+			n.agent = n.parent.agent
+		}
+	}
 }
 
 // findRequestAndAnswer asks the true roots first, and orphans only for what those do not say.
@@ -59,6 +80,9 @@ func (r *run) findRequestAndAnswer(declared dialect.Run) {
 // speaksForRun reports whether a span's input and output may be those of the run: it is not a tool or
 // a side step, but leads to a model or stands for the whole.
 func (n *node) speaksForRun() bool {
+	if n.inCheck {
+		return false
+	}
 	switch n.Kind {
 	case trace.KindModel:
 		return true
@@ -76,10 +100,10 @@ func requestOf(nodes []*node) string {
 		if !n.speaksForRun() {
 			continue
 		}
-		inner := cmp.Or(dialect.LastText(n.Prompt, trace.RoleUser), requestOf(n.children))
+		inner := cmp.Or(dialect.WithoutTemplate(dialect.LastText(n.Prompt, trace.RoleUser)), requestOf(n.children))
 		// Of a function's several arguments, the request is the one that reached the model.
 		if text := cmp.Or(n.Input, inner); text != "" {
-			if n.Input != "" && dialect.Holds(n.Input, inner) {
+			if inner != "" && (dialect.Holds(n.Input, inner) || dialect.IsPrintedObject(n.Input)) {
 				return inner
 			}
 			return text
@@ -91,6 +115,10 @@ func requestOf(nodes []*node) string {
 // answerOf returns the answer of the last outermost span, down to the last model call. What the model
 // said earlier is never used: a run that ends in a tool call or an error gave no answer.
 func answerOf(nodes []*node) string {
+	// An agent may call another that is recorded beside it, and then go on.
+	if !slices.IsSortedFunc(nodes, byLastWord) {
+		nodes = slices.SortedStableFunc(slices.Values(nodes), byLastWord)
+	}
 	for _, n := range slices.Backward(nodes) {
 		if !n.speaksForRun() {
 			continue
@@ -104,12 +132,27 @@ func answerOf(nodes []*node) string {
 			continue
 		case n.Output == "":
 			return inner
+		case inner != "" && (strings.TrimSpace(n.Output) == inner || dialect.IsPrintedObject(n.Output)):
+			return inner
 		case n.Structured != "" && inner != "" && canonical(inner) == canonical(n.Structured):
 			return inner // the model answered in JSON, and all of it is the answer
 		case n.Output == n.Structured && dialect.Holds(n.Structured, inner):
 			return inner
+		case strings.HasPrefix(n.Structured, "[") && inner != "" && dialect.Joined(n.Structured) == inner:
+			return inner // it was streamed
 		}
 		return n.Output
 	}
 	return ""
+}
+
+// byLastWord orders spans by when their last model call ended, or else by when they started.
+func byLastWord(a, b *node) int {
+	spoke := func(n *node) time.Time {
+		if n.lastCall != nil {
+			return n.lastCall.interval().end
+		}
+		return n.raw.Start
+	}
+	return spoke(a).Compare(spoke(b))
 }

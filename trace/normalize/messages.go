@@ -98,7 +98,8 @@ func (r *run) writeMessages(c *conversation) {
 	r.Reasoning = strings.Join(reasoning, "\n\n")
 
 	var system []string
-	for _, m := range r.Messages {
+	opening := max(slices.IndexFunc(r.Messages, func(m trace.Message) bool { return m.Agent == "" }), 0) // a guardrail may speak first
+	for _, m := range r.Messages[opening:] {
 		if m.Role != trace.RoleSystem {
 			break
 		}
@@ -109,7 +110,7 @@ func (r *run) writeMessages(c *conversation) {
 		r.System = cmp.Or(r.System, n.System)
 	}
 	if !asked {
-		r.Messages = slices.Insert(r.Messages, len(system), trace.Message{Role: trace.RoleUser, Content: r.Input})
+		r.Messages = slices.Insert(r.Messages, opening+len(system), trace.Message{Role: trace.RoleUser, Content: r.Input})
 	}
 	if !answered {
 		r.Messages = append(r.Messages, trace.Message{Role: trace.RoleAssistant, Content: r.Output, SpanID: r.main.raw.SpanID})

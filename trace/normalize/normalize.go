@@ -59,6 +59,17 @@ type run struct {
 
 func (r *run) flag(flags ...string) { r.Flags = append(r.Flags, flags...) }
 
+// IsAIRun reports whether any span or log record of a trace is about a model, an agent or a tool, or
+// has a field that the user mapped. A service's other traces, such as its health checks, are not.
+func (n *Normalizer) IsAIRun(raw trace.Raw) bool {
+	isAI := func(e trace.Record) bool {
+		return (strings.HasPrefix(e.Name, "gen_ai.") && e.Name != trace.EventEvaluation) || (e.Name == "" && n.table.IsAI(e.Attrs))
+	}
+	return slices.ContainsFunc(raw.Records, isAI) || slices.ContainsFunc(raw.Spans, func(s trace.RawSpan) bool {
+		return n.table.IsAI(s.Attrs) || slices.ContainsFunc(s.Events, isAI)
+	})
+}
+
 // Trace returns the run that raw describes, or nil when it has no spans. The order of the spans,
 // and their being sent again, change nothing. Its text is valid UTF-8, and may share memory with raw.
 func (n *Normalizer) Trace(raw trace.Raw) *trace.Trace {
@@ -79,6 +90,7 @@ func (n *Normalizer) Trace(raw trace.Raw) *trace.Trace {
 	}
 	r.Tools = reader.Tools()
 	r.mergeDuplicates()
+	r.placeCalls()
 
 	declared := r.identify(reader, n.table)
 	r.findRequestAndAnswer(declared)

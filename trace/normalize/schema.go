@@ -2,6 +2,7 @@ package normalize
 
 import (
 	"errors"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -78,14 +79,12 @@ func (c *schemas) get(text string) *schema {
 var upperCaseType = regexp.MustCompile(`"type":\s*"[A-Z]+"`)
 
 func (s *schema) compile(text string) *jsonschema.Schema {
-	if strings.Contains(text, `"nullable"`) { // OpenAPI's way to allow null, which JSON Schema would refuse
-		return nil
-	}
 	text = upperCaseType.ReplaceAllStringFunc(text, strings.ToLower)
 	var doc any
 	if err := json.Unmarshal([]byte(text), &doc); err != nil || tooDeep(doc, maxJSONDepth) {
 		return nil
 	}
+	toJSONSchema(doc)
 	const name = "urn:tracegrade:tool"
 	compiler := jsonschema.NewCompiler()
 	compiler.UseLoader(jsonschema.SchemeURLLoader{}) // no scheme is loaded, so a $ref reaches no file or host
@@ -102,6 +101,31 @@ func (s *schema) compile(text string) *jsonschema.Schema {
 		return nil
 	}
 	return compiled
+}
+
+// toJSONSchema rewrites what libraries spell in their own way: nullable, the type any, and null for a keyword
+// that is not set.
+func toJSONSchema(v any) {
+	switch v := v.(type) {
+	case []any:
+		for _, item := range v {
+			toJSONSchema(item)
+		}
+	case map[string]any:
+		maps.DeleteFunc(v, func(keyword string, member any) bool { return member == nil && keyword != "const" })
+		for _, member := range v {
+			toJSONSchema(member)
+		}
+		if v["type"] == "any" {
+			delete(v, "type")
+		}
+		if v["nullable"] == true {
+			delete(v, "nullable")
+			strict := maps.Clone(v)
+			clear(v)
+			v["if"], v["else"] = map[string]any{"type": "null"}, strict
+		}
+	}
 }
 
 type outOfSteps struct{}

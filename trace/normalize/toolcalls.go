@@ -84,106 +84,6 @@ func (c *toolCall) time() time.Time {
 	return c.span.raw.Start
 }
 
-// pairResults returns every request in the conversation, each with its result. A result without an
-// id answers the first open request of the assistant's turn before it.
-func pairResults(turns []*turn) (calls []*toolCall) {
-	byID := map[string][]*toolCall{}
-	open := map[*turn]int{}
-	for _, t := range turns {
-		for _, request := range slices.Backward(t.ToolCalls) {
-			call := &toolCall{ToolRequest: request, asker: t}
-			t.calls = append(t.calls, call)
-			if request.ID != "" {
-				byID[request.ID] = append(byID[request.ID], call)
-			}
-		}
-		slices.Reverse(t.calls)
-		calls = append(calls, t.calls...)
-		if t.Role != trace.RoleTool {
-			continue
-		}
-		// Some providers give the same id in every turn, so the latest request with it is taken.
-		if stack, known := byID[t.ToolCallID]; len(stack) > 0 {
-			t.call, byID[t.ToolCallID] = stack[len(stack)-1], stack[:len(stack)-1]
-		} else if known {
-			t.call = repeatedResult
-			continue
-		} else if t.asker != nil && open[t.asker] < len(t.asker.calls) {
-			if call := t.asker.calls[open[t.asker]]; call.ID == "" || t.ToolCallID == "" {
-				t.call = call
-			}
-			open[t.asker]++
-		}
-		if t.call != nil {
-			t.call.answer = t
-		}
-	}
-	return calls
-}
-
-// pairByID gives requests the spans that have their id, and returns the spans that are left.
-func pairByID(calls []*toolCall, spans []*node) []*node {
-	byID := map[string][]*toolCall{}
-	for _, askedInThisRun := range []bool{true, false} { // an earlier run may have used the same id
-		for _, call := range calls {
-			if call.ID != "" && (call.asker.from != nil) == askedInThisRun {
-				byID[call.ID] = append(byID[call.ID], call)
-			}
-		}
-	}
-	return slices.DeleteFunc(spans, func(n *node) bool {
-		queue := byID[n.ToolCallID]
-		if len(queue) == 0 {
-			return false
-		}
-		queue[0].span, byID[n.ToolCallID] = n, queue[1:]
-		return true
-	})
-}
-
-// pairByName gives each span a request of the latest model call before it that has one open, with
-// the same arguments if it can. A retry repeats both name and arguments, so only order tells it
-// from the first try. It returns the spans that no request is left for.
-func pairByName(calls []*toolCall, spans []*node) []*node {
-	if len(spans) == 0 {
-		return nil
-	}
-	type key struct{ name, arguments string } // arguments is "" for any, or else "=" and the arguments
-	open := map[key][]*toolCall{}
-	take := func(k key) *toolCall {
-		for stack := open[k]; len(stack) > 0; stack = open[k] {
-			call := stack[len(stack)-1]
-			if open[k] = stack[:len(stack)-1]; call.span == nil {
-				return call
-			}
-		}
-		return nil
-	}
-	waiting := slices.DeleteFunc(slices.Clone(calls), func(call *toolCall) bool { return call.span != nil })
-	return slices.DeleteFunc(spans, func(n *node) bool {
-		for len(waiting) > 0 && !waiting[0].time().After(n.raw.Start) {
-			batch := 1
-			for batch < len(waiting) && waiting[batch].asker.from == waiting[0].asker.from {
-				batch++
-			}
-			for _, call := range slices.Backward(waiting[:batch]) {
-				for _, k := range []key{{call.Name, ""}, {call.Name, "=" + canonical(call.Arguments)}} {
-					open[k] = append(open[k], call)
-				}
-			}
-			waiting = waiting[batch:]
-		}
-		call := take(key{n.Tool, "=" + canonical(n.Input)})
-		if call == nil {
-			call = take(key{n.Tool, ""})
-		}
-		if call != nil {
-			call.span = n
-		}
-		return call != nil
-	})
-}
-
 // resolve merges the records of a call. The request has the arguments as the model wrote them, and
 // the span has the result before the application reworded it.
 func (c *toolCall) resolve() trace.ToolCall {
@@ -196,6 +96,10 @@ func (c *toolCall) resolve() trace.ToolCall {
 	if c.answer != nil {
 		told = c.answer.Content
 		use.Result, use.Error = cmp.Or(use.Result, told), use.Error || c.answer.Failed
+	}
+	if (c.span != nil && c.span.Paused) || dialect.AsksForApproval(use.Result) {
+		use.Result, use.Error, use.ErrorMessage, use.Unknown = "", false, "", true
+		return use
 	}
 	reported := dialect.ErrorIn(use.Result)
 	if use.Error = use.Error || reported != ""; use.Error {

@@ -18,10 +18,14 @@ type node struct {
 	depth       int
 	reachedFrom *node // the span whose walk up the parents first came here
 
-	hasCall bool    // a model call is at or below this span
-	billed  bool    // its tokens count, because no span below repeats them
-	agent   string  // the nearest agent at or above it
-	replies []*turn // what it added to the conversation
+	lastCall  *node      // the model call at or below this span that ended last, leaving out those of tools and checks
+	inCheck   bool       // it is part of a guardrail or an evaluator
+	recorders []recorder // of the spans that were merged with it
+	repeats   bool       // it is a second record of a call that another span stands for
+	hasCall   bool       // a model call is at or below this span
+	billed    bool       // its tokens count, because no span below repeats them
+	agent     string     // the nearest agent at or above it
+	replies   []*turn    // what it added to the conversation
 }
 
 // tree holds every span once.
@@ -135,63 +139,31 @@ func (r *run) breakCycles() {
 	}
 }
 
-// mergeDuplicates leaves one span for each model call and each use of a tool, where a framework and
-// the client library beneath it have both recorded one.
-func (r *run) mergeDuplicates() {
-	// inner is the last model call below a span with no tool or agent between, and whether it is the only one.
-	type inner struct {
-		last *node
-		only bool
+func hasContent(messages []dialect.Message) bool {
+	return slices.ContainsFunc(messages, func(m dialect.Message) bool { return !m.Blank() })
+}
+
+// placeCalls notes on each span which model calls lie at or below it.
+func (r *run) placeCalls() {
+	for _, n := range r.nodes {
+		n.inCheck = n.IsCheck || (n.parent != nil && n.parent.inCheck)
 	}
-	below := map[*node]inner{}
-	for _, n := range slices.Backward(r.nodes) {
-		calls := below[n]
-		switch {
-		case n.Kind == trace.KindModel && calls.last != nil:
-			n.mergeInto(calls.last, calls.only)
-		case n.Kind == trace.KindModel:
-			calls, n.hasCall = inner{n, true}, true
-		case n.Kind == trace.KindTool && n.parent != nil && n.parent.Kind == trace.KindTool && n.parent.Tool == n.Tool:
-			n.parent.Failed = n.parent.Failed || n.Failed
-			n.parent.ErrorMessage = cmp.Or(n.parent.ErrorMessage, n.ErrorMessage)
-			n.parent.Input, n.parent.Output = cmp.Or(n.parent.Input, n.Input), cmp.Or(n.parent.Output, n.Output)
-			n.Kind, n.Input, n.Output = trace.KindOther, "", ""
+	// A guardrail may also be wrapped around the call that it guards.
+	if !slices.ContainsFunc(r.calls, func(n *node) bool { return !n.inCheck }) {
+		for _, n := range r.nodes {
+			n.inCheck = false
 		}
-		if n.parent == nil {
+	}
+	for _, n := range slices.Backward(r.nodes) {
+		if n.Kind == trace.KindModel {
+			n.hasCall, n.lastCall = true, n
+		}
+		if n.parent == nil || n.inCheck {
 			continue
 		}
 		n.parent.hasCall = n.parent.hasCall || n.hasCall
-		if calls.last != nil && n.Kind != trace.KindTool && n.Kind != trace.KindAgent {
-			if later, ok := below[n.parent]; ok {
-				calls = inner{last: later.last}
-			}
-			below[n.parent] = calls
+		if last := n.parent.lastCall; n.lastCall != nil && n.Kind != trace.KindTool && (last == nil || n.lastCall.raw.End.After(last.raw.End)) {
+			n.parent.lastCall = n.lastCall
 		}
 	}
-	for _, n := range r.byStart {
-		if n.Kind == trace.KindModel {
-			r.calls = append(r.calls, n)
-		}
-	}
-}
-
-// mergeInto gives what a wrapper knows of a model call to the span of the call itself.
-func (n *node) mergeInto(call *node, only bool) {
-	if len(call.Prompt) == 0 || (only && len(n.Prompt) > 0 && call.Unordered) {
-		call.Prompt, call.Unordered, call.Cut = n.Prompt, n.Unordered, n.Cut
-	}
-	if !hasContent(call.Reply) {
-		call.Reply = n.Reply
-	}
-	call.System, call.Model = cmp.Or(call.System, n.System), cmp.Or(call.Model, n.Model)
-	call.FinishReason = cmp.Or(call.FinishReason, n.FinishReason)
-	if only {
-		call.Usage.Fill(n.Usage)
-		call.CostUSD, call.FirstChunkMS = cmp.Or(call.CostUSD, n.CostUSD), cmp.Or(call.FirstChunkMS, n.FirstChunkMS)
-	}
-	n.Kind, n.Prompt, n.Reply = trace.KindOther, nil, nil
-}
-
-func hasContent(messages []dialect.Message) bool {
-	return slices.ContainsFunc(messages, func(m dialect.Message) bool { return !m.Blank() })
 }

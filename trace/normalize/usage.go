@@ -16,14 +16,15 @@ import (
 // that is not a model call counts only for what nothing below it has given.
 func (r *run) countUsage(prices price.Table) {
 	r.ModelCalls, r.Model = len(r.calls), r.mainModel()
-	if len(r.calls) > 0 {
-		r.FinishReason = r.calls[len(r.calls)-1].FinishReason
+	for _, n := range r.calls {
+		if !n.inCheck {
+			r.FinishReason = n.FinishReason
+		}
 	}
 	r.dropRollUps()
 	r.estimateTokens()
 
 	var total dialect.Usage
-	unpriced := false
 	for _, n := range r.nodes {
 		if !n.billed {
 			continue
@@ -35,16 +36,43 @@ func (r *run) countUsage(prices price.Table) {
 				*sum = dialect.Sum(*sum, *own[i])
 			}
 		}
-		if n.Usage.Input != nil || n.Usage.Output != nil {
+	}
+	r.InputTokens, r.OutputTokens = total.Input, total.Output
+	r.CacheReadTokens, r.ReasoningTokens = total.CacheRead, total.Reasoning
+	r.addUpCost(prices)
+}
+
+// addUpCost prices each call from the user's own prices, or else as its library did, or else from the
+// list. A parent's cost is a total, and counts only if nothing below it has one of the first two.
+func (r *run) addUpCost(prices price.Table) {
+	knownBelow := map[*node]bool{}
+	for _, n := range slices.Backward(r.nodes) {
+		if n.repeats || (knownBelow[n] && n.Kind != trace.KindModel) {
+			n.CostUSD = nil
+		}
+		if n.billed && n.hasTokens() && prices.IsOwn(n.Model) {
+			cost, _ := prices.Cost(n.Model, billable(n.Usage))
+			n.CostUSD = rounded(cost)
+		}
+		if n.repeats || knownBelow[n] || (n.CostUSD != nil && n.Kind != trace.KindEmbedding) {
+			knownBelow[n.parent] = true
+		}
+	}
+	unpriced := false
+	inTotal := map[*node]bool{}
+	for _, n := range r.nodes {
+		if inTotal[n.parent] || (n.CostUSD != nil && n.Kind != trace.KindModel) {
+			inTotal[n] = true
+		}
+		if n.CostUSD == nil && n.billed && n.hasTokens() && !inTotal[n] {
 			if cost, ok := prices.Cost(n.Model, billable(n.Usage)); ok {
 				n.CostUSD = rounded(cost)
 			}
 			unpriced = unpriced || (n.CostUSD == nil && n.Kind != trace.KindEmbedding)
 		}
+		n.billed = n.billed || n.CostUSD != nil
 		r.CostUSD = dialect.Sum(r.CostUSD, n.CostUSD)
 	}
-	r.InputTokens, r.OutputTokens = total.Input, total.Output
-	r.CacheReadTokens, r.ReasoningTokens = total.CacheRead, total.Reasoning
 	if unpriced { // part of a cost would pass for the whole
 		r.CostUSD = nil
 		r.flag(FlagUnpricedModel)
@@ -52,6 +80,8 @@ func (r *run) countUsage(prices price.Table) {
 		r.CostUSD = rounded(*r.CostUSD)
 	}
 }
+
+func (n *node) hasTokens() bool { return n.Usage.Input != nil || n.Usage.Output != nil }
 
 // rounded drops the noise of floating point, far below the price of a token.
 func rounded(usd float64) *float64 { return new(math.Round(usd*1e12) / 1e12) }
@@ -75,8 +105,7 @@ func (r *run) mainModel() string {
 
 // dropRollUps clears each count of a parent that a span below it also gives.
 func (r *run) dropRollUps() {
-	below := map[*node]uint8{} // a bit for each count, and one for the cost
-	const costBit = 1 << 7
+	below := map[*node]uint8{} // a bit for each count
 	for _, n := range slices.Backward(r.nodes) {
 		given := below[n]
 		isCall := n.Kind == trace.KindModel || n.Kind == trace.KindEmbedding
@@ -85,16 +114,13 @@ func (r *run) dropRollUps() {
 				*count = nil
 			}
 			if *count != nil {
-				given |= 1<<i | costBit
+				given |= 1 << i
 			}
 		}
-		if !isCall && below[n]&costBit != 0 {
-			n.CostUSD = nil
+		if n.repeats {
+			n.Usage, given = dialect.Usage{}, math.MaxUint8
 		}
-		if n.CostUSD != nil {
-			given |= costBit
-		}
-		n.billed = isCall || n.Usage != (dialect.Usage{}) || n.CostUSD != nil
+		n.billed = isCall || n.Usage != (dialect.Usage{})
 		if n.parent != nil && given != 0 && n.Kind != trace.KindEmbedding {
 			below[n.parent] |= given
 		}
@@ -113,8 +139,7 @@ func (r *run) estimateTokens() {
 		return count
 	})
 	for _, n := range r.nodes {
-		hasUsage := n.Usage.Input != nil || n.Usage.Output != nil
-		if covered[n.parent] || (hasUsage && n.Kind != trace.KindModel) {
+		if covered[n.parent] || (n.hasTokens() && n.Kind != trace.KindModel) {
 			covered[n] = true
 			continue
 		}

@@ -23,17 +23,28 @@ type Usage struct {
 
 // Table holds prices by model name. The zero Table knows no model.
 type Table struct {
-	prices map[string]Price
+	prices map[string]entry
+}
+
+type entry struct {
+	Price
+	listed bool // it is from the built-in list
 }
 
 // With returns a copy of the table in which overrides add to or replace its prices.
 func (t Table) With(overrides map[string]Price) Table {
-	prices := make(map[string]Price, len(t.prices)+len(overrides))
+	prices := make(map[string]entry, len(t.prices)+len(overrides))
 	maps.Copy(prices, t.prices)
 	for model, p := range overrides {
-		prices[spelling(model)] = p
+		prices[spelling(model)] = entry{Price: p}
 	}
 	return Table{prices}
+}
+
+// IsOwn reports whether a model's price was given to With, rather than being the list's.
+func (t Table) IsOwn(model string) bool {
+	p, ok := t.find(model)
+	return ok && !p.listed
 }
 
 // Cost returns what a call cost, and false for a model that has no price.
@@ -66,9 +77,9 @@ const maxName = 256
 
 // find tries the name as given, then without a router's prefix, and each without its snapshot.
 // It never falls back on a shorter name otherwise: gpt-5-turbo is not a gpt-5.
-func (t Table) find(model string) (Price, bool) {
+func (t Table) find(model string) (entry, bool) {
 	if len(model) > maxName {
-		return Price{}, false
+		return entry{}, false
 	}
 	name := spelling(model)
 	if p, ok := t.findSnapshot(name); ok {
@@ -78,13 +89,13 @@ func (t Table) find(model string) (Price, bool) {
 	return t.findSnapshot(vendor.ReplaceAllString(name, ""))
 }
 
-func (t Table) findSnapshot(name string) (Price, bool) {
+func (t Table) findSnapshot(name string) (entry, bool) {
 	for end := len(name); end > 0; end = strings.LastIndexAny(name[:end], "-@") {
 		if p, ok := t.prices[name[:end]]; ok && (end == len(name) || snapshot.MatchString(name[end:])) {
 			return p, true
 		}
 	}
-	return Price{}, false
+	return entry{}, false
 }
 
 // spelling makes claude-sonnet-4.5 and Claude-Sonnet-4-5 the same name.

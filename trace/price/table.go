@@ -11,7 +11,7 @@ import (
 func Default() Table { return defaultTable() }
 
 var defaultTable = sync.OnceValue(func() Table {
-	prices := map[string]Price{}
+	prices := map[string]entry{}
 	for _, row := range listPrices {
 		p := Price{Input: row.input, Output: row.output}
 		if row.cacheRead > 0 {
@@ -21,10 +21,10 @@ var defaultTable = sync.OnceValue(func() Table {
 			p.CacheWrite = new(row.cacheWrite)
 		}
 		for model := range strings.FieldsSeq(row.models) {
-			prices[model] = p
+			prices[spelling(model)] = entry{Price: p, listed: true}
 		}
 	}
-	return Table{}.With(prices)
+	return Table{prices}
 })
 
 // listPrices has zero where a maker has no price of its own for the cache.

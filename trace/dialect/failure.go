@@ -1,0 +1,115 @@
+package dialect
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// ErrorIn returns the error that a tool's result reports in words, or nothing if it reports none.
+// It is the only sign of a failure that an application caught and handed to the model.
+func ErrorIn(result string) string {
+	v := value(result).fromPython()
+	if (v.isObject() && reportsError(v, maxNesting)) || (!v.isObject() && opensWithError(result)) {
+		return errorText(result)
+	}
+	return ""
+}
+
+var errorOpening = regexp.MustCompile(`(?i)^(?:error(?::| -| executing| calling| running| while| invoking)|\[error\]|<tool_use_error>|` +
+	`(?:tool|mcp) ?error\b|\w*(?:error|exception)(?::|\(['"])|an error occurred while|traceback \(most recent call last\)|` +
+	`tool (?:execution|call|'[\w.-]+') failed)`)
+
+func opensWithError(text string) bool {
+	head := strings.ToLower(text[:min(len(text), 64)])
+	mentionsOne := slices.ContainsFunc([]string{"error", "exception", "traceback", "failed"}, func(word string) bool { return strings.Contains(head, word) })
+	return mentionsOne && errorOpening.MatchString(head)
+}
+
+// plainKey spells isError, is_error and IsError alike.
+func plainKey(key string) string {
+	return strings.ToLower(strings.ReplaceAll(strings.ReplaceAll(key, "_", ""), "-", ""))
+}
+
+// reportsError reports whether an object says that the call itself failed. That a payment or a
+// build failed, under a key such as payment_status, is an answer like any other.
+func reportsError(v value, depth int) bool {
+	if !slices.ContainsFunc([]string{"rror", "RROR", `"success"`, `"ok"`}, func(word string) bool { return strings.Contains(string(v), word) }) {
+		return false
+	}
+	for key, member := range v.all() {
+		failed := false
+		switch plainKey(key) {
+		case "error", "iserror", "errormessage", "errormsg":
+			failed = !member.empty() && member.number() == nil && !slices.Contains([]string{"false", "none"}, strings.ToLower(member.text()))
+		case "status", "responsestatus", "resultstatus", "toolstatus", "callstatus", "executionstatus", "requeststatus", "outcome":
+			failed = strings.EqualFold(member.text(), "error")
+		case "success", "ok":
+			failed = member == "false"
+		case "message":
+			failed = strings.HasPrefix(strings.ToLower(member.text()), "error:") && !isLogEntry(v)
+		case "result", "response", "output": // JSON-RPC and frameworks wrap what the tool gave
+			inner := member.decoded()
+			failed = depth > 0 && ((inner.isObject() && reportsError(inner, depth-1)) || opensWithError(string(inner)))
+		}
+		if failed {
+			return true
+		}
+	}
+	return false
+}
+
+// isLogEntry reports whether an object's message is something that the tool looked up.
+func isLogEntry(v value) bool { return v.get("id")+v.get("level")+v.get("timestamp") != "" }
+
+// errorText returns the message in the result of a tool that is known to have failed.
+func errorText(result string) string {
+	v := value(result).fromPython()
+	for _, path := range []string{"error.message", "error", "error_message", "message"} {
+		if message := v.get(path); message.isString() && !message.empty() {
+			return message.text()
+		}
+	}
+	return result
+}
+
+// Frameworks raise exceptions to stop a run until a person answers, or to jump to another agent.
+// Instrumentations record them as errors all the same.
+var (
+	pause = regexp.MustCompile(`^[(\[]?(?:[\w.]+\.)?(?:(?:Graph|Node|Tool)?Interrupt(?:Exception)?|\w*Approval(?:Required|Needed|Pending)\w*|` +
+		`\w*RequiresApproval\w*|\w*ConfirmationRequired\w*|CallDeferred|WaitingForEvent|HumanFeedbackPending|\w*HumanInputRequired\w*)(?:$|[(:])`)
+	jump = regexp.MustCompile(`^(?:[\w.]+\.)?(?:ParentCommand|GraphBubbleUp|GeneratorExit)(?:$|[(:])`)
+)
+
+// readFailure reads why a span that is marked as failed ended.
+func (s *span) readFailure(ev events, step *Step) {
+	typ := cmp.Or(s.fields[fErrorType].text(), ev.exceptionType)
+	message := withoutStack(cmp.Or(s.errorMessage, ev.exception, errorText(step.Output), typ))
+	says := func(pattern *regexp.Regexp) bool {
+		return pattern.MatchString(typ) || pattern.MatchString(ev.exceptionType) || pattern.MatchString(message)
+	}
+	switch {
+	case says(pause):
+		step.Paused, step.Output = true, ""
+		s.flag(FlagPaused)
+	case !says(jump):
+		step.Failed, step.ErrorType, step.ErrorMessage = true, typ, message
+	}
+}
+
+// AsksForApproval reports whether a tool's result is Google ADK's notice that the tool has not run yet.
+func AsksForApproval(result string) bool {
+	return len(result) < 200 && strings.Contains(result, "tool call requires confirmation")
+}
+
+// withoutStack drops the JavaScript or Python stack trace that some libraries append to a message.
+func withoutStack(message string) string {
+	if head, _, ok := strings.Cut(message, "\n    at "); ok {
+		message, _, _ = strings.Cut(head, "\n\n")
+	}
+	if head, _, ok := strings.Cut(message, "Traceback (most recent call last):"); ok && head != "" {
+		message = head
+	}
+	return strings.TrimSpace(message)
+}

@@ -1,0 +1,98 @@
+package dialect
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/tracegrade/tracegrade/trace"
+)
+
+// chunkTexts are the places in which a chunk of a stream has its piece of the answer.
+var chunkTexts = []string{
+	"choices.0.delta.content", "delta.text", "delta", "kwargs.content", "data.content", "content", "candidates.0.content.parts",
+	"message.content", "text", "token", "chunk",
+}
+
+// stream is the reply in a list of chunks, which is what a traced generator leaves as its output.
+type stream struct {
+	text   strings.Builder
+	calls  []trace.ToolRequest
+	body   body
+	chunks int
+	// certain says that the list cannot be an answer in itself: its elements call themselves chunks,
+	// or are texts that were parted at a space.
+	certain bool
+}
+
+func readStream(list value) *stream {
+	var s stream
+	if list.isArray() {
+		for _, chunk := range list.all() {
+			s.add(chunk)
+		}
+	}
+	return &s
+}
+
+// Joined returns the text of a JSON list whose elements are taken as the chunks of a stream.
+func Joined(list string) string { return withoutThinking(readStream(value(list)).text.String()) }
+
+func (s *stream) add(chunk value) {
+	if chunk.isArray() { // LangGraph pairs each with its metadata
+		chunk = chunk.get("0")
+	}
+	s.chunks++
+	if chunk.isString() {
+		text := chunk.text()
+		s.text.WriteString(text)
+		s.certain = s.certain || (s.chunks > 1 && strings.HasPrefix(text, " ")) || strings.HasSuffix(text, " ")
+		return
+	}
+	label := strings.ToLower(string(chunk.get("object") + chunk.get("type") + chunk.get("kwargs.type")))
+	s.certain = s.certain || strings.Contains(label, "chunk") || chunk.get("delta") != "" || chunk.get("choices.0.delta") != ""
+	if strings.Contains(label, "tool") || strings.Contains(label, "arguments") || strings.Contains(label, "reasoning") || strings.Contains(label, ".done") {
+		return
+	}
+	for _, path := range chunkTexts {
+		if piece := chunk.get(path); piece.isString() || piece.isArray() {
+			s.text.WriteString(contentText(piece))
+			break
+		}
+	}
+	for _, piece := range toolPieces(chunk.get("choices.0.delta.tool_calls")) {
+		if piece.Name != "" {
+			s.calls = append(s.calls, piece)
+		} else if n := len(s.calls); n > 0 && len(s.calls[n-1].Arguments) < maxStreamedArguments {
+			s.calls[n-1].Arguments += piece.Arguments
+		}
+	}
+	usage := readUsage(chunk.get("usage").or(chunk.get("usage_metadata")))
+	usage.Fill(s.body.usage)
+	s.body.usage, s.body.model = usage, cmp.Or(s.body.model, chunk.get("model").text())
+	s.body.finish = cmp.Or(chunk.get("choices.0.finish_reason").text(), s.body.finish)
+}
+
+// maxStreamedArguments bounds the copying that joining a call's arguments takes.
+const maxStreamedArguments = 64 << 10
+
+func toolPieces(calls value) (pieces []trace.ToolRequest) {
+	for _, call := range calls.all() {
+		pieces = append(pieces, trace.ToolRequest{
+			ID: call.get("id").text(), Name: call.get("function.name").text(), Arguments: call.get("function.arguments").text(),
+		})
+	}
+	return pieces
+}
+
+// streamed returns the reply in a list that is certainly a stream.
+func streamed(list value) (body, bool) {
+	// Most lists are whole messages, and need no closer look.
+	head := string(list[:min(len(list), 256)])
+	if !list.isArray() || (strings.Contains(head[:min(len(head), 16)], `"role"`) && !strings.Contains(head, "Chunk")) {
+		return body{}, false
+	}
+	s := readStream(list)
+	m := Message{Message: trace.Message{Role: trace.RoleAssistant, Content: s.text.String(), ToolCalls: s.calls}}
+	s.body.messages = []Message{m}
+	return s.body, s.certain && s.chunks > 1 && !m.Blank()
+}

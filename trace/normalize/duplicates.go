@@ -1,0 +1,236 @@
+package normalize
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/tracegrade/tracegrade/trace"
+	"github.com/tracegrade/tracegrade/trace/dialect"
+)
+
+// mergeDuplicates leaves one span for each model call and each use of a tool. A framework and the
+// client library beneath it may both have recorded one, with one span inside the other or beside it.
+func (r *run) mergeDuplicates() {
+	r.mergeNestedCalls()
+	r.mergeLateReplies()
+	r.mergeNestedTools()
+	r.mergeOverlapping(trace.KindModel, sameCall, mergeCalls)
+	r.mergeOverlapping(trace.KindTool, sameToolUse, mergeTools)
+	for _, n := range r.byStart {
+		if n.Kind == trace.KindModel {
+			r.calls = append(r.calls, n)
+		}
+	}
+}
+
+// mergeNestedCalls makes a plain step of each model span that only wraps others.
+func (r *run) mergeNestedCalls() {
+	// inner describes the model calls below a span that have no tool between.
+	type inner struct {
+		last    *node
+		several bool
+		inAgent bool
+	}
+	below := map[*node]inner{}
+	for _, n := range slices.Backward(r.nodes) {
+		calls := below[n]
+		switch {
+		case n.Kind == trace.KindTool, n.IsCheck:
+			continue
+		case n.Kind == trace.KindAgent:
+			calls.inAgent = true
+		case n.Kind != trace.KindModel:
+		case calls.last == nil:
+			calls = inner{last: n}
+		case calls.inAgent:
+			n.Input, n.Output = dialect.LastText(n.Prompt, trace.RoleUser), dialect.LastText(n.Reply, trace.RoleAssistant)
+			n.Kind, n.Prompt, n.Reply = trace.KindOther, nil, nil
+		default:
+			n.mergeInto(calls.last, !calls.several)
+		}
+		if calls.last != nil && n.parent != nil {
+			if later, ok := below[n.parent]; ok {
+				calls = inner{last: later.last, several: true, inAgent: later.inAgent || calls.inAgent}
+			}
+			below[n.parent] = calls
+		}
+	}
+}
+
+// mergeInto gives what a wrapper knows of a model call to the span of the call itself. only says that
+// it wraps no other call.
+func (n *node) mergeInto(call *node, only bool) {
+	if len(call.Prompt) == 0 || (only && len(n.Prompt) > 0 && call.Unordered) {
+		call.Prompt, call.Unordered, call.Cut = n.Prompt, n.Unordered, n.Cut
+	}
+	if !hasContent(call.Reply) {
+		call.Reply = n.Reply
+	}
+	call.System, call.Model = cmp.Or(call.System, n.System), cmp.Or(call.Model, n.Model)
+	call.FinishReason = cmp.Or(call.FinishReason, n.FinishReason)
+	if only {
+		call.Usage.Fill(n.Usage)
+		call.CostUSD, call.FirstChunkMS = cmp.Or(call.CostUSD, n.CostUSD), cmp.Or(call.FirstChunkMS, n.FirstChunkMS)
+	}
+	n.Kind, n.Prompt, n.Reply = trace.KindOther, nil, nil
+}
+
+// mergeLateReplies joins a streamed call with the span of no length in which Logfire records its reply.
+func (r *run) mergeLateReplies() {
+	type request struct {
+		messages int
+		last     string
+	}
+	unanswered := map[request][]*node{}
+	for _, n := range r.byStart {
+		if n.Kind != trace.KindModel || len(n.Prompt) == 0 || n.Failed {
+			continue
+		}
+		key := request{len(n.Prompt), n.Prompt[len(n.Prompt)-1].Content}
+		if waiting := unanswered[key]; len(waiting) > 0 && n.raw.End.Equal(n.raw.Start) && hasContent(n.Reply) {
+			call, whole := waiting[0], *waiting[0].raw
+			whole.End = later(whole.End, n.raw.End)
+			n.mergeInto(call, true)
+			call.raw, n.repeats, unanswered[key] = &whole, true, waiting[1:]
+		} else if !hasContent(n.Reply) {
+			unanswered[key] = append(waiting, n)
+		}
+	}
+}
+
+// mergeNestedTools joins a tool's span with those that the same use left below it, such as an MCP
+// client's and its server's.
+func (r *run) mergeNestedTools() {
+	enclosing := map[*node]*node{} // the tool that a span is part of, with no agent or model between
+	for _, n := range r.nodes {
+		outer := enclosing[n.parent]
+		switch {
+		case n.Kind == trace.KindTool && outer != nil && (sameToolName(outer.Tool, n.Tool) || (n.ToolCallID != "" && n.ToolCallID == outer.ToolCallID)):
+			mergeTools(outer, n)
+			enclosing[n] = outer
+		case n.Kind == trace.KindTool:
+			enclosing[n] = n
+		case n.Kind == trace.KindOther && outer != nil:
+			enclosing[n] = outer
+		}
+	}
+}
+
+// sameToolName allows for the server's name, which a framework puts before that of an MCP tool.
+func sameToolName(full, short string) bool {
+	prefix, found := strings.CutSuffix(full, short)
+	return found && (prefix == "" || strings.ContainsAny(prefix[len(prefix)-1:], "_-.:/ "))
+}
+
+func mergeTools(kept, other *node) {
+	kept.Failed, kept.Paused = kept.Failed || other.Failed, kept.Paused || other.Paused
+	kept.ErrorMessage, kept.ToolCallID = cmp.Or(kept.ErrorMessage, other.ErrorMessage), cmp.Or(kept.ToolCallID, other.ToolCallID)
+	kept.Input, kept.Output = cmp.Or(kept.Input, other.Input), cmp.Or(kept.Output, other.Output)
+	other.Kind, other.Tool, other.Input, other.Output = trace.KindOther, "", "", ""
+}
+
+// maxAtOnce is how many spans that are still running a new one is compared with.
+const maxAtOnce = 256
+
+// mergeOverlapping merges the spans of a kind that ran at the same time and record the same thing.
+func (r *run) mergeOverlapping(kind string, same func(first, second *node) bool, merge func(first, second *node)) {
+	var running []*node
+	for _, n := range r.byStart {
+		if n.Kind != kind {
+			continue
+		}
+		running = slices.DeleteFunc(running, func(o *node) bool {
+			return o.Kind != kind || (!o.raw.End.After(n.raw.Start) && !o.raw.Start.Equal(n.raw.Start))
+		})
+		if i := slices.IndexFunc(running, func(o *node) bool { return same(o, n) }); i >= 0 {
+			first := running[i]
+			merge(first, n)
+			first.recorders = append(first.recorders, n.recorder())
+			n.recorders = append(first.recorders[:len(first.recorders):len(first.recorders)], first.recorder())
+		}
+		if n.Kind == kind && len(running) < maxAtOnce {
+			running = append(running, n)
+		}
+	}
+}
+
+// recorder tells apart the libraries that wrote two spans. A library records a call once, so its
+// look-alike spans are parallel calls.
+type recorder struct{ scope, name string }
+
+func (n *node) recorder() recorder { return recorder{n.raw.Scope, n.raw.Name} }
+
+// seenTwice reports whether two libraries wrote the spans, and one lies within the other in time.
+func seenTwice(first, second *node) bool {
+	within := !second.raw.End.After(first.raw.End) || first.raw.Start.Equal(second.raw.Start)
+	return (within || first.raw.Scope != second.raw.Scope) && first.recorder() != second.recorder() && !slices.Contains(first.recorders, second.recorder())
+}
+
+func sameToolUse(first, second *node) bool {
+	if first.ToolCallID != "" && second.ToolCallID != "" {
+		return first.ToolCallID == second.ToolCallID && sameToolName(first.Tool, second.Tool) && argumentValues(first.Input) == argumentValues(second.Input)
+	}
+	return sameToolName(first.Tool, second.Tool) && seenTwice(first, second) && argumentValues(first.Input) == argumentValues(second.Input)
+}
+
+// sameCall reports whether two spans agree on something that marks a call, and disagree on nothing.
+func sameCall(first, second *node) bool {
+	sameID := first.ResponseID != "" && first.ResponseID == second.ResponseID
+	if !sameID && !seenTwice(first, second) {
+		return false
+	}
+	agreed, differed := sameID, false
+	compare := func(a, b string, equal bool) {
+		if a != "" && b != "" {
+			agreed, differed = agreed || equal, differed || !equal
+		}
+	}
+	a, b := dialect.LastText(first.Prompt, trace.RoleUser), dialect.LastText(second.Prompt, trace.RoleUser)
+	compare(a, b, strings.TrimSpace(a) == strings.TrimSpace(b))
+	a, b = gist(first.Reply), gist(second.Reply)
+	compare(a, b, a == b)
+	if x, y := first.Usage, second.Usage; x.Output != nil && y.Output != nil && x.Input != nil && y.Input != nil {
+		// Libraries differ on whether the cache and the reasoning are part of these.
+		agreed, differed = agreed || (*x.Input == *y.Input && *x.Output == *y.Output), differed || (*x.Input != *y.Input && *x.Output != *y.Output)
+	}
+	if a, b = first.instructions(), second.instructions(); a != "" && b != "" && !strings.Contains(a, b) && !strings.Contains(b, a) {
+		return false
+	}
+	if first.raw.Scope == second.raw.Scope && !sameID && ((first.ResponseID != "" && second.ResponseID != "") || !sameModel(first.Model, second.Model)) {
+		return false
+	}
+	return agreed && !differed
+}
+
+func sameModel(a, b string) bool { return strings.Contains(a, b) || strings.Contains(b, a) }
+
+func (n *node) instructions() string {
+	if n.System == "" && len(n.Prompt) > 0 && n.Prompt[0].Role == trace.RoleSystem {
+		return n.Prompt[0].Content
+	}
+	return n.System
+}
+
+// gist is what every library keeps of a reply: the first tool that it asks for, or else its text.
+func gist(reply []dialect.Message) string {
+	for _, m := range reply {
+		if len(m.ToolCalls) > 0 {
+			return m.ToolCalls[0].Name
+		}
+	}
+	return strings.TrimSpace(dialect.LastText(reply, trace.RoleAssistant))
+}
+
+// mergeCalls keeps the later span's record, which is nearer to the provider. It goes to the span that
+// lies deeper, which is the one that the framework put in its agent.
+func mergeCalls(first, second *node) {
+	first.mergeInto(second, true)
+	first.repeats = true
+	if first.depth > second.depth {
+		first.Step, second.Step = second.Step, first.Step
+		first.Run, second.Run = second.Run, first.Run
+		first.Attributes, second.Attributes = second.Attributes, first.Attributes
+		first.repeats, second.repeats = false, true
+	}
+}
