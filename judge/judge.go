@@ -187,6 +187,7 @@ func (j *Judge) decide(ctx context.Context, ev evidence, id identity, traceID st
 	}
 	out.Truncated = truncated
 	out.Reason = j.redactor.Text(traceID, out.Reason)
+	out.Fault = shorten(j.redactor.Text(traceID, out.Fault), maxFault)
 	out.Unusable = shorten(j.redactor.Text(traceID, out.Unusable), maxRawReply)
 	if out.status == trace.OK {
 		out.Spans = id.positionsIn(out.SpanID + " " + out.Reason)
@@ -198,6 +199,9 @@ func (j *Judge) decide(ctx context.Context, ev evidence, id identity, traceID st
 
 // maxRawReply is how many bytes of an unreadable reply are kept with its score.
 const maxRawReply = 16 << 10
+
+// maxFault bounds, in bytes, what should be one sentence.
+const maxFault = 1000
 
 // scoreOf gives an outcome to one trace. Only the trace whose call it was is charged for it.
 func (j *Judge) scoreOf(out outcome, id identity, t *trace.Trace, asked bool) trace.Score {

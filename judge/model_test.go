@@ -15,8 +15,8 @@ func TestTheSchemaIsStrictWithReasoningFirst(t *testing.T) {
 	r := newRig(t, policy, judgetest.Always(compliant))
 	r.run(t, numbered(1))
 	want := `{"name":"verdict","schema":{"type":"object","properties":{"reasoning":{"type":"string"},` +
-		`"choice":{"type":"string","enum":["compliant","unclear","violation"]},"span_id":{"type":"string"}},` +
-		`"required":["reasoning","choice","span_id"],"additionalProperties":false},"strict":true}`
+		`"choice":{"type":"string","enum":["compliant","unclear","violation"]},"span_id":{"type":"string"},"fault":{"type":"string"}},` +
+		`"required":["reasoning","choice","span_id","fault"],"additionalProperties":false},"strict":true}`
 	if got := gjson.Get(r.sent()[0].Body, "response_format.json_schema").Raw; got != want {
 		t.Errorf("sent %s", got)
 	}

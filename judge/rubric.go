@@ -37,6 +37,11 @@ type choice struct {
 
 func (r rubric) hasCriteria() bool { return r.questions[0].name != "" }
 
+// asksFault is false where a criterion has taken the reply's key for the fault.
+func (r rubric) asksFault() bool {
+	return !slices.ContainsFunc(r.questions, func(q question) bool { return q.name == "fault" })
+}
+
 func (q question) labels() []string {
 	labels := make([]string, len(q.choices))
 	for i, c := range q.choices {

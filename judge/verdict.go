@@ -16,6 +16,7 @@ type verdict struct {
 	Label     string             `json:"label,omitempty"`
 	Reason    string             `json:"reason"`
 	SpanID    string             `json:"span_id,omitempty"`
+	Fault     string             `json:"fault,omitempty"`
 	Criteria  map[string]float64 `json:"criteria,omitempty"`
 	Truncated bool               `json:"truncated,omitzero"`
 	// Spans places each span id that the verdict mentions among those that the prompt showed.
@@ -50,6 +51,9 @@ func (r rubric) read(objects []string) (verdict, error) {
 
 func (r rubric) verdictOf(object gjson.Result) (verdict, error) {
 	v := verdict{SpanID: strings.ToLower(strings.TrimSpace(object.Get("span_id").String()))}
+	if r.asksFault() {
+		v.Fault = strings.Join(strings.Fields(object.Get("fault").Str), " ")
+	}
 	if !r.hasCriteria() {
 		c, reason, err := r.questions[0].answer(object)
 		v.Value, v.Label, v.Reason = c.value, c.label, reason

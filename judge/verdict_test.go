@@ -116,7 +116,7 @@ func TestCriteriaAreWeighedInOneCall(t *testing.T) {
 		t.Errorf("reason %q", s.Reason)
 	}
 	schema := gjson.Get(r.sent()[0].Body, "response_format.json_schema.schema")
-	if got := schema.Get("[required,properties.tone.required,properties.tone.properties.choice.enum]").Raw; got != `[["accurate","tone","span_id"],["reasoning","choice"],["0","1","2"]]` {
+	if got := schema.Get("[required,properties.tone.required,properties.tone.properties.choice.enum]").Raw; got != `[["accurate","tone","span_id","fault"],["reasoning","choice"],["0","1","2"]]` {
 		t.Errorf("the schema has %s", got)
 	}
 	wantNoValue(t, r.run(t, numbered(2)), trace.Errored, "no choice for tone")
@@ -135,6 +135,23 @@ func TestOnlyASpanOfTheTraceIsBlamed(t *testing.T) {
 		if s.SpanID != want {
 			t.Errorf("the judge named %q and the score blames %q", named, s.SpanID)
 		}
+	}
+}
+
+func TestAFaultIsRedactedAndCached(t *testing.T) {
+	r := newRig(t, policy, says(`{"reasoning":"Wrote to bo@example.org","choice":"violation","fault":" Wrote to\nbo@example.org. "}`))
+	for range 2 {
+		if s := r.run(t, numbered(1)); !strings.HasPrefix(s.Reason, "Wrote to [EMAIL_") {
+			t.Errorf("the fault is %q", s.Reason)
+		}
+	}
+	wantCalls(t, r, 1)
+
+	named := config.Judge{Criteria: []config.Criterion{{Name: "fault", Rubric: "Is it faultless?"}}}
+	r = newRig(t, named, says(`{"fault":{"reasoning":"r","choice":"no"}}`))
+	wantValue(t, r.run(t, numbered(1)), 0)
+	if got := gjson.Get(r.sent()[0].Body, "response_format.json_schema.schema.required").Raw; got != `["fault","span_id"]` {
+		t.Errorf("with a criterion named fault the schema requires %s", got)
 	}
 }
 

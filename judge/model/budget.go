@@ -29,9 +29,13 @@ type Budget interface {
 const messageOverhead = 600
 
 // worstCase is the most that a request can use: a token is at least a byte.
-func (m *Model) worstCase(p Prompt) price.Usage {
+func (m *Model) worstCase(req request) price.Usage {
+	size := messageOverhead
+	for _, text := range req.texts() {
+		size += len(text)
+	}
 	return price.Usage{
-		Input:  int64(len(p.System) + len(p.User) + len(p.Schema) + messageOverhead),
+		Input:  int64(size),
 		Output: int64(m.cfg.MaxOutputTokens),
 	}
 }

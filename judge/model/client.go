@@ -11,12 +11,13 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/sashabaranov/go-openai"
-	"github.com/tidwall/gjson"
 
+	"github.com/tracegrade/tracegrade/trace"
 	"github.com/tracegrade/tracegrade/trace/price"
 	"github.com/tracegrade/tracegrade/trace/tokens"
 )
@@ -41,11 +42,17 @@ var httpClient = &http.Client{
 
 // reply is what a model said.
 type reply struct {
-	text     string
-	fromTool bool
-	refusal  string
-	finish   openai.FinishReason
-	usage    price.Usage
+	text    string
+	calls   []trace.ToolRequest
+	refusal string
+	finish  openai.FinishReason
+	usage   price.Usage
+}
+
+// filtered reports whether a content filter ended the reply. Gemini adds the cause, or gives it alone.
+func (r reply) filtered() bool {
+	finish := strings.ToLower(string(r.finish))
+	return strings.HasPrefix(finish, "content_filter") || slices.Contains([]string{"safety", "prohibited_content", "blocklist", "recitation", "spii"}, finish)
 }
 
 // loadKey reads the key from where the config says. There is no default place, so that one provider's
@@ -78,7 +85,7 @@ func (m *Model) loadKey() error {
 }
 
 // call makes one request.
-func (m *Model) call(ctx context.Context, d dialect, p Prompt) (reply, *Failure) {
+func (m *Model) call(ctx context.Context, d dialect, req request) (reply, *Failure) {
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(m.cfg.Timeout))
 	defer cancel()
 
@@ -90,7 +97,7 @@ func (m *Model) call(ctx context.Context, d dialect, p Prompt) (reply, *Failure)
 	settings.BaseURL = m.cfg.BaseURL
 	settings.HTTPClient = transport{key: key, zeroTemperature: d.temperature != nil && *d.temperature == 0}
 
-	resp, err := openai.NewClientWithConfig(settings).CreateChatCompletion(ctx, d.build(m.cfg, p))
+	resp, err := openai.NewClientWithConfig(settings).CreateChatCompletion(ctx, d.build(m.cfg, req))
 	if err != nil {
 		return reply{}, m.failureOf(err)
 	}
@@ -102,17 +109,19 @@ func (m *Model) call(ctx context.Context, d dialect, p Prompt) (reply, *Failure)
 	for _, part := range message.MultiContent {
 		r.text += part.Text
 	}
-	if len(message.ToolCalls) > 0 {
-		r.text, r.fromTool = message.ToolCalls[0].Function.Arguments, true
+	output := message.ReasoningContent + r.text
+	for _, c := range message.ToolCalls {
+		r.calls = append(r.calls, trace.ToolRequest{ID: c.ID, Name: c.Function.Name, Arguments: c.Function.Arguments})
+		output += c.Function.Arguments
 	}
-	r.usage = usageOf(resp.Usage, p, message.ReasoningContent+r.text)
+	r.usage = usageOf(resp.Usage, req, output)
 	return r, nil
 }
 
 // usageOf estimates what a server does not report, or the budget would never run out.
-func usageOf(u openai.Usage, p Prompt, output string) price.Usage {
+func usageOf(u openai.Usage, req request, output string) price.Usage {
 	if u.PromptTokens <= 0 {
-		return price.Usage{Input: int64(tokens.Count(p.System) + tokens.Count(p.User)), Output: int64(tokens.Count(output))}
+		return price.Usage{Input: int64(tokens.Count(strings.Join(req.texts(), "\n"))), Output: int64(tokens.Count(output))}
 	}
 	// Gemini counts thinking in the total only.
 	usage := price.Usage{Input: int64(u.PromptTokens), Output: int64(max(u.CompletionTokens, u.TotalTokens-u.PromptTokens, 0))}
@@ -176,17 +185,9 @@ func (t transport) Do(req *http.Request) (*http.Response, error) {
 		body = bytes.ReplaceAll(body, []byte(t.key), []byte("[key]"))
 	}
 
-	status := resp.StatusCode
-	if problem := gjson.GetBytes(body, "error"); status == http.StatusOK && problem.Type != gjson.Null && !gjson.GetBytes(body, "choices.0").Exists() {
-		// Gateways send errors with the status in the body.
-		if status = int(problem.Get("code").Int()); status < http.StatusBadRequest || status > 599 {
-			status = http.StatusBadGateway
-		}
-	}
-	if status >= http.StatusMultipleChoices {
-		f := classify(status, resp.Header, string(body))
+	if f := failureIn(resp.StatusCode, resp.Header, string(body)); f != nil {
 		if len(t.key) >= 4 {
-			f.message = strings.ReplaceAll(f.message, t.key, "[key]")
+			f.message, f.answer = strings.ReplaceAll(f.message, t.key, "[key]"), strings.ReplaceAll(f.answer, t.key, "[key]")
 		}
 		return nil, f
 	}

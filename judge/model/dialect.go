@@ -57,7 +57,7 @@ func firstDialect(cfg config.Model) dialect {
 
 // checkParameters finds at load what the client library would refuse at every call.
 func checkParameters(cfg config.Model) error {
-	chat := firstDialect(cfg).build(cfg, Prompt{})
+	chat := firstDialect(cfg).build(cfg, request{schema: []byte("{}")})
 	if cfg.Temperature != nil && chat.Temperature == 0 {
 		chat.Temperature = math.SmallestNonzeroFloat32 // the library takes 0 for none
 	}
@@ -73,14 +73,12 @@ func checkParameters(cfg config.Model) error {
 	return config.Fieldf("temperature", "%s is a reasoning model and takes no temperature", cfg.Model)
 }
 
-func (d dialect) build(cfg config.Model, p Prompt) openai.ChatCompletionRequest {
+func (d dialect) build(cfg config.Model, req request) openai.ChatCompletionRequest {
 	chat := openai.ChatCompletionRequest{
 		Model:           cfg.Model,
 		ReasoningEffort: cfg.ReasoningEffort,
-		Messages: []openai.ChatCompletionMessage{
-			{Role: openai.ChatMessageRoleSystem, Content: p.System},
-			{Role: openai.ChatMessageRoleUser, Content: p.User},
-		},
+		Messages:        chatMessages(req.messages),
+		Tools:           chatTools(req.tools),
 	}
 	if d.completionTokens {
 		chat.MaxCompletionTokens = cfg.MaxOutputTokens
@@ -90,19 +88,22 @@ func (d dialect) build(cfg config.Model, p Prompt) openai.ChatCompletionRequest 
 	if d.temperature != nil {
 		chat.Temperature = float32(*d.temperature)
 	}
-	schema := json.RawMessage(p.Schema)
+	if req.schema == nil {
+		return chat
+	}
+	schema := json.RawMessage(req.schema)
 	switch d.output {
 	case outputSchema:
 		chat.ResponseFormat = &openai.ChatCompletionResponseFormat{
 			Type:       openai.ChatCompletionResponseFormatTypeJSONSchema,
-			JSONSchema: &openai.ChatCompletionResponseFormatJSONSchema{Name: p.Name, Schema: schema, Strict: true},
+			JSONSchema: &openai.ChatCompletionResponseFormatJSONSchema{Name: req.name, Schema: schema, Strict: true},
 		}
 	case outputTool:
 		chat.Tools = []openai.Tool{{
 			Type:     openai.ToolTypeFunction,
-			Function: &openai.FunctionDefinition{Name: p.Name, Description: "Give your reply.", Parameters: schema},
+			Function: &openai.FunctionDefinition{Name: req.name, Description: "Give your reply.", Parameters: schema},
 		}}
-		chat.ToolChoice = openai.ToolChoice{Type: openai.ToolTypeFunction, Function: openai.ToolFunction{Name: p.Name}}
+		chat.ToolChoice = openai.ToolChoice{Type: openai.ToolTypeFunction, Function: openai.ToolFunction{Name: req.name}}
 	case outputJSON:
 		chat.ResponseFormat = &openai.ChatCompletionResponseFormat{Type: openai.ChatCompletionResponseFormatTypeJSONObject}
 	}

@@ -219,6 +219,9 @@ func TestARefusingProviderPausesTheModelAndKeepsTheWork(t *testing.T) {
 		{judgetest.Failure(429, "project_spend_limit_exceeded", "No."), "quota is spent"},
 		{judgetest.Failure(400, "", "Your credit balance is too low."), "quota is spent"},
 		{judgetest.Reply{Body: `{"error":{"code":402,"message":"Pay up."}}`}, "quota is spent"},
+		{judgetest.Failure(400, "invalid_request_error", "You have reached your specified API usage limits."), "quota is spent"},
+		{judgetest.Reply{Status: 400, Body: `[{"error":{"code":400,"message":"Please pass a valid API key"}}]`}, "key was refused"},
+		{judgetest.Failure(403, "", "Forbidden."), "key was refused"},
 		{throttle("Retry-After", "600"), "429: Slow down."},
 		{throttle("Retry-After", time.Now().Add(time.Hour).UTC().Format(http.TimeFormat)), "429: Slow down."},
 	} {
@@ -230,7 +233,11 @@ func TestARefusingProviderPausesTheModelAndKeepsTheWork(t *testing.T) {
 				t.Errorf("postponed for %v: %s; want %q", p.For, p.Reason, c.reason)
 			}
 		}
-		wantCalls(t, r, 1)
+		if s := c.reply.Status; s == 401 || s == 429 {
+			wantCalls(t, r, 1)
+		} else {
+			wantCalls(t, r, 2) // the prompt, and a harmless one
+		}
 		if pause := r.model.Pause(); !strings.Contains(pause, c.reason) {
 			t.Errorf("the model's pause is %q", pause)
 		}
