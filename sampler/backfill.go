@@ -68,8 +68,12 @@ func (s *Stage) changeBackfill(ctx context.Context, scorer string, change func(*
 	if err := s.Store.State(ctx, backfillPrefix+scorer, &b); err != nil {
 		return b, err
 	}
+	before := b
 	if err := change(&b); err != nil {
 		return b, err
+	}
+	if b == before {
+		return b, nil
 	}
 	defer s.Queue.Notify(topicBackfill)
 	return b, s.Store.SetState(ctx, backfillPrefix+scorer, b)
@@ -147,21 +151,23 @@ func (s *Stage) advance(ctx context.Context, current Backfill) error {
 		if err != nil {
 			return err
 		}
-		picks, err := s.rescore(ctx, scorer, b.Rate, refs)
-		if err != nil {
-			return err
-		}
-		decided := make([]trace.Scored, len(picks))
-		for i, pick := range picks {
-			decided[i] = pick.Scored
-			if pick.Queued {
-				b.Queued++
+		var decided []trace.Scored
+		var queued uint64
+		early := false
+		err = s.eachStored(ctx, refs, scorer.Level, func(sub subject) {
+			r := rescore(scorer, b.Rate, sub)
+			if decided, early = append(decided, r.Scored), early || r.early; r.queued {
+				queued++
 			}
+		})
+		if err != nil || early { // the page is read again once the workers are through with it
+			return err
 		}
 		if err := s.record(ctx, set, decided); err != nil {
 			return err
 		}
-		b.Seen += uint64(len(refs))
+		b.Seen, b.Queued = b.Seen+uint64(len(refs)), b.Queued+queued
+		b.Total = max(b.Total, b.Seen) // a trace that is revised meanwhile comes again
 		if len(refs) < page {
 			b.State = BackfillDone
 		} else {

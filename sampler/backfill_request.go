@@ -70,23 +70,18 @@ func (s *Stage) EstimateBackfill(ctx context.Context, req BackfillRequest) (Back
 	if err != nil {
 		return BackfillEstimate{}, err
 	}
-	// With the real rate, a low one would leave too few of the sample to judge by.
-	sample, err := s.rescore(ctx, scorer, 1, refs)
-	if err != nil {
-		return BackfillEstimate{}, err
-	}
 	estimate := BackfillEstimate{Traces: plan.Total, Sampled: len(refs), Free: scorer.Lane == scorers.RulesLane}
 	weight := plan.Rate * float64(plan.Total) / float64(max(len(refs), 1))
 	var scores, tokens float64
-	for _, r := range sample {
-		if !r.Queued {
-			continue
+	err = s.eachStored(ctx, refs, scorer.Level, func(sub subject) {
+		// With the real rate, a low one would leave too few of the sample to judge by.
+		if !rescore(scorer, 1, sub).queued {
+			return
 		}
-		scores += weight
-		if scorer.Judge == nil {
-			continue
+		if scores += weight; scorer.Judge == nil {
+			return
 		}
-		for _, target := range scorer.Targets(r.Seen) {
+		for _, target := range scorer.Targets(sub.seen) {
 			preview := scorer.Judge.Preview(target)
 			tokens += weight * float64(preview.InputTokens+preview.OutputTokens)
 			if preview.CostUSD != nil {
@@ -94,10 +89,10 @@ func (s *Stage) EstimateBackfill(ctx context.Context, req BackfillRequest) (Back
 				*estimate.CostUSD += weight * *preview.CostUSD
 			}
 		}
-	}
+	})
 	estimate.Scores, estimate.Tokens = int64(math.Round(scores)), int64(tokens)
-	if scorer.Model == nil {
-		return estimate, nil
+	if err != nil || scorer.Model == nil {
+		return estimate, err
 	}
 	affords, err := s.affords(ctx, scorer.Model, model.Spend{USD: *cmp.Or(estimate.CostUSD, new(0.0)), Tokens: estimate.Tokens})
 	estimate.OverCap = !affords

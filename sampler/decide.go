@@ -2,6 +2,8 @@ package sampler
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/tracegrade/tracegrade/internal/expr"
@@ -32,34 +34,14 @@ type decider struct {
 type subject struct {
 	keptWith  *trace.Trace  // the revision that the score is stored with
 	seen      *trace.Trace  // what the scorer sees: that revision, or its whole conversation
-	earlier   []trace.Score // the decisions and results that it has had
+	earlier   []trace.Score // the decisions and results that it has, for a backfill
 	undecided []trace.Score // a row for each decision to make
 }
 
-// undecided returns the row that stands in for a scorer's decision, with the best chance that the
-// scorer has given the trace before. It has no stratum if there was none.
-func undecided(scorer *scorers.Scorer, earlier []trace.Score) trace.Score {
-	row := trace.Score{Scorer: scorer.Name, Version: scorer.Version, Level: scorer.Level, Status: trace.Pending, Undecided: true, Probability: 1}
-	for _, old := range earlier {
-		if old.Scorer == scorer.Name && old.Target == "" && old.Stratum != "" && (row.Stratum == "" || old.Probability > row.Probability) {
-			row.Stratum, row.Probability, row.Signals = old.Stratum, old.Probability, old.Signals
-		}
-	}
-	return row
+// everyTrace chooses for a scorer that has no `sample`.
+func everyTrace(risk.Chance) risk.Decision {
+	return risk.Decision{Stratum: risk.StratumAll, Probability: 1}
 }
-
-// admit returns a trace's first row for each scorer: the decision, unless that takes a sampler.
-func admit(all []*scorers.Scorer, t *trace.Trace, earlier []trace.Score) []trace.Score {
-	rows := make([]trace.Score, len(all))
-	for i, scorer := range all {
-		if rows[i] = undecided(scorer, earlier); scorer.Config.Sample == nil {
-			rows[i] = decision(scorer, rows[i], expr.Vars{Trace: t}, everyTrace, t.TraceID)
-		}
-	}
-	return rows
-}
-
-func everyTrace() risk.Decision { return risk.Decision{Stratum: risk.StratumAll, Probability: 1} }
 
 // decide returns the decisions for each subject. coming is how many more are known to be on their way.
 func (d *decider) decide(ctx context.Context, db *store.Store, set *scorers.Set, subjects []subject, coming int) ([]trace.Scored, error) {
@@ -81,9 +63,9 @@ func (d *decider) decide(ctx context.Context, db *store.Store, set *scorers.Set,
 		for _, row := range sub.undecided {
 			choose, s := everyTrace, d.samplers[row.Scorer]
 			if s != nil {
-				choose = func() risk.Decision { return s.Decide(now, vars) }
+				choose = func(c risk.Chance) risk.Decision { return s.DecideOn(now, vars, c) }
 			}
-			if row = decision(set.Get(row.Scorer), row, vars, choose, sub.keptWith.TraceID); s != nil && row.Status == trace.Filtered {
+			if row = decision(set.Get(row.Scorer), row, vars, choose); s != nil && row.Status == trace.Filtered {
 				s.Filtered()
 			}
 			decided[i].Scores = append(decided[i].Scores, row)
@@ -95,20 +77,29 @@ func (d *decider) decide(ctx context.Context, db *store.Store, set *scorers.Set,
 // decision applies a scorer's filter to an undecided row, and then holds the trace's draw against the
 // probability that choose gives it. The draw never changes, so a trace that had an earlier chance keeps
 // the higher of the two: that is its true probability, and what was scored before is scored again.
-func decision(scorer *scorers.Scorer, row trace.Score, vars expr.Vars, choose func() risk.Decision, drawID string) trace.Score {
+func decision(scorer *scorers.Scorer, row trace.Score, vars expr.Vars, choose func(risk.Chance) risk.Decision) trace.Score {
 	row.Undecided = false
 	if scorer == nil {
 		row.Status, row.Reason = trace.Skipped, removedReason
 		return row
 	}
 	if ok, why := scorer.Eligible(vars); !ok {
-		return trace.Score{Scorer: row.Scorer, Version: row.Version, Level: row.Level, Status: trace.Filtered, Reason: why}
+		row.Status, row.Reason, row.Stratum, row.Probability, row.Signals = trace.Filtered, why, "", 0, nil
+		return row
 	}
-	if chosen := choose(); row.Stratum == "" || chosen.Probability >= row.Probability {
+	chance := risk.Chance{DrawID: row.Level.DrawID(vars.Trace), Repeat: row.Rejudged}
+	if row.Stratum != "" {
+		chance.Earlier = row.Probability
+	}
+	chosen := choose(chance)
+	if chosen.Probability >= chance.Earlier {
 		row.Stratum, row.Probability, row.Signals = chosen.Stratum, chosen.Probability, chosen.Signals
 	}
-	if !risk.Picked(row.Scorer, drawID, row.Probability) {
-		row.Status = trace.Unsampled
+	if chosen.Wait > 0 {
+		row.Due = later(row.Due, vars.Trace.Arrived.Add(chosen.Wait))
+	}
+	if !risk.Picked(row.Scorer, chance.DrawID, row.Probability) {
+		row.Status, row.Due = trace.Unsampled, time.Time{}
 	}
 	return row
 }
@@ -124,26 +115,32 @@ func (d *decider) refresh(ctx context.Context, db *store.Store, set *scorers.Set
 		for _, other := range ofKind(set, !d.sessions) {
 			delete(samplers, other.Name)
 		}
-		for name, s := range samplers {
-			history, err := db.Decisions(ctx, name)
+		if len(samplers) > 0 {
+			history, err := db.Decisions(ctx, slices.Collect(maps.Keys(samplers)))
 			if err != nil {
 				return err
 			}
-			s.SetShare(d.share)
-			s.Resume(history)
+			for name, s := range samplers {
+				s.SetShare(d.share)
+				s.Resume(history[name])
+			}
 		}
 		d.set, d.samplers, d.learnAt = set, samplers, time.Time{}
 	}
 	began := time.Now()
-	if began.Before(d.learnAt) {
+	if began.Before(d.learnAt) || len(d.samplers) == 0 {
 		return nil
 	}
+	versions := map[string]string{}
+	for name := range d.samplers {
+		versions[name] = set.Get(name).Version
+	}
+	outcomes, err := db.Outcomes(ctx, versions, risk.MaxVerdicts)
+	if err != nil {
+		return err
+	}
 	for name, s := range d.samplers {
-		outcomes, err := db.Outcomes(ctx, name, set.Get(name).Version, risk.MaxVerdicts)
-		if err != nil {
-			return err
-		}
-		s.Learn(time.Now(), outcomes)
+		s.Learn(time.Now(), outcomes[name])
 	}
 	d.learnAt = time.Now().Add(max(learnEvery, learnShare*time.Since(began)))
 	return nil

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/tracegrade/tracegrade/internal/expr"
 	"github.com/tracegrade/tracegrade/internal/loop"
 	"github.com/tracegrade/tracegrade/scorers"
 	"github.com/tracegrade/tracegrade/store"
@@ -40,19 +41,33 @@ func (s *Stage) NewIntake(shards []int) *Intake {
 // Admit stores what each scorer is to do with a round of traces, has commit store the traces, and
 // publishes the candidates. Until commit has succeeded, the same round may come again.
 func (in *Intake) Admit(ctx context.Context, round trace.Round, commit func() error) error {
-	replaced, err := in.Store.Scores(ctx, round.Replaced)
+	var refs []trace.Ref
+	for _, r := range round.Traces {
+		if len(r.Replaces) > 0 {
+			// If the round is being done again, the revision's own rows are all that is left of the earlier ones.
+			refs = append(append(refs, r.Replaces...), r.Ref())
+		}
+	}
+	replaced, err := in.Store.ScoresOfKind(ctx, refs, false)
 	if err != nil {
 		return err
 	}
-	earlier := map[string][]trace.Score{}
-	for ref, scores := range replaced {
-		earlier[ref.TraceID] = append(earlier[ref.TraceID], scores...)
-	}
 	set := in.Scorers()
 	mine := ofKind(set, false)
-	admitted := make([]trace.Scored, len(round.Traces))
-	for i, t := range round.Traces {
-		admitted[i] = trace.Scored{Trace: t, Scores: admit(mine, t, earlier[t.TraceID])}
+	traces, admitted := make([]*trace.Trace, len(round.Traces)), make([]trace.Scored, len(round.Traces))
+	for i, r := range round.Traces {
+		h := history{Revised: r}
+		if len(r.Replaces) > 0 {
+			h.scores = latestScores(replaced, append(slices.Clip(r.Replaces), r.Ref()))
+			delete(replaced, r.Ref().Key())
+		}
+		rows := h.rows(mine, set.Config.Traces)
+		for j, scorer := range mine {
+			if scorer.Config.Sample == nil {
+				rows[j] = decision(scorer, rows[j], expr.Vars{Trace: r.Trace}, everyTrace)
+			}
+		}
+		traces[i], admitted[i] = r.Trace, trace.Scored{Trace: r.Trace, Scores: rows}
 	}
 	if err := in.Store.WriteScores(ctx, admitted); err != nil {
 		return err
@@ -63,12 +78,12 @@ func (in *Intake) Admit(ctx context.Context, round trace.Round, commit func() er
 	if err := commit(); err != nil {
 		return err
 	}
-	in.Metrics.Assembled(round.Traces)
+	in.Metrics.Assembled(traces)
 	in.publish(ctx, set, admitted)
 
 	if slices.ContainsFunc(mine, func(s *scorers.Scorer) bool { return s.Config.Sample != nil }) {
 		in.coming.Store(int64(round.Coming))
-		sendIfRoom(in.rounds, round.Traces)
+		sendIfRoom(in.rounds, traces)
 		sendIfRoom(in.wake, struct{}{})
 	}
 	return nil

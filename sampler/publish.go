@@ -35,11 +35,13 @@ func (s *Stage) publish(ctx context.Context, set *scorers.Set, decided []trace.S
 	for _, item := range decided {
 		ref := item.Trace.Ref()
 		for _, score := range item.Scores {
-			if score.Status != trace.Pending || score.Undecided {
+			// The sweep sees to a pick that is not due yet, or whose version has left the config.
+			scorer := set.Get(score.Scorer)
+			if score.Status != trace.Pending || score.Undecided || !score.Due.IsZero() || scorer == nil || scorer.Version != score.Version {
 				continue
 			}
 			name := score.Scorer
-			if set.Get(name).Lane == scorers.RulesLane {
+			if scorer.Lane == scorers.RulesLane {
 				rules[name] = true
 				name = ""
 			}

@@ -4,9 +4,11 @@ import (
 	"context"
 	"slices"
 
+	"github.com/tracegrade/tracegrade/internal/config"
 	"github.com/tracegrade/tracegrade/internal/expr"
 	"github.com/tracegrade/tracegrade/sampler/risk"
 	"github.com/tracegrade/tracegrade/scorers"
+	"github.com/tracegrade/tracegrade/store"
 	"github.com/tracegrade/tracegrade/trace"
 )
 
@@ -15,61 +17,78 @@ const backfillStratum = "backfill"
 // rescoring is what a backfill would write for one trace or conversation.
 type rescoring struct {
 	trace.Scored
-	Seen   *trace.Trace // what the scorer would see
-	Queued bool
+	queued bool
+	// early means that a worker has the trace in hand, and would write the old probability back.
+	early bool
 }
 
-// rescore decides, and writes nothing, on giving each eligible trace at least a chance of rate.
-// What this version of the scorer has scored or queued is not scored again.
-func (s *Stage) rescore(ctx context.Context, scorer *scorers.Scorer, rate float64, refs []trace.Ref) ([]rescoring, error) {
-	subjects, err := s.stored(ctx, refs, scorer.Level)
-	if err != nil {
-		return nil, err
+// rescore decides, and writes nothing, on bringing a trace into a version's rate with at least a chance
+// of rate. What happens to its stratum and probability must not depend on whether it was picked before,
+// or the scored traces would no longer be like the others of their stratum.
+func rescore(scorer *scorers.Scorer, rate float64, sub subject) rescoring {
+	own := slices.DeleteFunc(slices.Clone(sub.earlier), func(s trace.Score) bool { return s.Scorer != scorer.Name || s.Version != scorer.Version })
+	r := rescoring{Scored: trace.Scored{Trace: sub.keptWith}}
+	i := slices.IndexFunc(own, func(s trace.Score) bool { return s.Target == "" })
+	if i < 0 || own[i].Status == trace.Filtered {
+		row := decision(scorer, history{}.undecided(scorer, config.Traces{}), expr.Vars{Trace: sub.seen}, func(risk.Chance) risk.Decision {
+			return risk.Decision{Stratum: backfillStratum, Probability: rate}
+		})
+		r.Scores, r.queued = []trace.Score{row}, row.Status == trace.Pending
+		return r
 	}
-	var all []rescoring
-	for _, sub := range subjects {
-		sub.earlier = slices.DeleteFunc(sub.earlier, func(s trace.Score) bool { return s.Scorer != scorer.Name || s.Version != scorer.Version })
-		r := rescoring{Scored: trace.Scored{Trace: sub.keptWith}, Seen: sub.seen}
-		if slices.ContainsFunc(sub.earlier, func(s trace.Score) bool {
-			return s.Target == "" && (s.Status == trace.OK || s.Status == trace.Pending)
-		}) {
-			// Its chance has risen like its neighbours', and the estimates must know.
-			for _, score := range sub.earlier {
-				if score.Status == trace.OK && score.Probability < rate {
-					score.Probability = rate
-					r.Scores = append(r.Scores, score)
-				}
+
+	row := own[i]
+	changes := row.Probability < rate || row.OutsideRate
+	row.Probability, row.OutsideRate = max(row.Probability, rate), false
+	switch row.Status {
+	case trace.OK:
+		for _, score := range own {
+			if changes && score.Status == trace.OK {
+				r.Scores = append(r.Scores, row.Answered(score))
 			}
-		} else {
-			score := undecided(scorer, sub.earlier)
-			score = decision(scorer, score, expr.Vars{Trace: sub.seen}, func() risk.Decision {
-				return risk.Decision{Stratum: backfillStratum, Probability: rate}
-			}, sub.keptWith.TraceID)
-			r.Scores, r.Queued = []trace.Score{score}, score.Status == trace.Pending
 		}
-		all = append(all, r)
+		return r
+	case trace.Pending:
+		r.early = row.Undecided || changes && row.Due.IsZero()
+	case trace.Unsampled:
+		r.queued = changes && risk.Picked(scorer.Name, scorer.Level.DrawID(sub.seen), row.Probability)
+	default: // it gets another try
+		r.queued = true
 	}
-	return all, nil
+	if r.queued {
+		row = row.Answered(trace.Score{Scorer: row.Scorer, Version: row.Version, Level: row.Level, Status: trace.Pending})
+	}
+	if changes || r.queued {
+		r.Scores = []trace.Score{row}
+	}
+	return r
 }
 
-// stored returns the traces at refs as subjects or, at the session level, the conversations they hold.
-func (s *Stage) stored(ctx context.Context, refs []trace.Ref, level trace.Level) ([]subject, error) {
+// eachStored gives use the traces at refs or, at the session level, the conversations that end in them.
+func (s *Stage) eachStored(ctx context.Context, refs []trace.Ref, level trace.Level, use func(subject)) error {
 	scored, err := s.Store.Scored(ctx, refs)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	var subjects []subject
 	var sessionIDs []string
 	inPage := map[string]bool{}
 	for _, item := range scored {
-		subjects = append(subjects, subject{keptWith: item.Trace, seen: item.Trace, earlier: item.Scores})
-		if item.Trace.SessionID != "" {
+		if level != trace.LevelSession {
+			use(subject{keptWith: item.Trace, seen: item.Trace, earlier: item.Scores})
+		} else if item.Trace.SessionID != "" {
 			sessionIDs, inPage[item.Trace.TraceID] = append(sessionIDs, item.Trace.SessionID), true
 		}
 	}
-	if level != trace.LevelSession {
-		return subjects, nil
-	}
-	subjects, _, err = s.conversations(ctx, sessionIDs)
-	return slices.DeleteFunc(subjects, func(s subject) bool { return !inPage[s.keptWith.TraceID] }), err
+	return s.Store.EachConversation(ctx, sessionIDs, func(conversations []store.Conversation) error {
+		scores, err := s.sessionScores(ctx, conversations)
+		for _, c := range conversations {
+			sub := conversationSubject(c)
+			sub.earlier = scores[sub.keptWith.Ref().Key()]
+			// One that has gone on since its last decision is left to Sessions, which replaces that.
+			if inPage[sub.keptWith.TraceID] && (len(sub.earlier) > 0 || len(latestScores(scores, turnRefs(c))) == 0) {
+				use(sub)
+			}
+		}
+		return err
+	})
 }

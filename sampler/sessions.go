@@ -3,6 +3,7 @@ package sampler
 import (
 	"cmp"
 	"context"
+	"math"
 	"slices"
 	"time"
 
@@ -60,7 +61,7 @@ func (w *sessionWatcher) step(ctx context.Context) (loop.Pace, error) {
 		return loop.Pace{}, err
 	}
 	w.cursor.Advance(until, now)
-	return loop.Every(min(max(idle/10, time.Second/5), sweepEvery)), w.Store.SetState(ctx, sessionsKey, until)
+	return loop.Every(sessionsPoll(idle)), w.Store.SetState(ctx, sessionsKey, until)
 }
 
 func (w *sessionWatcher) decide(ctx context.Context, set *scorers.Set, due []store.Activity) error {
@@ -70,58 +71,108 @@ func (w *sessionWatcher) decide(ctx context.Context, set *scorers.Set, due []sto
 		for i, a := range round {
 			ids[i] = a.SessionID
 		}
-		subjects, replaced, err := w.conversations(ctx, ids)
-		if err != nil {
-			return err
-		}
-		subjects = slices.DeleteFunc(subjects, func(s subject) bool { return len(s.earlier) > 0 })
-		for i := range subjects {
-			for _, scorer := range ofKind(set, true) {
-				subjects[i].undecided = append(subjects[i].undecided, undecided(scorer, nil))
-			}
-		}
 		coming -= len(round)
-		decided, err := w.decider.decide(ctx, w.Store, set, subjects, coming)
+		err := w.Store.EachConversation(ctx, ids, func(conversations []store.Conversation) error {
+			return w.decideOn(ctx, set, conversations, coming)
+		})
 		if err != nil {
-			return err
-		}
-		if err := w.Store.SupersedeScores(ctx, replaced); err != nil {
-			return err
-		}
-		if err := w.record(ctx, set, decided); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// conversations returns each session as a subject, kept with the trace that arrived last and with the
-// session-level scores that this trace already has. It also returns those kept with earlier traces.
-func (s *Stage) conversations(ctx context.Context, sessionIDs []string) (subjects []subject, replaced map[trace.Ref][]trace.Score, err error) {
-	sessions, err := s.Store.Conversations(ctx, sessionIDs)
+// decideOn stores the new decisions with the trace that arrived last, and then hides the earlier ones.
+func (w *sessionWatcher) decideOn(ctx context.Context, set *scorers.Set, conversations []store.Conversation, coming int) error {
+	replaced, err := w.sessionScores(ctx, conversations)
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
-	var refs []trace.Ref
-	for _, traces := range sessions {
-		for _, t := range traces {
-			refs = append(refs, t.Ref())
+	mine := ofKind(set, true)
+	var subjects []subject
+	var carried []trace.Scored
+	var takenBack []store.Values
+	for _, c := range conversations {
+		sub := conversationSubject(c)
+		key := sub.keptWith.Ref().Key()
+		if len(replaced[key]) > 0 { // it was decided on as it is now
+			delete(replaced, key)
+			continue
+		}
+		h := conversationHistory(c, sub.keptWith, replaced, time.Duration(set.Config.Traces.SessionIdle))
+		rows := h.rows(mine, set.Config.Traces)
+		sub.undecided = rows[:len(mine)]
+		subjects, carried = append(subjects, sub), append(carried, trace.Scored{Trace: sub.keptWith, Scores: rows[len(mine):]})
+		takenBack = append(takenBack, takeBack(c, h.scores)...)
+	}
+	decided, err := w.decider.decide(ctx, w.Store, set, subjects, coming)
+	if err != nil {
+		return err
+	}
+	if err := w.Store.WriteValues(ctx, takenBack); err != nil {
+		return err
+	}
+	if err := w.record(ctx, set, append(decided, carried...)); err != nil {
+		return err
+	}
+	return w.Store.SupersedeScores(ctx, replaced)
+}
+
+func conversationSubject(c store.Conversation) subject {
+	last := slices.MaxFunc(c.Traces, func(a, b *trace.Trace) int {
+		return cmp.Or(a.Arrived.Compare(b.Arrived), a.Start.Compare(b.Start))
+	})
+	return subject{keptWith: last, seen: normalize.Session(c.Traces)}
+}
+
+// conversationHistory treats a conversation as revised if it has gone idle before: it has scores, or
+// it was woken by a revision, such as late feedback, long after its last turn.
+func conversationHistory(c store.Conversation, last *trace.Trace, scores map[trace.Ref][]trace.Score, idle time.Duration) history {
+	refs := turnRefs(c)
+	h := history{Revised: trace.Revised{Trace: last, Grew: true}, scores: latestScores(scores, refs)}
+	var lastTurn, lastActivity time.Time
+	for _, turn := range c.Turns {
+		if lastActivity = later(lastActivity, turn.Assembled); turn.Revision == 1 {
+			lastTurn = later(lastTurn, turn.Assembled)
 		}
 	}
-	scores, err := s.Store.Scores(ctx, refs)
-	if err != nil {
-		return nil, nil, err
+	if len(h.scores) > 0 || lastActivity.Sub(lastTurn) > idle+2*sessionsPoll(idle) {
+		h.FirstArrived = slices.MinFunc(refs, trace.Ref.Compare).Arrived
 	}
-	for ref, list := range scores {
-		scores[ref] = slices.DeleteFunc(list, func(s trace.Score) bool { return s.Level != trace.LevelSession })
+	return h
+}
+
+func sessionsPoll(idle time.Duration) time.Duration {
+	return min(max(idle/10, time.Second/5), sweepEvery)
+}
+
+// takeBack removes the values of earlier verdicts from a conversation's traces, since the new
+// decision may not end in a verdict.
+func takeBack(c store.Conversation, earlier []trace.Score) (values []store.Values) {
+	none := map[string]float64{}
+	for _, score := range earlier {
+		if score.Status == trace.OK {
+			none[score.Scorer] = math.NaN()
+		}
 	}
-	for _, traces := range sessions {
-		last := slices.MaxFunc(traces, func(a, b *trace.Trace) int {
-			return cmp.Or(a.Arrived.Compare(b.Arrived), a.Start.Compare(b.Start))
-		})
-		key := last.Ref().Key()
-		subjects = append(subjects, subject{keptWith: last, seen: normalize.Session(traces), earlier: scores[key]})
-		delete(scores, key)
+	if len(none) > 0 {
+		for _, ref := range c.Current() {
+			values = append(values, store.Values{Ref: ref, ByScorer: none})
+		}
 	}
-	return subjects, scores, nil
+	return values
+}
+
+func turnRefs(conversations ...store.Conversation) (refs []trace.Ref) {
+	for _, c := range conversations {
+		for _, turn := range c.Turns {
+			refs = append(refs, turn.Ref)
+		}
+	}
+	return refs
+}
+
+// sessionScores returns the conversations' own scores, whichever revision they are kept with.
+func (s *Stage) sessionScores(ctx context.Context, conversations []store.Conversation) (map[trace.Ref][]trace.Score, error) {
+	return s.Store.ScoresOfKind(ctx, turnRefs(conversations...), true)
 }

@@ -17,20 +17,31 @@ const (
 	// publishGrace is the time that a decision gets to reach its lane, and covers the difference
 	// between the clocks of ClickHouse and NATS.
 	publishGrace = 10 * time.Second
-	// removedGrace lets every process see a config edit before a scorer counts as removed.
-	removedGrace = time.Minute
-	sweepRefs    = 20_000
-	sweepKey     = "sweep"
+	// editGrace lets every process see a config edit before a scorer or a version counts as gone.
+	editGrace = time.Minute
+	sweepRefs = 20_000
+	sweepKey  = "sweep"
 
 	removedReason = "the scorer was removed before it ran"
 )
 
-// Sweep publishes again whatever was decided, has no result and is not on its lane. emptySince is when
-// the queue is known to have started empty, or the zero time.
+// sweeper sees to what has been left pending.
+type sweeper struct {
+	*Stage
+	emptySince time.Time
+
+	set      *scorers.Set
+	setSince time.Time
+	// queued is, for each lane that this pass has read, a time such that a pick written before it is not there.
+	queued map[string]time.Time
+}
+
+// Sweep publishes again whatever was decided, has no result and is not on its lane. It also settles the
+// picks of scorers that were edited or removed. emptySince is when the queue is known to have started
+// empty, or the zero time.
 func (s *Stage) Sweep(ctx context.Context, emptySince time.Time) {
-	s.Repeat(ctx, "sweep", nil, func(ctx context.Context) (loop.Pace, error) {
-		return loop.Every(sweepEvery), s.sweep(ctx, emptySince)
-	})
+	w := &sweeper{Stage: s, emptySince: emptySince}
+	s.Repeat(ctx, "sweep", nil, func(ctx context.Context) (loop.Pace, error) { return loop.Every(sweepEvery), w.sweep(ctx) })
 }
 
 // pendingSince returns a time before which no pending row was written.
@@ -48,70 +59,77 @@ func (s *Stage) Backlogs(ctx context.Context) ([]store.Backlog, error) {
 	return s.Store.Backlogs(ctx, since)
 }
 
-func (s *Stage) sweep(ctx context.Context, emptySince time.Time) error {
-	now, err := s.Store.Now(ctx)
+func (w *sweeper) sweep(ctx context.Context) error {
+	now, err := w.Store.Now(ctx)
 	if err != nil {
 		return err
 	}
-	since, err := s.pendingSince(ctx)
+	since, err := w.pendingSince(ctx)
 	if err != nil {
 		return err
 	}
-	backlogs, err := s.Store.Backlogs(ctx, since)
+	if err := w.Store.SupersedeLateScoresSince(ctx, since); err != nil {
+		return err
+	}
+	backlogs, err := w.Store.Backlogs(ctx, since)
 	if err != nil {
 		return err
 	}
-
-	set := s.Scorers()
+	if set := w.Scorers(); set != w.set {
+		w.set, w.setSince = set, now
+	}
+	w.queued = map[string]time.Time{}
 	next := store.SettledAt(now)
-	queuedSince := map[string]time.Time{}
 	for _, backlog := range backlogs {
 		if backlog.Written.Before(next) {
 			next = backlog.Written
 		}
-		scorer := set.Get(backlog.Scorer)
-		if scorer == nil {
-			if before := now.Add(-removedGrace); backlog.Written.Before(before) {
-				if err := s.Store.SkipPending(ctx, backlog.Scorer, before, removedReason); err != nil {
-					return err
-				}
-			}
-			continue
-		}
-		// A lane is read once, before this sweep adds to it.
-		before, ok := queuedSince[scorer.Lane]
-		if !ok {
-			if before, err = s.queuedSince(ctx, scorer.Lane, now, emptySince); err != nil {
-				return err
-			}
-			queuedSince[scorer.Lane] = before
-		}
-		if backlog.Written.Before(before) {
-			if err := s.requeue(ctx, scorer, since, before); err != nil {
-				return err
-			}
+		if err := w.settle(ctx, backlog, since, now); err != nil {
+			return err
 		}
 	}
 	if next.Sub(since) < store.Lateness/2 {
 		return nil
 	}
-	return s.Store.SetState(ctx, sweepKey, next)
+	return w.Store.SetState(ctx, sweepKey, next)
 }
 
-// queuedSince returns a time such that a pending decision written before it is not on the lane.
-func (s *Stage) queuedSince(ctx context.Context, lane string, now, emptySince time.Time) (time.Time, error) {
-	depth, err := s.Queue.Depth(ctx, lane)
-	if depth.Jobs > 0 {
-		now = depth.Oldest
+func (w *sweeper) settle(ctx context.Context, backlog store.Backlog, since, now time.Time) error {
+	scorer, old := w.set.Get(backlog.Scorer), now.Sub(backlog.Written) > editGrace
+	switch {
+	case scorer == nil && old:
+		return w.Store.SkipPending(ctx, backlog.Scorer, now.Add(-editGrace), removedReason)
+	case scorer == nil:
+		return nil
+	case scorer.Version != backlog.Version:
+		// Unless the config has just changed here, the other version may be the newer one.
+		if backlog.Undecided > 0 || !old && now.Sub(w.setSince) > editGrace {
+			return nil
+		}
+		return w.handOver(ctx, scorer, backlog.Version)
 	}
-	if since := now.Add(-publishGrace); since.After(emptySince) {
-		return since, err
+	// A lane is read once, before this pass adds to it.
+	before, ok := w.queued[scorer.Lane]
+	if !ok {
+		depth, err := w.Queue.Depth(ctx, scorer.Lane)
+		if err != nil {
+			return err
+		}
+		if before = now; depth.Jobs > 0 {
+			before = depth.Oldest
+		}
+		before = later(before.Add(-publishGrace), w.emptySince)
+		w.queued[scorer.Lane] = before
 	}
-	return emptySince, err
+	if !backlog.Written.Before(before) {
+		return nil
+	}
+	return w.requeue(ctx, scorer, since, before)
 }
 
+// requeue publishes the picks that are due and were written in [from, before).
 func (s *Stage) requeue(ctx context.Context, scorer *scorers.Scorer, from, before time.Time) error {
-	refs, err := s.Store.Waiting(ctx, scorer.Name, from, before, sweepRefs)
+	refs, err := s.Store.Waiting(ctx, scorer.Name, scorer.Version, from, before, sweepRefs)
 	if err != nil {
 		return err
 	}
@@ -121,29 +139,10 @@ func (s *Stage) requeue(ctx context.Context, scorer *scorers.Scorer, from, befor
 		} else if err != nil {
 			return err
 		}
-		if err := s.Store.MarkQueued(ctx, scorer.Name, chunk); err != nil {
+		if err := s.Store.MarkQueued(ctx, scorer.Name, scorer.Version, chunk); err != nil {
 			return err
 		}
 		s.Metrics.Requeued(len(chunk))
 	}
 	return nil
-}
-
-// Retry makes scores that ended in an error pending again, queues them and returns how many there were.
-func (s *Stage) Retry(ctx context.Context, q store.ErrorQuery) (int, error) {
-	count := 0
-	for _, scorer := range s.Scorers().All() {
-		if q.Scorer != "" && q.Scorer != scorer.Name {
-			continue
-		}
-		one := q
-		one.Scorer = scorer.Name
-		refs, err := s.Store.RetryErrors(ctx, one)
-		if err != nil {
-			return count, err
-		}
-		count += len(refs)
-		s.offer(ctx, scorer.Lane, []string{scorer.Name}, refs)
-	}
-	return count, nil
 }

@@ -7,48 +7,54 @@ import (
 	"github.com/tracegrade/tracegrade/trace"
 )
 
-// Backlog is a scorer's decisions that wait for a result.
+// Backlog is what waits for a decision or a result from one version of a scorer.
 type Backlog struct {
-	Scorer  string
-	Count   uint64
-	Arrived time.Time // of the oldest trace
-	Written time.Time // of the oldest decision
+	Scorer, Version string
+	Count           uint64
+	Undecided       uint64
+	Arrived         time.Time // of the oldest trace
+	Written         time.Time // of the oldest decision
 }
 
 // Backlogs looks among the scores written at or after since.
 func (s *Store) Backlogs(ctx context.Context, since time.Time) ([]Backlog, error) {
 	return collect(ctx, s, `
-		SELECT scorer, count(), min(arrived), min(written) FROM scores FINAL
-		WHERE written >= {since:DateTime64(6)} AND status = 'pending' GROUP BY scorer ORDER BY scorer`,
-		params{"since": since}, func(b *Backlog) []any { return []any{&b.Scorer, &b.Count, &b.Arrived, &b.Written} })
+		SELECT scorer, version, count(), countIf(undecided), min(arrived), min(written) FROM scores FINAL
+		WHERE written >= {since:DateTime64(6)} AND status = 'pending' GROUP BY scorer, version ORDER BY scorer, version`,
+		params{"since": since}, func(b *Backlog) []any {
+			return []any{&b.Scorer, &b.Version, &b.Count, &b.Undecided, &b.Arrived, &b.Written}
+		})
 }
 
-// Waiting returns up to limit of the revisions, oldest first, for which a scorer has a pending decision
-// that was written in [from, before).
-func (s *Store) Waiting(ctx context.Context, scorer string, from, before time.Time, limit int) ([]trace.Ref, error) {
+// Waiting returns up to limit of the revisions, oldest first, for which a version of a scorer has a pick
+// that is due and was written in [from, before).
+func (s *Store) Waiting(ctx context.Context, scorer, version string, from, before time.Time, limit int) ([]trace.Ref, error) {
 	return collect(ctx, s, `
 		SELECT trace_id, arrived FROM scores FINAL
-		WHERE scorer = {scorer:String} AND written >= {from:DateTime64(6)} AND written < {before:DateTime64(6)}
-			AND status = 'pending' AND NOT undecided
+		WHERE scorer = {scorer:String} AND version = {version:String} AND written >= {from:DateTime64(6)} AND written < {before:DateTime64(6)}
+			AND status = 'pending' AND NOT undecided AND due <= now64(6)
 		ORDER BY arrived LIMIT {limit:UInt32}`,
-		params{"scorer": scorer, "from": from, "before": before, "limit": limit}, refFields)
+		params{"scorer": scorer, "version": version, "from": from, "before": before, "limit": limit}, refFields)
 }
 
 // MarkQueued writes a scorer's pending decisions again, to record when they were last published.
 // Their rank stays, so a result that has just been written still wins.
-func (s *Store) MarkQueued(ctx context.Context, scorer string, refs []trace.Ref) error {
+func (s *Store) MarkQueued(ctx context.Context, scorer, version string, refs []trace.Ref) error {
 	p := newRefSet(refs).params()
-	p["scorer"] = scorer
+	p["scorer"], p["version"] = scorer, version
 	return s.exec(ctx, `
 		INSERT INTO scores SELECT * REPLACE (now64(6) AS written) FROM scores FINAL
-		WHERE scorer = {scorer:String} AND status = 'pending' AND `+atRefs, p)
+		WHERE scorer = {scorer:String} AND version = {version:String} AND status = 'pending' AND `+atRefs, p)
 }
+
+// skipPending lacks its last condition and a closing parenthesis.
+const skipPending = `
+	INSERT INTO scores SELECT * REPLACE (now64(6) AS written, rank + 1 AS rank, 'skipped' AS status, {reason:String} AS reason, false AS undecided)
+	FROM (SELECT * FROM scores FINAL WHERE status = 'pending' AND `
 
 // SkipPending gives every pending decision of a scorer, written before a time, the result "skipped".
 func (s *Store) SkipPending(ctx context.Context, scorer string, before time.Time, reason string) error {
-	return s.exec(ctx, `
-		INSERT INTO scores SELECT * REPLACE (now64(6) AS written, rank + 1 AS rank, 'skipped' AS status, {reason:String} AS reason)
-		FROM (SELECT * FROM scores FINAL WHERE scorer = {scorer:String} AND status = 'pending' AND written < {before:DateTime64(6)})`,
+	return s.exec(ctx, skipPending+`scorer = {scorer:String} AND written < {before:DateTime64(6)})`,
 		params{"scorer": scorer, "before": before, "reason": reason})
 }
 
@@ -80,14 +86,15 @@ func (s *Store) Errors(ctx context.Context, q ErrorQuery, offset, limit int) ([]
 		ORDER BY arrived DESC, trace_id, scorer, version LIMIT {limit:UInt32} OFFSET {offset:UInt64}`, p)
 }
 
-// RetryErrors makes the matching scores pending again, and returns the revisions that they are for.
-func (s *Store) RetryErrors(ctx context.Context, q ErrorQuery) ([]trace.Ref, error) {
-	refs, err := collect(ctx, s, `SELECT DISTINCT trace_id, arrived FROM scores FINAL `+matchingErrors, q.params(), refFields)
-	if err != nil || len(refs) == 0 {
+// RetryErrors makes the matching scores pending again, and returns the revisions that they are for, by version.
+func (s *Store) RetryErrors(ctx context.Context, q ErrorQuery) (map[string][]trace.Ref, error) {
+	rows, err := collect(ctx, s, `SELECT DISTINCT version, trace_id, arrived FROM scores FINAL `+matchingErrors, q.params(),
+		func(r *keyed[trace.Ref]) []any { return []any{&r.key, &r.item.TraceID, &r.item.Arrived} })
+	if err != nil || len(rows) == 0 {
 		return nil, err
 	}
-	return refs, s.exec(ctx, `
-		INSERT INTO scores SELECT * REPLACE (now64(6) AS written, rank + 1 AS rank, 'pending' AS status, '' AS reason, '' AS judge)
+	return grouped(rows), s.exec(ctx, `
+		INSERT INTO scores SELECT * REPLACE (now64(6) AS written, rank + 1 AS rank, 'pending' AS status, '' AS reason, '' AS judge, false AS not_applicable)
 		FROM (SELECT * FROM scores FINAL `+matchingErrors+`)`, q.params())
 }
 

@@ -7,15 +7,15 @@ import (
 	"github.com/tracegrade/tracegrade/trace"
 )
 
-// History chooses the traces that started in [Since, Until) and had arrived by Arrived.
-// A zero Until is no end.
+// History chooses the traces that started in [Since, Until) and had arrived by Arrived. It has later
+// revisions too, or being revised would keep a trace out. A zero Until is no end.
 type History struct {
 	Since   time.Time `json:"since,omitzero"`
 	Until   time.Time `json:"until,omitzero"`
 	Arrived time.Time `json:"arrived"`
 }
 
-const inHistory = ` FROM traces FINAL WHERE revision > 0 AND NOT superseded AND arrived <= {arrived:DateTime64(6)}
+const inHistory = ` FROM traces FINAL WHERE revision > 0 AND NOT superseded AND (arrived <= {arrived:DateTime64(6)} OR revision > 1)
 	AND start >= {since:DateTime64(6)} AND (start < {until:DateTime64(6)} OR {endless:Bool})`
 
 func (h History) params() params {

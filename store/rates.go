@@ -26,6 +26,9 @@ func (q RateQuery) wants(scorer, version string) bool {
 	return q.Versions == nil || ok && (want == "" || want == version)
 }
 
+// inRate is the condition that every weighted sum over `scores` needs. See trace.Score.OutsideRate.
+const inRate = `NOT outside_rate`
+
 // RateKey names one version of a scorer in one group and step.
 type RateKey struct {
 	Scorer, Version, Group string
@@ -35,10 +38,11 @@ type RateKey struct {
 // RateSum adds up the scores that share a key, a stratum and an outcome. A score's weight is 1/probability.
 type RateSum struct {
 	RateKey
-	Stratum string
-	Status  trace.Status
-	Passed  bool
-	Choice  string // of a judge that has choices
+	Stratum       string
+	Status        trace.Status
+	Passed        bool
+	NotApplicable bool
+	Choice        string // of a judge that has choices
 
 	Count                                 int64
 	Weights, WeightSquares, Probabilities float64
@@ -57,16 +61,17 @@ func (s *Store) readRateSums(ctx context.Context, q RateQuery, where string, val
 	}
 	group, join := q.By.inScores(q.Period, q.Scope, values)
 	sums, err := collect(ctx, s, `
-		SELECT scorer, version, `+group+` AS grp, `+stepStart(q.Step)+` AS step, stratum, status, ifNull(passed, false) AS pass, if(judge_model = '', '', label) AS choice,
+		SELECT scorer, version, `+group+` AS grp, `+stepStart(q.Step)+` AS step, stratum, status, ifNull(passed, false) AS pass, not_applicable,
+			if(judge_model = '', '', label) AS choice,
 			toInt64(count()), sum(1 / probability AS w), sum(w * w), sum(probability),
 			sum(ifNull(value, 0) AS v), sum(v * v), sum(v * w), sum(input_tokens + output_tokens), sum(ifNull(cost_usd, 0)),
 			max(start), min(arrived), max(arrived)
 		FROM scores FINAL`+join+`
-		WHERE target = '' AND `+where+` AND `+startsIn(q.Period, values)+scopeInScores(q.Scope, values)+onlyImplicit(q.Implicit, q.Period, values)+`
-		GROUP BY scorer, version, grp, step, stratum, status, pass, choice`, values,
+		WHERE target = '' AND `+inRate+` AND `+where+` AND `+startsIn(q.Period, values)+scopeInScores(q.Scope, values)+onlyImplicit(q.Implicit, q.Period, values)+`
+		GROUP BY scorer, version, grp, step, stratum, status, pass, not_applicable, choice`, values,
 		func(c *RateSum) []any {
 			return []any{
-				&c.Scorer, &c.Version, &c.Group, (*stepTime)(&c.Time), &c.Stratum, (*string)(&c.Status), &c.Passed, &c.Choice,
+				&c.Scorer, &c.Version, &c.Group, (*stepTime)(&c.Time), &c.Stratum, (*string)(&c.Status), &c.Passed, &c.NotApplicable, &c.Choice,
 				&c.Count, &c.Weights, &c.WeightSquares, &c.Probabilities,
 				&c.Values, &c.ValueSquares, &c.WeightedValues, &c.Tokens, &c.CostUSD,
 				&c.Latest, &c.FirstArrival, &c.LastArrival,

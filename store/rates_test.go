@@ -200,7 +200,8 @@ func TestEvidenceAndDecisions(t *testing.T) {
 	last.Signals, last.Judge = []string{"error"}, &trace.JudgeCall{InputTokens: 7, OutputTokens: 1, CostUSD: new(0.5)}
 	storetest.Put(t, s, runs...)
 
-	evidence, err := s.Outcomes(t.Context(), "judge", "v1", 10)
+	outcomes, err := s.Outcomes(t.Context(), map[string]string{"judge": "v1"}, 10)
+	evidence := outcomes["judge"]
 	if err != nil || len(evidence) != 2 {
 		t.Fatalf("got %+v, %v", evidence, err)
 	}
@@ -208,9 +209,9 @@ func TestEvidenceAndDecisions(t *testing.T) {
 	if diff := cmp.Diff(trace.Outcome{At: got.At, Signals: []string{"error"}, Failed: true, USD: 0.5, Tokens: 8}, got); diff != "" {
 		t.Error(diff)
 	}
-	minutes, err := s.Decisions(t.Context(), "judge")
+	minutes, err := s.Decisions(t.Context(), []string{"judge"})
 	want := []trace.PickCount{{At: earlier, Eligible: 6, Picked: 1}, {At: earlier.Add(time.Minute), Eligible: 2, Picked: 2}}
-	if diff := cmp.Diff(want, minutes); err != nil || diff != "" {
+	if diff := cmp.Diff(want, minutes["judge"]); err != nil || diff != "" {
 		t.Errorf("%v\n%s", err, diff)
 	}
 }
@@ -263,6 +264,6 @@ func BenchmarkReportQueries(b *testing.B) {
 	run("run series", func() (any, error) { return s.RunSums(ctx, store.RunQuery{Period: day, Step: time.Hour}) })
 	run("pairs", func() (any, error) { return s.Pairs(ctx, verdicts) })
 	run("review sample", func() (any, error) { return s.ReviewSample(ctx, verdicts, 50) })
-	run("evidence", func() (any, error) { return s.Outcomes(ctx, "scorer0", "v1", 4000) })
-	run("decisions", func() (any, error) { return s.Decisions(ctx, "scorer0") })
+	run("evidence", func() (any, error) { return s.Outcomes(ctx, map[string]string{"scorer0": "v1"}, 4000) })
+	run("decisions", func() (any, error) { return s.Decisions(ctx, []string{"scorer0"}) })
 }

@@ -15,6 +15,26 @@ const (
 	rankSuperseded = 2 << 60
 )
 
+// rankNow is the time in the rank of rows that are about to be written. It comes from the store's
+// clock, so that a process whose own is behind can still replace what another wrote.
+func (s *Store) rankNow(ctx context.Context, rows int) (uint64, error) {
+	if rows == 0 {
+		return 0, nil
+	}
+	now, err := s.Now(ctx)
+	return uint64(now.UnixMicro()), err
+}
+
+// A column cannot hold the zero time, and has 1970 in its place.
+func zeroAsEpoch(t time.Time) time.Time { return time.UnixMicro(max(t.UnixMicro(), 0)) }
+
+func epochAsZero(t time.Time) time.Time {
+	if t.UnixMicro() == 0 {
+		return time.Time{}
+	}
+	return t
+}
+
 // ScoreRow is a score with the revision that it is for.
 type ScoreRow struct {
 	trace.Ref
@@ -34,10 +54,14 @@ func (s *Store) WriteScores(ctx context.Context, scored []trace.Scored) error {
 			rows = append(rows, row{item.Trace, &item.Scores[i]})
 		}
 	}
-	now := uint64(time.Now().UnixMicro())
+	now, err := s.rankNow(ctx, len(rows))
+	if err != nil {
+		return err
+	}
 	return insert(ctx, s, `scores (scorer, arrived, trace_id, version, target, rank, revision, level, start, session_id,
 		service, agent, environment, app_version, model, stratum, probability, signals, status, value, passed, label,
-		reason, span_id, judge_model, input_tokens, output_tokens, cost_usd, judge, undecided)`,
+		reason, span_id, judge_model, input_tokens, output_tokens, cost_usd, judge,
+		not_applicable, outside_rate, undecided, rejudged, due, first_arrived)`,
 		rows, func(r row) []any {
 			t, score, rank := r.t, r.s, now
 			if score.Status == trace.OK {
@@ -54,12 +78,13 @@ func (s *Store) WriteScores(ctx context.Context, scored []trace.Scored) error {
 			return []any{
 				score.Scorer, t.Arrived, t.TraceID, score.Version, score.Target, rank, uint32(t.Revision), string(score.Level), startColumn(t), t.SessionID,
 				t.Service, t.Agent, t.Environment, t.Version, t.Model, score.Stratum, score.Probability, score.Signals, string(score.Status), score.Value, score.Passed, score.Label,
-				score.Reason, score.SpanID, call.Model, call.InputTokens, call.OutputTokens, call.CostUSD, callJSON, score.Undecided,
+				score.Reason, score.SpanID, call.Model, call.InputTokens, call.OutputTokens, call.CostUSD, callJSON,
+				score.NotApplicable, score.OutsideRate, score.Undecided, score.Rejudged, zeroAsEpoch(score.Due), zeroAsEpoch(score.FirstArrived),
 			}
 		})
 }
 
-// Values are scorers' values for one revision.
+// Values are scorers' values for one revision. NaN takes a value back.
 type Values struct {
 	trace.Ref
 	ByScorer map[string]float64
@@ -68,7 +93,10 @@ type Values struct {
 // WriteValues makes values fields of their traces. Call it before WriteScores: once the scores are
 // stored the job counts as done, so a crash in between would leave the fields unwritten.
 func (s *Store) WriteValues(ctx context.Context, values []Values) error {
-	now := uint64(time.Now().UnixMicro())
+	now, err := s.rankNow(ctx, len(values))
+	if err != nil {
+		return err
+	}
 	return insert(ctx, s, "traces (arrived, trace_id, latest)", values, func(v Values) []any {
 		latest := make(map[string][]any, len(v.ByScorer))
 		for scorer, value := range v.ByScorer {
@@ -78,23 +106,15 @@ func (s *Store) WriteValues(ctx context.Context, values []Values) error {
 	})
 }
 
-// SupersedeScores hides scores for good.
-func (s *Store) SupersedeScores(ctx context.Context, scores map[trace.Ref][]trace.Score) error {
-	var rows []ScoreRow
-	for ref, list := range scores {
-		for _, score := range list {
-			rows = append(rows, ScoreRow{ref, score})
-		}
-	}
-	return insert(ctx, s, "scores (scorer, arrived, trace_id, version, target, rank, superseded)", rows, func(r ScoreRow) []any {
-		return []any{r.Scorer, r.Arrived, r.TraceID, r.Version, r.Target, uint64(rankSuperseded), uint8(1)}
-	})
-}
-
 // Scores returns every decision and result for the revisions at refs, by Ref.Key, in order of scorer
 // and then of time, with a trace's own score before its spans'.
 func (s *Store) Scores(ctx context.Context, refs []trace.Ref) (map[trace.Ref][]trace.Score, error) {
 	return s.scoresAt(ctx, refs, ` ORDER BY scorer, written, target`, params{})
+}
+
+// ScoresOfKind is Scores for the session-level scores alone, or for all the others.
+func (s *Store) ScoresOfKind(ctx context.Context, refs []trace.Ref, sessions bool) (map[trace.Ref][]trace.Score, error) {
+	return s.scoresAt(ctx, refs, ` AND (level = 'session') = {sessions:Bool}`, params{"sessions": sessions})
 }
 
 // Pending returns the scorers' decisions for refs that still wait for a result, by Ref.Key.
@@ -165,12 +185,13 @@ func (s *Store) scoreRows(ctx context.Context, rest string, p params) ([]ScoreRo
 	}
 	found, err := collect(ctx, s, `
 		SELECT trace_id, arrived, scorer, version, level, target, status, value, passed, label, reason, span_id,
-			stratum, probability, signals, written, judge, undecided
+			stratum, probability, signals, written, judge, not_applicable, outside_rate, undecided, rejudged, due, first_arrived
 		FROM scores FINAL `+rest, p,
 		func(r *scanned) []any {
 			return []any{
 				&r.TraceID, &r.Arrived, &r.Scorer, &r.Version, (*string)(&r.Level), &r.Target, (*string)(&r.Status), &r.Value, &r.Passed, &r.Label, &r.Reason, &r.SpanID,
-				&r.Stratum, &r.Probability, &r.Signals, &r.ScoredAt, &r.judge, &r.Undecided,
+				&r.Stratum, &r.Probability, &r.Signals, &r.ScoredAt, &r.judge,
+				&r.NotApplicable, &r.OutsideRate, &r.Undecided, &r.Rejudged, &r.Due, &r.FirstArrived,
 			}
 		})
 	if err != nil {
@@ -183,6 +204,7 @@ func (s *Store) scoreRows(ctx context.Context, rest string, p params) ([]ScoreRo
 				return nil, err
 			}
 		}
+		r.Due, r.FirstArrived = epochAsZero(r.Due), epochAsZero(r.FirstArrived)
 		rows[i] = r.ScoreRow
 	}
 	return rows, nil

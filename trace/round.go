@@ -8,9 +8,16 @@ import (
 
 // Round is what assembly hands to the sampler at one time.
 type Round struct {
-	Traces   []*Trace
-	Replaced []Ref // their earlier revisions
-	Coming   int   // how many more traces are known to be on their way
+	Traces []Revised
+	Coming int // how many more traces are known to be on their way
+}
+
+// Revised is a trace's new revision, which may be its first.
+type Revised struct {
+	*Trace
+	Replaces     []Ref     // its earlier revisions
+	FirstArrived time.Time // of the first of those that was stored; zero if none was
+	Grew         bool      // spans have come, and not only log records such as feedback
 }
 
 // Compare orders refs as the store does: by arrival, and then by id.

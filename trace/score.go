@@ -30,6 +30,14 @@ const (
 	LevelSession Level = "session"
 )
 
+// DrawID returns the id that a trace's draw comes from. A conversation has one draw for all its turns.
+func (l Level) DrawID(t *Trace) string {
+	if l == LevelSession {
+		return t.SessionID
+	}
+	return t.TraceID
+}
+
 // Score is one scorer's decision or result for one target.
 type Score struct {
 	Scorer  string `json:"scorer"`
@@ -45,15 +53,35 @@ type Score struct {
 	Reason string   `json:"reason"`
 	SpanID string   `json:"span_id"` // the span to blame
 
-	// Undecided marks a pending score that waits for the sampler, and not yet for a worker.
-	Undecided   bool    `json:"-"`
+	// NotApplicable marks a skipped score whose trace has nothing for the scorer to go by. Any other
+	// skipped score is a verdict that is missing.
+	NotApplicable bool `json:"not_applicable,omitzero"`
+	// OutsideRate marks a score that counts in no rate, since the trace arrived before this version of
+	// the scorer and met it only by being revised or retried.
+	OutsideRate bool `json:"outside_rate,omitzero"`
+
 	Stratum     string  `json:"stratum"`
 	Probability float64 `json:"probability"`
 	// Signals are the risk signals that the sampler saw. It learns from them once there is a verdict.
 	Signals []string `json:"signals,omitempty"`
 
+	Undecided    bool      `json:"-"` // it is pending, and waits for the sampler and not yet for a worker
+	Rejudged     bool      `json:"-"` // an earlier revision has had a call already
+	Due          time.Time `json:"-"` // when a pending score may be queued; zero for at once
+	FirstArrived time.Time `json:"-"` // of the trace's first revision; zero on that revision itself
+
 	Judge    *JudgeCall `json:"judge,omitempty"`
 	ScoredAt time.Time  `json:"scored_at,omitzero"`
+}
+
+// Answered returns the result that takes this decision's place, with what the sampler recorded.
+func (s Score) Answered(result Score) Score {
+	result.Stratum, result.Probability = s.Stratum, s.Probability
+	result.OutsideRate, result.Rejudged, result.FirstArrived = s.OutsideRate, s.Rejudged, s.FirstArrived
+	if result.Target == "" {
+		result.Signals = s.Signals
+	}
+	return result
 }
 
 // Failed reports whether the scorer ran and the target did not pass.

@@ -18,11 +18,11 @@ const (
 
 // openTrace is a trace with fragments that are in no revision yet.
 type openTrace struct {
-	id       string
-	arrivals []time.Time // ascending
-	size     int
-	root     bool
-	spans    bool
+	id        string
+	arrivals  []time.Time // ascending
+	size      int
+	root      bool
+	lastSpans time.Time // when spans last arrived; zero if only log records have
 	// waiting means that it went quiet without a root, and has no earlier revision that had one.
 	waiting bool
 	// overdue means that it is assembled with or without a root.
@@ -47,7 +47,9 @@ func (in inbox) add(h store.Header) {
 	}
 	o.size += int(h.Size)
 	o.root = o.root || h.Root
-	o.spans = o.spans || !h.Logs
+	if !h.Logs && h.Arrived.After(o.lastSpans) {
+		o.lastSpans = h.Arrived
+	}
 	o.waiting = false
 }
 

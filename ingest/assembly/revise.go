@@ -17,10 +17,11 @@ import (
 // revision is the work on one trace in a round.
 type revision struct {
 	*openTrace
-	earlier []store.Revision // oldest first
-	unseen  []time.Time      // arrivals that no earlier revision lists
-	stored  bool             // the latest earlier revision was written
-	built   store.Encoded    // has no Trace while no span has come
+	earlier     []store.Revision // oldest first
+	unseen      []time.Time      // arrivals that no earlier revision lists
+	stored      bool             // the latest earlier revision was written
+	firstStored time.Time        // the arrival of the first earlier revision that was written
+	built       store.Encoded    // has no Trace while no span has come
 }
 
 // latest returns the newest earlier revision, which is number 0 if there is none.
@@ -33,7 +34,7 @@ func (r *revision) latest() store.Revision {
 
 // complete reports whether a quiet trace is assembled now, or waits for a root.
 func (r *revision) complete() bool {
-	return r.root || r.overdue || r.latest().Root || len(r.unseen) == 0 || !r.spans && r.latest().Number > 0
+	return r.root || r.overdue || r.latest().Root || len(r.unseen) == 0 || r.lastSpans.IsZero() && r.latest().Number > 0
 }
 
 // assemble makes revisions of a round of traces and hands them over. After a failure at any point,
@@ -49,6 +50,7 @@ func (a *assembler) assemble(ctx context.Context, n *normalize.Normalizer, round
 
 	var listing []store.Revision
 	var traces []store.Encoded
+	var replaced []trace.Ref
 	handed := trace.Round{Coming: len(a.inbox) - len(round) + a.backlog}
 	for _, r := range work {
 		next, changed := r.next()
@@ -59,12 +61,13 @@ func (a *assembler) assemble(ctx context.Context, n *normalize.Normalizer, round
 			continue
 		}
 		r.built.Revision, r.built.Arrived = int(next.Number), next.Arrived
-		traces, handed.Traces = append(traces, r.built), append(handed.Traces, r.built.Trace)
+		revised := trace.Revised{Trace: r.built.Trace, FirstArrived: r.firstStored, Grew: !r.stored || slices.ContainsFunc(r.unseen, r.lastSpans.Equal)}
 		for _, old := range r.earlier {
 			if old.Number > 0 && old.Number < next.Number {
-				handed.Replaced = append(handed.Replaced, old.Ref)
+				revised.Replaces = append(revised.Replaces, old.Ref)
 			}
 		}
+		traces, handed.Traces, replaced = append(traces, r.built), append(handed.Traces, revised), append(replaced, revised.Replaces...)
 	}
 
 	// The trace's own row comes last: once it is there, the revision counts as done.
@@ -72,7 +75,7 @@ func (a *assembler) assemble(ctx context.Context, n *normalize.Normalizer, round
 		return err
 	}
 	err = a.next.Admit(ctx, handed, func() error {
-		if err := a.Store.SupersedeTraces(ctx, handed.Replaced); err != nil {
+		if err := a.Store.SupersedeTraces(ctx, replaced); err != nil {
 			return err
 		}
 		return a.Store.WriteTraces(ctx, traces)
@@ -99,7 +102,7 @@ func (a *assembler) lookUp(ctx context.Context, round []*openTrace) ([]*revision
 		return nil, err
 	}
 	var work []*revision
-	var latest []trace.Ref
+	var listed []trace.Ref
 	for _, o := range round {
 		r := &revision{openTrace: o, earlier: known[o.id]}
 		r.unseen = slices.DeleteFunc(slices.Clone(o.arrivals), func(at time.Time) bool {
@@ -109,13 +112,18 @@ func (a *assembler) lookUp(ctx context.Context, round []*openTrace) ([]*revision
 			continue
 		}
 		work = append(work, r)
-		if r.latest().Number > 0 {
-			latest = append(latest, r.latest().Ref)
+		for _, old := range r.earlier {
+			if old.Number > 0 {
+				listed = append(listed, old.Ref)
+			}
 		}
 	}
-	stored, err := a.Store.Stored(ctx, latest)
+	stored, err := a.Store.Stored(ctx, listed)
 	return slices.DeleteFunc(work, func(r *revision) bool {
 		r.stored = stored[r.latest().Key()]
+		if i := slices.IndexFunc(r.earlier, func(old store.Revision) bool { return stored[old.Key()] }); i >= 0 {
+			r.firstStored = r.earlier[i].Arrived
+		}
 		return r.stored && len(r.unseen) == 0
 	}), err
 }

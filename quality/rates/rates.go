@@ -86,6 +86,9 @@ func estimate(key store.RateKey, sums []store.RateSum) Rate {
 		r.Spend.CostUSD += sum.CostUSD
 		t := tallies[sum.Stratum]
 		outcome := t.Of(sum.Status, sum.Passed)
+		if sum.NotApplicable {
+			outcome = &t.NotApplicable
+		}
 		*outcome = outcome.Plus(stats.Weights{N: sum.Count, Sum: sum.Weights, Squares: sum.WeightSquares})
 		t.Values += sum.Values
 		t.ValueSquares += sum.ValueSquares
@@ -97,7 +100,7 @@ func estimate(key store.RateKey, sums []store.RateSum) Rate {
 	for _, name := range slices.Sorted(maps.Keys(tallies)) {
 		all = append(all, tallies[name])
 		e := stats.Combine([]stats.Tally{tallies[name]})
-		r.Strata = append(r.Strata, Stratum{Name: name, Probability: probabilities[name] / float64(e.Eligible), Estimate: e})
+		r.Strata = append(r.Strata, Stratum{Name: name, Probability: probabilities[name] / float64(e.Eligible+e.NotApplicable), Estimate: e})
 	}
 	slices.SortStableFunc(r.Strata, func(a, b Stratum) int { return cmp.Compare(b.Probability, a.Probability) })
 	r.Estimate = stats.Combine(all)

@@ -37,6 +37,8 @@ func (w Weights) Plus(o Weights) Weights {
 // Tally sums the eligible traces of one stratum by what became of them.
 type Tally struct {
 	Unsampled, Pending, Skipped, Errored, Passed, Failed Weights
+	// NotApplicable are the picks that the scorer turned out to have nothing to say of.
+	NotApplicable Weights
 	// The sums of the scores' values: plain, squared and weighted.
 	Values, ValueSquares, WeightedValues float64
 }
@@ -62,6 +64,33 @@ func (t Tally) scored() Weights   { return t.Passed.Plus(t.Failed) }
 func (t Tally) unscored() Weights { return t.Pending.Plus(t.Skipped).Plus(t.Errored) }
 func (t Tally) eligible() Weights { return t.scored().Plus(t.unscored()).Plus(t.Unsampled) }
 
+// filledIn returns the tally as it would be if every pick without a verdict had passed, or had failed.
+func (t Tally) filledIn(pass bool) Tally {
+	gaps := t.unscored()
+	t.Pending, t.Skipped, t.Errored = Weights{}, Weights{}, Weights{}
+	if !pass {
+		t.Failed = t.Failed.Plus(gaps)
+		return t
+	}
+	t.Passed = t.Passed.Plus(gaps)
+	t.Values, t.ValueSquares, t.WeightedValues = t.Values+float64(gaps.N), t.ValueSquares+float64(gaps.N), t.WeightedValues+gaps.Sum
+	return t
+}
+
+// applicable estimates the share of the unsampled traces that the scorer applies to, give or take.
+// Half a pick is added in favour, so that a few picks cannot rule out all the rest.
+func (t Tally) applicable() (share, margin float64) {
+	applying := t.scored().Plus(t.unscored())
+	yes, no := applying.Sum-float64(applying.N), t.NotApplicable.Sum-float64(t.NotApplicable.N)
+	if no < 1e-9 {
+		return 1, 0
+	}
+	picks := float64(applying.N + t.NotApplicable.N)
+	prior := (yes + no) / (2 * picks)
+	share = (yes + prior) / (yes + no + prior)
+	return share, z * math.Sqrt((share*(1-share)+1/picks)/picks)
+}
+
 // Estimate says how all eligible traces would have scored. Its numbers are nil when none was scored.
 type Estimate struct {
 	Eligible int64 `json:"eligible"`
@@ -71,7 +100,10 @@ type Estimate struct {
 	Skipped  int64 `json:"skipped"`
 	Pending  int64 `json:"pending"`
 
-	// FailRate takes picks that have no score to be like the scored ones of their stratum.
+	NotApplicable int64 `json:"not_applicable" doc:"Picks that had nothing for the scorer to go by. They are outside the rate, and not among the eligible."`
+
+	// FailRate takes picks that have no score to be like the scored ones of their stratum. Its bounds do
+	// not: they hold whether all of those would have passed or all would have failed.
 	FailRate     *float64 `json:"fail_rate"`
 	FailRateLow  *float64 `json:"fail_rate_low"`
 	FailRateHigh *float64 `json:"fail_rate_high"`
@@ -103,28 +135,35 @@ func Combine(strata []Tally) Estimate {
 		e.Errors += t.Errored.N
 		e.Skipped += t.Skipped.N
 		e.Pending += t.Pending.N
+		e.NotApplicable += t.NotApplicable.N
 	}
 	if e.Scored == 0 {
 		return e
 	}
-	n := float64(e.Eligible)
-	failed := total(strata, failures)
+	pass, fail := make([]Tally, len(strata)), make([]Tally, len(strata))
+	for i, t := range strata {
+		pass[i], fail[i] = t.filledIn(true), t.filledIn(false)
+	}
+	failed, n := total(strata, failures)
+	fewest, _ := total(pass, failures)
+	most, _ := total(fail, failures)
 	// Traces fail whole, so the bounds are rounded outward.
 	const slack = 1e-9
-	low, high := math.Floor(failed.Low+slack), math.Ceil(max(0, failed.High-slack))
-	e.FailRate, e.FailRateLow, e.FailRateHigh = new(failed.Value/n), new(low/n), new(high/n)
-	sum := total(strata, values)
-	e.Mean, e.MeanLow, e.MeanHigh = new(sum.Value/n), new(sum.Low/n), new(sum.High/n)
-
+	e.FailRate, e.FailRateLow, e.FailRateHigh = shares(failed.Value, math.Floor(fewest.Low+slack), math.Ceil(max(0, most.High-slack)), n)
 	if e.Errors+e.Skipped+e.Pending > 0 {
-		pass, fail := make([]Tally, len(strata)), make([]Tally, len(strata))
-		for i, t := range strata {
-			pass[i] = Tally{Unsampled: t.Unsampled, Passed: t.Passed.Plus(t.unscored()), Failed: t.Failed}
-			fail[i] = Tally{Unsampled: t.Unsampled, Passed: t.Passed, Failed: t.Failed.Plus(t.unscored())}
-		}
-		e.IfUnscoredPass, e.IfUnscoredFail = new(total(pass, failures).Value/n), new(total(fail, failures).Value/n)
+		e.IfUnscoredPass, e.IfUnscoredFail = new(fewest.Value/n), new(most.Value/n)
 	}
+
+	sum, _ := total(strata, values)
+	lowest, _ := total(fail, values)
+	highest, _ := total(pass, values)
+	e.Mean, e.MeanLow, e.MeanHigh = shares(sum.Value, lowest.Low, highest.High, n)
 	return e
+}
+
+// shares divides a sum and its bounds by the number of traces.
+func shares(sum, low, high, n float64) (value, lowest, highest *float64) {
+	return new(sum / n), new(max(0, min(low, sum)/n)), new(min(1, max(high, sum)/n))
 }
 
 // sums are those of a variable from 0 to 1 over a stratum's scored traces.
@@ -142,24 +181,34 @@ func values(t Tally) sums {
 	return sums{plain: t.Values, squares: t.ValueSquares, weighted: t.WeightedValues}
 }
 
-// total estimates the sum of a variable over all eligible traces. Each stratum has a score interval
-// of its own, and their distances from the estimate add in squares.
-func total(strata []Tally, variable func(Tally) sums) Interval {
+// total estimates the sum of a variable over the traces that the scorer applies to, and their number.
+// Each stratum has a score interval of its own, and their distances from the estimate add in squares.
+func total(strata []Tally, variable func(Tally) sums) (sum Interval, traces float64) {
 	var weighted, weights float64
 	for _, t := range strata {
 		weighted += variable(t).weighted
 		weights += t.scored().Sum
 	}
-	var sum, down, up float64
-	for _, t := range strata {
+	var down, up float64
+	means := make([]Interval, len(strata))
+	for i, t := range strata {
 		v := variable(t)
-		unseen := float64(t.eligible().N - t.scored().N)
-		mean := unseenMean(t, v, weighted/weights)
-		sum += v.plain + unseen*mean.Value
-		down = math.Hypot(down, unseen*(mean.Value-mean.Low))
-		up = math.Hypot(up, unseen*(mean.High-mean.Value))
+		share, _ := t.applicable()
+		unseen := float64(t.unscored().N) + share*float64(t.Unsampled.N)
+		means[i] = unseenMean(t, v, weighted/weights)
+		sum.Value, traces = sum.Value+v.plain+unseen*means[i].Value, traces+float64(t.scored().N)+unseen
+		down = math.Hypot(down, unseen*(means[i].Value-means[i].Low))
+		up = math.Hypot(up, unseen*(means[i].High-means[i].Value))
 	}
-	return Interval{Value: sum, Low: sum - down, High: sum + up}
+	// A stratum that is larger or smaller than it seems pulls the whole toward its mean, or away.
+	overall := sum.Value / traces
+	for i, t := range strata {
+		_, margin := t.applicable()
+		pull := margin * float64(t.Unsampled.N) * max(means[i].High-overall, overall-means[i].Low)
+		down, up = math.Hypot(down, pull), math.Hypot(up, pull)
+	}
+	sum.Low, sum.High = sum.Value-down, sum.Value+up
+	return sum, traces
 }
 
 // unseenMean estimates a variable's mean over the traces of a stratum that have no score. A stratum
@@ -189,43 +238,4 @@ func unseenMean(t Tally, v sums, overall float64) Interval {
 	plain := v.plain / n
 	size *= (plain*(1-plain) + 1/n) / (max(0, v.squares/n-plain*plain) + 1/n)
 	return wilson(mean, size)
-}
-
-// Proportion returns the share that k is of n independent trials, or nil if there were none.
-func Proportion(k, n int64) *Interval {
-	if n == 0 {
-		return nil
-	}
-	return new(wilson(float64(k)/float64(n), float64(n)))
-}
-
-// Clusters sums trials that come in groups, such as the tool calls of each run: the hits and the
-// trials of every group, their squares and their products.
-type Clusters struct {
-	Hits, Trials, HitSquares, Products, TrialSquares float64
-}
-
-// Proportion returns the share of hits, or nil for no trials. Its interval widens where hits bunch,
-// so that one run looping on a broken tool does not count as many findings.
-func (c Clusters) Proportion() *Interval {
-	if c.Trials == 0 {
-		return nil
-	}
-	p, size := min(1, c.Hits/c.Trials), c.Trials
-	if variance := (c.HitSquares - 2*p*c.Products + p*p*c.TrialSquares) / (c.Trials * c.Trials); p < 1 && variance > 0 {
-		size = min(size, p*(1-p)/variance)
-	}
-	return new(wilson(p, size))
-}
-
-// wilson returns Wilson's interval, with a correction for continuity, for a share p of n trials.
-func wilson(p, n float64) Interval {
-	bound := func(sign float64) float64 {
-		q := p + sign/(2*n)
-		if q <= 0 || q >= 1 {
-			return max(0, min(1, q))
-		}
-		return (q + z*z/(2*n) + sign*z*math.Sqrt(q*(1-q)/n+z*z/(4*n*n))) / (1 + z*z/n)
-	}
-	return Interval{Value: p, Low: bound(-1), High: bound(1)}
 }

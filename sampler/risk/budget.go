@@ -100,12 +100,14 @@ func (b *budget) offer(eligible float64) {
 
 // arrive counts an eligible trace and returns the rate that the tightest limit allows. Paces count for the
 // whole fleet, so one trace here stands for 1/share.
-func (b *budget) arrive(now time.Time) float64 {
+func (b *budget) arrive(now time.Time, isNew bool) float64 {
 	b.offer(1)
 	rate := b.rate
 	for _, p := range b.paces {
 		p.advance(now)
-		p.count(1 / b.share)
+		if isNew {
+			p.count(1 / b.share)
+		}
 		rate = min(rate, p.rate(b.waiting*b.eligible/b.share))
 	}
 	return rate
@@ -115,6 +117,16 @@ func (b *budget) pick() {
 	for _, p := range b.paces {
 		p.spend(1 / b.share)
 	}
+}
+
+// repeat counts another call for a trace that was picked before. Its probability cannot be lowered any
+// more, so once a whole period's picks are overdrawn it waits until they have been refilled.
+func (b *budget) repeat() (wait time.Duration) {
+	b.pick()
+	for _, p := range b.paces {
+		wait = max(wait, time.Duration(min(p.drawn/p.picks-1, 100)*float64(p.period)))
+	}
+	return wait
 }
 
 func (b *budget) resume(history []trace.PickCount) {
@@ -169,7 +181,7 @@ func (p *pace) spend(picks float64) {
 
 func (p *pace) rate(waiting float64) float64 {
 	traffic := min(p.traffic, 1.5*recentParts*p.recent)
-	expected := traffic + waiting
+	expected := max(1, traffic+waiting)
 	left := p.period - p.now.Sub(p.now.Truncate(p.period))
 	expectedInPeriod := 1 + traffic*min(1, float64(left)/float64(p.horizon)) + waiting
 	rate := min((p.reserve()-p.drawn)/expected, (p.picks-p.inPeriod)/expectedInPeriod)

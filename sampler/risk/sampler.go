@@ -60,6 +60,17 @@ type Decision struct {
 	Probability float64  // above zero
 	Signals     []string // to be stored with a pick and handed back in its Outcome; nil otherwise
 	Picked      bool     // Draw is below Probability
+	// Wait is how long a repeated call must wait for room in the budget.
+	Wait time.Duration
+}
+
+// Chance is what a sampler is told of a trace beside its content.
+type Chance struct {
+	DrawID string // what its draw comes from
+	// Earlier is the probability that an earlier revision had, or zero.
+	Earlier float64
+	// Repeat says that it has had a call already, and a pick costs another.
+	Repeat bool
 }
 
 // Sampler decides for one scorer. It is safe for concurrent use.
@@ -138,9 +149,16 @@ func Picked(scorer, traceID string, probability float64) bool {
 	return Draw(scorer, traceID) < probability
 }
 
-// Decide gives an eligible trace its probability, which depends on the trace's content and on
-// earlier traces, and only then looks at the draw.
+// Decide is DecideOn for a trace that comes for the first time.
 func (s *Sampler) Decide(now time.Time, vars expr.Vars) Decision {
+	return s.DecideOn(now, vars, Chance{DrawID: vars.Trace.TraceID})
+}
+
+// DecideOn gives an eligible trace its probability, which depends on the trace's content and on
+// earlier traces, and only then looks at the draw. A revision earns the budget nothing, since its
+// trace has been counted, and spends what it adds: a first pick, or a repeated call.
+func (s *Sampler) DecideOn(now time.Time, vars expr.Vars, c Chance) Decision {
+	isNew := c.Earlier == 0
 	var d Decision
 	for _, st := range s.strata {
 		// A condition on a fact that the trace lacks does not match.
@@ -157,7 +175,7 @@ func (s *Sampler) Decide(now time.Time, vars expr.Vars) Decision {
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	rate := s.budget.arrive(now)
+	rate := s.budget.arrive(now, isNew)
 	rest := s.restRate(rate, d.Probability)
 	steered := false
 	switch {
@@ -172,12 +190,17 @@ func (s *Sampler) Decide(now time.Time, vars expr.Vars) Decision {
 		steered = true
 	}
 
-	d.Picked = Picked(s.scorer, vars.Trace.TraceID, d.Probability)
-	if steered {
+	d.Picked = Picked(s.scorer, c.DrawID, d.Probability)
+	if steered && isNew {
 		s.debt += rest
 	}
 	if d.Picked {
 		d.Signals = run.encode()
+	}
+	switch pickedBefore := Picked(s.scorer, c.DrawID, c.Earlier); {
+	case pickedBefore && c.Repeat:
+		d.Wait = s.budget.repeat()
+	case d.Picked && !pickedBefore:
 		s.budget.pick()
 		if steered {
 			s.debt--

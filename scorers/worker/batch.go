@@ -16,8 +16,7 @@ import (
 
 // batch is what a fetch of jobs needs from the store.
 type batch struct {
-	traces   map[trace.Ref]*trace.Trace
-	sessions map[string][]*trace.Trace
+	traces map[trace.Ref]*trace.Trace
 
 	mu      sync.Mutex
 	pending map[trace.Ref][]trace.Score
@@ -37,22 +36,9 @@ func (l *lane) load(ctx context.Context, deliveries []queue.Delivery) (b *batch,
 	if b.pending, err = l.Store.Pending(ctx, slices.Collect(maps.Keys(names)), refs); err != nil {
 		return nil, err
 	}
-	if b.traces, err = l.Store.Traces(ctx, slices.Collect(maps.Keys(b.pending))); err != nil {
-		return nil, err
-	}
-	var sessionIDs []string
-	for ref, t := range b.traces {
-		if slices.ContainsFunc(b.pending[ref], func(d trace.Score) bool { return isSessionLevel(l.set.Get(d.Scorer)) }) {
-			sessionIDs = append(sessionIDs, t.SessionID)
-		}
-	}
-	if len(sessionIDs) > 0 {
-		b.sessions, err = l.Store.Conversations(ctx, sessionIDs)
-	}
+	b.traces, err = l.Store.Traces(ctx, slices.Collect(maps.Keys(b.pending)))
 	return b, err
 }
-
-func isSessionLevel(s *scorers.Scorer) bool { return s != nil && s.Level == trace.LevelSession }
 
 // take removes and returns a revision's decisions by the named scorers.
 func (b *batch) take(ref trace.Ref, names []string) (taken []trace.Score) {
@@ -76,66 +62,82 @@ type result struct {
 	unfinished bool
 }
 
-// score leaves pending a decision whose trace is not stored yet, or whose scorer this process does not
-// know. The sweep brings it back, or closes it.
-func (r *result) score(ctx context.Context, set *scorers.Set, b *batch) error {
+// score leaves pending a decision whose trace is not stored yet, or whose version of the scorer this
+// process does not have. The sweep brings it back, hands it to the new version, or closes it.
+func (r *result) score(ctx context.Context, db *store.Store, set *scorers.Set, b *batch) error {
+	sessions := map[string][]trace.Scored{} // decisions, by session
 	for _, ref := range r.delivery.Job.Refs {
 		t := b.traces[ref.Key()]
 		if t == nil {
 			continue
 		}
-		item := trace.Scored{Trace: t}
-		own := store.Values{Ref: ref, ByScorer: map[string]float64{}}
+		var own, shared []trace.Score
 		for _, decision := range b.take(ref.Key(), r.delivery.Job.Scorers) {
-			scorer := set.Get(decision.Scorer)
-			if scorer == nil {
-				continue
+			switch scorer := set.Get(decision.Scorer); {
+			case scorer == nil || scorer.Version != decision.Version:
+			case scorer.Level == trace.LevelSession:
+				shared = append(shared, decision)
+			default:
+				own = append(own, decision)
 			}
-			seen, conversation := t, b.sessions[t.SessionID]
-			if isSessionLevel(scorer) && len(conversation) > 0 {
-				seen = normalize.Session(conversation)
+		}
+		if len(shared) > 0 {
+			sessions[t.SessionID] = append(sessions[t.SessionID], trace.Scored{Trace: t, Scores: shared})
+		}
+		if err := r.answer(ctx, set, trace.Scored{Trace: t, Scores: own}, t, []trace.Ref{ref}, ""); err != nil {
+			return err
+		}
+	}
+	return db.EachConversation(ctx, slices.Collect(maps.Keys(sessions)), func(conversations []store.Conversation) error {
+		for _, c := range conversations {
+			turns, remark := c.Current(), ""
+			if len(c.Traces) < len(turns) {
+				remark = fmt.Sprintf(" (only the latest %d of the conversation's %d traces were read)", len(c.Traces), len(turns))
 			}
-			scores, err := answer(ctx, scorer, seen, decision)
-			if err != nil {
-				return err
-			}
-			item.Scores = append(item.Scores, scores...)
-			if value := scores[0].Value; value != nil && seen == t {
-				own.ByScorer[scorer.Name] = *value
-			} else if value != nil {
-				for _, turn := range conversation {
-					r.values = append(r.values, store.Values{Ref: turn.Ref(), ByScorer: map[string]float64{scorer.Name: *value}})
+			for _, decided := range sessions[c.SessionID] {
+				if err := r.answer(ctx, set, decided, normalize.Session(c.Traces), turns, remark); err != nil {
+					return err
 				}
 			}
 		}
-		if len(item.Scores) > 0 {
-			r.scored = append(r.scored, item)
+		return nil
+	})
+}
+
+// answer runs the scorers of some decisions on what they are to see. The values become fields of the
+// traces at refs, and remark ends each reason.
+func (r *result) answer(ctx context.Context, set *scorers.Set, decided trace.Scored, seen *trace.Trace, refs []trace.Ref, remark string) error {
+	item, values := trace.Scored{Trace: decided.Trace}, map[string]float64{}
+	for _, decision := range decided.Scores {
+		scores, err := set.Get(decision.Scorer).Score(ctx, seen)
+		if err != nil {
+			return err
 		}
-		if len(own.ByScorer) > 0 {
-			r.values = append(r.values, own)
+		for _, score := range scores {
+			score.Reason += remark
+			item.Scores = append(item.Scores, decision.Answered(score))
+		}
+		if value := scores[0].Value; value != nil {
+			values[decision.Scorer] = *value
+		}
+	}
+	if len(item.Scores) > 0 {
+		r.scored = append(r.scored, item)
+	}
+	if len(values) > 0 {
+		for _, ref := range refs {
+			r.values = append(r.values, store.Values{Ref: ref, ByScorer: values})
 		}
 	}
 	return nil
 }
 
-// answer returns the rows that take a decision's place, the trace's own score first.
-func answer(ctx context.Context, scorer *scorers.Scorer, t *trace.Trace, decision trace.Score) (scores []trace.Score, err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			decision.Status, decision.Reason = trace.Errored, fmt.Sprintf("the scorer crashed: %v", cause)
-			scores, err = []trace.Score{decision}, nil
+// withSpanScores returns the revisions that got a score for a span.
+func withSpanScores(scored []trace.Scored) (refs []trace.Ref) {
+	for _, item := range scored {
+		if slices.ContainsFunc(item.Scores, func(s trace.Score) bool { return s.Target != "" }) {
+			refs = append(refs, item.Trace.Ref())
 		}
-	}()
-	if scores, err = scorer.Score(ctx, t); err != nil {
-		return nil, err
 	}
-	for i := range scores {
-		scores[i].Stratum, scores[i].Probability = decision.Stratum, decision.Probability
-	}
-	scores[0].Signals = decision.Signals
-	if decision.Version != scorer.Version {
-		decision.Status, decision.Reason = trace.Skipped, "the scorer was edited, and version "+scorer.Version+" ran instead"
-		scores = append(scores, decision)
-	}
-	return scores, nil
+	return refs
 }

@@ -102,7 +102,7 @@ func (l *lane) finish(ctx context.Context, b *batch, d queue.Delivery) result {
 
 	began := time.Now()
 	r := result{delivery: d}
-	err := r.score(ctx, l.set, b)
+	err := r.score(ctx, l.Store, l.set, b)
 	l.Metrics.Worked(l.name, time.Since(began))
 	r.unfinished = err != nil
 	if postponed, ok := errors.AsType[*model.Postponed](err); ok {
@@ -111,6 +111,9 @@ func (l *lane) finish(ctx context.Context, b *batch, d queue.Delivery) result {
 			l.showPause(ctx, store.Pause{Until: time.Now().Add(postponed.For), Reason: postponed.Reason})
 		}
 		l.Metrics.Failed(l.name)
+	} else if err != nil && ctx.Err() == nil {
+		l.Log.Warn("will try again", "lane", l.name, "error", err)
+		l.pause(retryAfter)
 	}
 	return r
 }

@@ -54,6 +54,7 @@ func (l *lane) store(ctx context.Context, results []result) bool {
 	steps := []func() error{
 		func() error { return l.Store.WriteValues(ctx, values) },
 		func() error { return l.Store.WriteScores(ctx, scored) },
+		func() error { return l.Store.SupersedeLateScores(ctx, withSpanScores(scored)) },
 	}
 	if len(charges) > 0 {
 		steps = append([]func() error{

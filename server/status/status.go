@@ -101,9 +101,11 @@ func (r *Reader) Status(ctx context.Context, req StatusRequest) (Status, error) 
 
 	for _, scorer := range set.All() {
 		one := Scorer{Name: scorer.Name, Version: scorer.Version, Lane: scorer.Lane, Off: scorer.Off()}
-		if i := slices.IndexFunc(backlogs, func(b store.Backlog) bool { return b.Scorer == scorer.Name }); i >= 0 {
-			backlog := backlogs[i]
-			one.Pending, one.LagSeconds = backlog.Count, max(assembled.Now.Sub(backlog.Written), 0).Seconds()
+		for _, backlog := range backlogs {
+			if backlog.Scorer != scorer.Name {
+				continue
+			}
+			one.Pending, one.LagSeconds = one.Pending+backlog.Count, max(one.LagSeconds, assembled.Now.Sub(backlog.Written).Seconds())
 			if !backlog.Arrived.After(status.SettledThrough) {
 				status.SettledThrough = backlog.Arrived.Add(-time.Microsecond)
 			}
