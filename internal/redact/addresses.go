@@ -18,7 +18,7 @@ const (
 
 // streetEndings close a street's name in the languages that put the house number last.
 var streetEndings = []string{"straße", "strasse", "str", "weg", "gasse", "platz", "allee", "damm", "ufer", "straat", "laan", "gracht", "plein",
-	"kade", "vej", "gade", "gatan", "vagen", "veien", "vegen", "gata", "katu", "utca", "caddesi", "sokak"}
+	"kade", "vej", "gade", "gatan", "vagen", "veien", "vegen", "gata", "katu", "utca", "caddesi", "sokak", "ulica", "cesta", "straeti", "vegur", "braut", "ntie", "kuja"}
 
 // notInStreetNames tells "2 TB Hard Drive" and "a 20 minute drive" from addresses.
 var notInStreetNames = setOf(`gb tb mb hard flash usb ssd hdd thumb disk external portable google wheel test minute minutes min mins hour hours
@@ -35,13 +35,15 @@ var (
 	direction     = regexp.MustCompile(`^ (?:[NS][EW]|[NSEW]|North|South|East|West)\b(?:[,.\n"]|$)`)
 	unitAfter     = regexp.MustCompile(`^\.?,?\s{1,3}(` + unitPattern + `|\d{1,2}(?:st|nd|rd|th) (?i:floor))`)
 	unitAlone     = regexp.MustCompile(`^` + unitPattern)
-	postBox       = regexp.MustCompile(`(?i)\b(?:p\.? ?o\.?|post office) box #?\d{1,6}\b`)
+	postBox       = regexp.MustCompile(`(?i)\b(?:p\.? ?o\.?|post office|(?:psc|unit) \d+,?) box #?\d{1,6}\b`)
 	nameAndNumber = regexp.MustCompile(`^\.? (` + streetName + `)(,? (?:n[º°o.]{1,2} ?|#)?` + houseNumber + `)?`)
 	numberBefore  = regexp.MustCompile(`\b` + houseNumber + `(?: bis)?,? $`)
 	numberAfter   = regexp.MustCompile(`^\.? ` + houseNumber)
-	leadsToStreet = regexp.MustCompile(`(?:address(?: is| to)?:?|(?:live|lives|living|reside|resides|residing|located) (?:at|on)|` +
-		`(?:ship|shipped|deliver|delivered|send|sent|mail|moved|moving)(?: it| them| this)? to) $`)
-	anyStreet = regexp.MustCompile(`^(?:` + houseNumber + `,? ` + streetName + `|` + streetName + ` ` + houseNumber + `)`)
+	leadsToStreet = regexp.MustCompile(`(?:address(?: is| to| with)?:?|address\? it(?: i|')s|meet (?:me|you|us) at|(?:pick|drop)s? (?:me|you|us) (?:up|off) at|(?:live|lives|living|reside|resides|residing|located) (?:at|on)|` +
+		`(?:ship|shipped|deliver|delivered|send|sent|mail|moved|moving)(?: it| them| this| one)? to):? $`)
+	livesOn     = regexp.MustCompile(`liv(?:e|es|ing) (?:on|at|in) .?$`)
+	cityFollows = regexp.MustCompile(`^(?:,|,?\n) ?(?:\d{4,5} \p{Lu}|(?:` + capitalised + `,?\s+){1,4}(?:\d{5}\b|[A-Z]{1,2}\d\w? \d[A-Z]))`)
+	anyStreet   = regexp.MustCompile(`^(?:` + houseNumber + `,? ` + streetName + `(?: \d{1,3}\b)?|` + streetName + ` ` + houseNumber + `)`)
 )
 
 // addressAround looks for a street address of which the word at s[start:end] is a sign.
@@ -49,7 +51,11 @@ func (sc *scanner) addressAround(word string, start, end int, t traits) {
 	s := sc.s
 	capital := isCapitalised(s[start:end])
 	if t.has(streetLast) || t.has(streetIfCaps) && capital {
-		if from, ok := houseNumberBefore(s, start, t.has(streetLast) && !capital, word == "broadway"); ok && !isDigit(at(s, start-1)) {
+		from, ok := houseNumberBefore(s, start, !capital, word == "broadway")
+		if name := previousWord(s, start); !ok && isCapitalised(name) && t.has(streetLast) && livesOn.MatchString(behind(sc.lower, start-len(name), 12)) {
+			from, ok = start-len(name)-1, true
+		}
+		if ok && !isDigit(at(s, start-1)) {
 			if direction.MatchString(ahead(s, end, 8)) {
 				end += 1 + len(nextWord(s, end))
 			}
@@ -64,8 +70,9 @@ func (sc *scanner) addressAround(word string, start, end int, t traits) {
 		sc.unitAt(word, start, end)
 	case t.has(addressCue):
 		from := skip(s, end, ": ")
-		if c := at(s, from); (isDigit(c) || isUpper(c)) && hasDigit(ahead(s, from, 40)) && leadsToStreet.MatchString(behind(sc.lower, from, 24)) {
-			if street := anyStreet.FindString(ahead(s, from, 80)); street != "" && !hasOtherMeaning(street) {
+		if c := at(s, from); (isDigit(c) || isUpper(c)) && hasDigit(ahead(s, from, 40)) {
+			street := anyStreet.FindString(ahead(s, from, 80))
+			if street != "" && !hasOtherMeaning(street) && (leadsToStreet.MatchString(behind(sc.lower, from, 32)) || cityFollows.MatchString(ahead(s, from+len(street), 64))) {
 				sc.addStreet(from, from+len(street))
 			}
 		}
@@ -200,7 +207,7 @@ func streetLines(lines []string) []string {
 		return nil
 	}
 	switch {
-	case strings.Count(lines[0], " ") > 8:
+	case strings.Count(lines[0], " ") > 8 || strings.Contains(lines[0], ":"):
 		return nil
 	case hasDigit(lines[0]) && hasLetter(lines[0]):
 		return lines[:1]

@@ -48,6 +48,17 @@ func (sc *scanner) emails() {
 		host := domain.FindString(after[:len(after)-len(strings.TrimLeftFunc(after, inEmail))])
 		if local != "" && local != "git" && host != "" && !slices.Contains(images, host[strings.LastIndexByte(host, '.'):]) {
 			sc.add(Email, sign-len(local), from+len(host))
+			sc.namesInEmail(sign-len(local), sign)
 		}
+	}
+}
+
+// namesInEmail takes the two words of xolani.dube7@ for a name, so that they are known elsewhere.
+func (sc *scanner) namesInEmail(start, sign int) {
+	first := wordAt(sc.s, start)
+	second := wordAt(sc.s, start+len(first)+1)
+	end := start + len(first) + 1 + len(second)
+	if isOneOf(at(sc.s, start+len(first)), "._") && len(first) > 1 && len(second) > 1 && skip(sc.s, end, digits) == sign && !isVocabulary(first) && !isVocabulary(second) {
+		sc.addName([]Match{{Start: start, End: start + len(first)}, {Start: end - len(second), End: end}}, true)
 	}
 }

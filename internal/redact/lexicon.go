@@ -62,7 +62,7 @@ var lexicon = func() map[string]traits {
 	for word := range nameCues {
 		add(nameCue, word)
 	}
-	add(addressCue, "is at to on address")
+	add(addressCue, "is at to on in with address")
 	return all
 }()
 

@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -34,12 +35,12 @@ var nameCues = func() map[string][]phrase {
 			cues[last] = append(cues[last], phrase{text, c})
 		}
 	}
-	add(statesName, `my name is, my name's, my names, my name, his name is, her name is, their name is, your name is, first name is,
+	add(statesName, `my name is, my name's, my names, his name is, her name is, their name is, your name is, first name is,
 		last name is, full name is, middle name is, maiden name is, family name is, given name is, legal name is, surname is,
 		under the name, under the name of, by the name of, name on the account is, name on the card is, name on the order is,
 		name on the booking is, me llamo, mi nombre es, m'appelle, mon nom est, ich heiße, ich heisse, mein name ist, mi chiamo,
 		meu nome é, me chamo, mijn naam is, ik heet, jag heter, nazywam się, nama saya, еня зовут`)
-	add(addresses, `i am, i'm, im, call me, calls me, goes by, 's name is, first name, last name, surname, name to, name from,
+	add(addresses, `i am, i'm, im, call me, calls me, goes by, my name, your name, 's name is, 's name, named him, named her, it's under, is under, booked under, be under, first name, last name, surname, name to, name from,
 		hi, hello, hey, dear, hola, bonjour, hallo, ciao, olá, liebe, lieber, estimado, estimada, good morning, good afternoon, good evening,
 		thanks, thank you, regards, sincerely, cheers, best, best wishes, yours truly, faithfully, warmly, saludos, cordialement, grüße, grüßen,
 		wife, husband, son, daughter, mother, father, mom, mum, dad, brother, sister, friend, partner, colleague, spouse, aunt, uncle,
@@ -47,7 +48,8 @@ var nameCues = func() map[string][]phrase {
 		neighbour, roommate, attn, c/o, signed, signed by, spoke to, spoke with, speaking with, talked to, chatting with, ich bin, je suis`)
 	add(mentions, `this is, it's, name is, named, called, customer, client, passenger, guest, patient, user, caller, agent, holder,
 		cardholder, recipient, traveler, traveller, employee, tenant, driver, manager, on behalf of, belongs to, addressed to, registered to,
-		ask for, speak to, speak with, talk to, contact, written by, sorry, welcome, welcome back, soy`)
+		ask for, speak to, speak with, talk to, contact, written by, directed by, sent by, approved by, handled by, placed by, received by, said, add, follow up with, meeting with,
+		appointment with, assigned to, change it to, correct it to, reservation for, booking for, account for, ticket for, gift for, sorry, welcome, welcome back, soy`)
 	return cues
 }()
 
@@ -60,12 +62,12 @@ func (sc *scanner) nameAfterCue(word string, end int) int {
 		return 0
 	}
 	c, s := nameCues[word][i].cue, sc.s
-	start := skip(s, end, ",:!. *\r\n-")
+	start := skip(s, end, ",:!.? *\r\n-")
 	gap := s[end:start]
 	if isQuote(at(s, start)) && gap != "" {
 		start++
 	}
-	if gap == "" || len(gap) > 8 || c == mentions && strings.ContainsAny(gap, ".!\n") {
+	if gap == "" || len(gap) > 8 || c == mentions && strings.ContainsAny(gap, ".!?\n") {
 		return 0
 	}
 	parts := readName(s, start, c == statesName && !isCapitalised(wordAt(s, start)) && !strings.ContainsAny(gap, ".,\n"))
@@ -77,7 +79,7 @@ func (sc *scanner) nameAfterCue(word string, end int) int {
 	endsClause := endsLine || isOneOf(at(s, last), ",.!?;)'*") || strings.HasPrefix(s[last:], " (") || traitsOf(nextWord(s, last)).has(grammar) ||
 		nextWord(s, last) == "calling" || nextWord(s, last) == "speaking"
 	switch {
-	case strings.ContainsAny(gap, ".!\n") && !endsLine: // after a closing line, only a signature counts
+	case strings.ContainsAny(gap, ".!?\n") && !endsLine: // after a closing line, only a signature counts
 		return 0
 	case c == statesName:
 	case endsInPlace(s, last):
@@ -100,7 +102,7 @@ func (sc *scanner) lowerCaseName(start int, c cue) int {
 
 func (sc *scanner) nameAfterTitle(start, end int) int {
 	s, word := sc.s, sc.lower[start:end]
-	plain := word == "mr" || word == "mrs" // the others have more meanings: 20 ms, MS Word, Elm Dr
+	plain := word == "mr" || word == "mrs" || word == "ms" && at(s, end) == '.' && !hasDigit(behind(s, start, 2)) // the others have more meanings: 20 ms, MS Word, Elm Dr
 	before := previousWord(s, start)
 	if !plain && (!isCapitalised(s[start:end]) || isAllCaps(s[start:end])) ||
 		word == "dr" && isCapitalised(before) && !traitsOf(before).has(grammar|common|nameCue) && hasDigit(behind(s, start, 32)) {
@@ -113,11 +115,12 @@ func (sc *scanner) nameAfterTitle(start, end int) int {
 	return sc.addName(readName(s, from, plain && s[start] == 'm' && !isCapitalised(wordAt(s, from))), false)
 }
 
-var familyEndings = []string{"sson", "sen", "ski", "ska", "sky", "wicz", "ova", "ov", "enko", "escu", "vic", "oglu", "poulos", "dottir", "elli", "etti", "mann", "stein", "berg", "ez"}
+var familyEndings = []string{"sson", "sen", "ski", "ska", "sky", "wicz", "ova", "ov", "enko", "escu", "vic", "oglu", "poulos", "dottir", "elli", "etti", "mann", "stein", "berg", "ez",
+	"nen", "yev", "iev", "eva", "qvist", "lund", "strom", "gaard", "czyk", "wski", "chuk", "zadeh", "shvili", "moto", "mura", "awa"}
 
 func looksLikeFamilyName(word string) bool {
 	t := traitsOf(word)
-	return t.isName(familyName) || t == 0 && len(word) > 5 && (hasSuffix(fold(word), familyEndings) || word[:2] == "Mc" || word[:2] == "O'")
+	return t.isName(familyName) || t == 0 && len(word) > 5 && (hasSuffix(fold(word), familyEndings) || strings.HasSuffix(word, "ić") || word[:2] == "Mc" || word[:2] == "O'")
 }
 
 // nameByForm takes a name that nothing introduces: a listed given name with what follows it, a
@@ -142,7 +145,7 @@ func (sc *scanner) nameByForm(start, end int, t traits) int {
 		}
 		return 0
 	}
-	if !t.isName(givenName) && !isCapitalised(next) && next != "here" && !traitsOf(next).has(particle) {
+	if !t.isName(givenName) && !isCapitalised(next) && !personFollows(s, end) && !traitsOf(next).has(particle) {
 		return 0
 	}
 	parts := readName(s, start, false)
@@ -153,7 +156,7 @@ func (sc *scanner) nameByForm(start, end int, t traits) int {
 	last := s[parts[len(parts)-1].Start:parts[len(parts)-1].End]
 	switch {
 	case t.isName(givenName) && (len(parts) > 1 || !isAllCaps(last)):
-	case next == "here" && t.has(givenName) && isOneOf(at(s, end+5), ",.!"):
+	case personFollows(s, parts[len(parts)-1].End) && (t.has(givenName) || len(parts) > 1) && !isCapitalised(before):
 	case len(parts) < 2 || t.has(placeStart) || traitsOf(last).has(placeEnd):
 		return 0
 	case looksLikeFamilyName(last) && len(parts) <= 3:
@@ -163,6 +166,14 @@ func (sc *scanner) nameByForm(start, end int, t traits) int {
 		return 0
 	}
 	return sc.addName(parts, true)
+}
+
+var afterPerson = regexp.MustCompile(`^(?: here[,.!]| speaking[,.]| (?:said|says|wrote|lives|told|phoned|emailed|complained)\b|'s (?:address|birthday|passport|wife|husband|email|phone number)` +
+	`|,? \(?(?:born|DOB|aged)\b| [(<][\w.+-]+@|,? ?\r?\n ?\d{1,5} \p{Lu}\pL+ (?:\p{Lu}\pL+ )?(?:St|Ave|R(?:oa)?d|Lane|Drive|Way))`)
+
+// personFollows reports whether the text from end on shows that a person was named just before.
+func personFollows(s string, end int) bool {
+	return isOneOf(at(s, end), " ',\r\n") && afterPerson.MatchString(ahead(s, end, 48))
 }
 
 // endsInPlace reports whether the words up to end, with the next one, name a place or a company.

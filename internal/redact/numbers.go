@@ -67,6 +67,7 @@ var formats = []format{
 	{Phone, 10, regexp.MustCompile(`^(?:(?:1[ .-]?)?\(\d{3}\)[ -]?\d{3}[ .-]\d{4}|(?:1[ .-])?[2-9]\d\d[ .-]\d{3}[ .-]\d{4}` + // North America
 		`|1[3-9]\d[ -]?\d{4}[ -]?\d{4}` + // mobiles in China
 		`|\(?0[1-9]\d{1,3}\)?[ -]\d{3,4}[ -]?\d{3,4}|0\d(?:[ .]\d\d){4})`), nil, false}, // with a trunk prefix
+	{Phone, 10, regexp.MustCompile(`^(?:0[1-9]\d{1,3}(?: \d{2,3}){3}|06-\d{8})`), nil, false},
 	{Phone, 7, regexp.MustCompile(`^\+?\(?\d{1,4}\)?(?:[ ./-]?\d){4,12}`), isPhone, true},
 }
 
@@ -123,7 +124,7 @@ var (
 	extension        = regexp.MustCompile(extensionPattern + "$")
 	leadingExtension = regexp.MustCompile("^" + extensionPattern + `\b`)
 	amountEnd        = regexp.MustCompile(`^(?:,\d\d\b| ?(?:[€$£¥%]|EUR|USD|GBP|CHF|kr\b))`)
-	invitation       = regexp.MustCompile(`(?i)(?:\b(?:me|us|him|her|them|back|reached|reachable|contacted) (?:at|on)|\b(?:call|text|ring|dial|sms)(?: me| us)?|` +
+	invitation       = regexp.MustCompile(`(?i)(?:\b(?:me|us|him|her|them|back|reached|reachable|contacted|answering) (?:at|on)|\b(?:messages?|texts?|calls?) to|\b(?:call|text|ring|dial|sms)(?: me| us)?|` +
 		`\b(?:my|his|her|contact|callback|best|home|work|new) (?:number|no\.?)(?: is|'s)?):?\s+\(?$`)
 )
 
