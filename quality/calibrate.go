@@ -25,12 +25,13 @@ type Calibration struct {
 	Scorer   string `json:"scorer"`
 	Version  string `json:"version"`
 	Labels   int64  `json:"labels" doc:"All labels for the scorer."`
-	Compared int64  `json:"compared" doc:"Those whose trace is in the period and has a verdict from this version."`
-	Random   int64  `json:"random" doc:"Those of the compared that are a random sample."`
+	Compared int64  `json:"compared" doc:"Those whose trace is in the period and has a verdict from this version, and on which people do not disagree."`
+	Random   int64  `json:"random" doc:"Those with such a verdict that are a random sample."`
 
 	Agreement *stats.Interval `json:"agreement"`
 	Kappa     *float64        `json:"kappa"`
 	Confusion Confusion       `json:"confusion"`
+	People    People          `json:"people"`
 
 	FailRate      *stats.Interval          `json:"fail_rate" doc:"By the scorer alone, over all eligible traces."`
 	Corrected     *Corrected               `json:"corrected"`
@@ -88,12 +89,17 @@ func (rep *Reporter) Calibrate(ctx context.Context, req CalibrateRequest) (Calib
 		estimate = totals[0].Estimate
 	}
 
-	all, sample := confusion(pairs), randomPairs(estimate, pairs)
+	sample := randomPairs(estimate, pairs)
+	pairs = slices.DeleteFunc(pairs, func(p store.Pair) bool { return p.Disputed })
+	all := confusion(pairs)
 	c := Calibration{
 		Scorer: s.Name, Version: s.Version, Labels: counts[s.Name], Compared: all.Size(), Random: int64(len(sample)),
 		Agreement: all.Agreement(), Kappa: all.Kappa(),
 		Confusion: Confusion{BothPass: all.BothPass.N, BothFail: all.BothFail.N, Missed: all.Missed.N, FalseAlarms: all.FalseAlarms.N},
 		FailRate:  estimate.Rate(), Corrected: correct(estimate, sample),
+	}
+	if c.People, err = rep.people(ctx, s.Name); err != nil {
+		return Calibration{}, err
 	}
 	c.Disagreements, err = request.PageOf(slices.DeleteFunc(pairs, func(p store.Pair) bool { return p.ScorerPassed == p.LabelPassed }), req.Paging)
 	return c, err

@@ -20,6 +20,7 @@ import (
 	"github.com/tracegrade/tracegrade/judge"
 	"github.com/tracegrade/tracegrade/judge/model"
 	"github.com/tracegrade/tracegrade/quality"
+	"github.com/tracegrade/tracegrade/quality/review"
 	"github.com/tracegrade/tracegrade/quality/search"
 	"github.com/tracegrade/tracegrade/queue"
 	"github.com/tracegrade/tracegrade/sampler"
@@ -78,6 +79,9 @@ func (s *Service) start(ctx context.Context, progress io.Writer) (err error) {
 	if s.guard, err = access.New(access.Tokens{Admin: s.settings.Token, Ingest: s.settings.IngestToken, Read: s.settings.ReadToken}); err != nil {
 		return err
 	}
+	if err := s.guard.UseProvider(s.settings.OIDC); err != nil {
+		return err
+	}
 	listeners, err := s.listen()
 	if err != nil {
 		return err
@@ -133,6 +137,7 @@ func (s *Service) runShards(ctx context.Context, shards []int) {
 }
 
 func (s *Service) wire() {
+	s.guard.Store = s.Store
 	runner := loop.Runner{Metrics: s.metrics, Log: s.log}
 	s.assembly = &assembly.Stage{Runner: runner, Store: s.Store, Queue: s.queue, Config: s.config.compiled}
 	s.sampler = &sampler.Stage{Runner: runner, Store: s.Store, Queue: s.queue, Scorers: s.config.set}
@@ -161,6 +166,7 @@ func (s *Service) wire() {
 	s.Backend = &api.Backend{
 		Ingest: s.receiver, Sampler: s.sampler, Traces: finder, Datasets: datasets, Scorers: s.config.set,
 		Deleter: &deletion.Deleter{Store: s.Store, Config: s.config.compiled, ForgetCases: datasets.ForgetCases},
+		Review:  &review.Desk{Store: s.Store, Scorers: s.config.set, Lock: s.queue.Lock}, Users: s.guard,
 		Quality: &quality.Reporter{Store: s.Store, Scorers: s.config.set},
 		Status:  &status.Reader{Store: s.Store, Scorers: s.config.set, Sampler: s.sampler, ConfigError: s.config.err},
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tracegrade/tracegrade/ingest/collector"
 	"github.com/tracegrade/tracegrade/internal/suggest"
+	"github.com/tracegrade/tracegrade/server/access"
 )
 
 // The roles. A process has all four unless told otherwise.
@@ -48,6 +49,9 @@ type Settings struct {
 	NatsReplicas  int    `split_words:"true"`
 	NatsPrefix    string `split_words:"true"`
 
+	// OIDC names a provider through which people sign in. Its secret can come from a file too.
+	OIDC access.Provider
+
 	// Collector names an OpenTelemetry Collector's tables to read. Its DSN can come from a file too.
 	Collector collector.Options
 
@@ -75,6 +79,7 @@ func FromEnv() (Settings, error) {
 	for name, secret := range map[string]*string{
 		"TOKEN": &s.Token, "INGEST_TOKEN": &s.IngestToken, "READ_TOKEN": &s.ReadToken,
 		"CLICKHOUSE_DSN": &s.ClickhouseDSN, "NATS_URL": &s.NatsURL, "COLLECTOR_DSN": &s.Collector.DSN,
+		"OIDC_CLIENT_SECRET": &s.OIDC.ClientSecret,
 	} {
 		if err := readSecret("TRACEGRADE_"+name, secret); err != nil {
 			return s, err

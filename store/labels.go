@@ -5,37 +5,115 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tracegrade/tracegrade/internal/request"
 	"github.com/tracegrade/tracegrade/trace"
 )
 
 // Label is a person's answer to a scorer's question about a trace.
 type Label struct {
-	TraceID string    `json:"trace_id"`
-	Scorer  string    `json:"scorer"`
-	Passed  bool      `json:"passed"`
-	Random  bool      `json:"random" doc:"The trace was chosen at random from those that the scorer scored."`
-	Comment string    `json:"comment"`
-	Time    time.Time `json:"time"`
+	TraceID  string    `json:"trace_id"`
+	Scorer   string    `json:"scorer"`
+	Author   string    `json:"author"`
+	Passed   bool      `json:"passed"`
+	Choice   string    `json:"choice,omitzero" doc:"One of the judge's choices."`
+	Random   bool      `json:"random" doc:"The trace was chosen at random from those that the scorer scored."`
+	Settles  bool      `json:"settles,omitzero" doc:"It decides the trace's label, whatever the others say."`
+	Disputed bool      `json:"disputed,omitzero" doc:"People disagree on this trace, and nobody has settled it."`
+	Comment  string    `json:"comment"`
+	Time     time.Time `json:"time"`
 }
 
-// WriteLabels stores labels, each in place of any earlier one for its scorer and trace. It sets their time.
+// WriteLabels stores labels, each in place of its author's earlier one for the scorer and trace. It sets their time.
 func (s *Store) WriteLabels(ctx context.Context, labels []Label) error {
-	return insert(ctx, s, "labels (scorer, trace_id, random, passed, comment)", labels, func(l Label) []any {
-		return []any{l.Scorer, l.TraceID, l.Random, l.Passed, l.Comment}
+	return insert(ctx, s, "labels (scorer, trace_id, random, author, settles, passed, choice, comment)", labels, func(l Label) []any {
+		return []any{l.Scorer, l.TraceID, l.Random, l.Author, l.Settles, l.Passed, l.Choice, l.Comment}
 	})
 }
 
-// currentLabels selects the labels that count among those that match a condition.
-func currentLabels(where string) string {
-	return `SELECT trace_id, scorer, argMax(passed, written) AS label_passed, max(random) AS label_random,
-		argMax(comment, written) AS label_comment, max(written) AS labelled
-		FROM labels WHERE ` + where + ` GROUP BY scorer, trace_id`
+// labelAuthor reads the author of a row of labels.
+const labelAuthor = `if(author = '', '` + request.AdminAuthor + `', author)`
+
+// ownLabels selects each person's latest label, and their latest settlement, among the rows that match a condition.
+func ownLabels(where string) string {
+	return `SELECT trace_id, scorer, ` + labelAuthor + ` AS person, settles, argMax(passed, written) AS own_passed,
+		argMax(choice, written) AS own_choice, max(random) AS own_random, argMax(comment, written) AS own_comment, max(written) AS own_time
+		FROM labels WHERE ` + where + ` GROUP BY scorer, trace_id, person, settles`
 }
 
-// Labels returns a trace's labels in order of scorer.
-func (s *Store) Labels(ctx context.Context, traceID string) ([]Label, error) {
-	return collect(ctx, s, currentLabels(`trace_id = {id:String}`)+` ORDER BY scorer`, params{"id": traceID},
-		func(l *Label) []any { return []any{&l.TraceID, &l.Scorer, &l.Passed, &l.Random, &l.Comment, &l.Time} })
+// traceLabels selects one label for each scorer and trace: the latest settlement, or else what everyone
+// said. Where people disagree, `disputed` is set and the label is the first that the random sample got.
+func traceLabels(where string) string {
+	return `SELECT trace_id, scorer,
+		if(max(settles), argMax(own_passed, (settles, own_time)), argMin(own_passed, (NOT own_random, own_time))) AS label_passed,
+		toBool(NOT max(settles) AND min(own_passed) != max(own_passed)) AS disputed,
+		max(own_random) AS label_random, max(own_time) AS labelled,
+		arrayReverseSort(l -> (l.1, l.2), groupArray((settles, own_time, own_passed, own_comment, own_choice))) AS latest_first,
+		arrayFirst(l -> l.3 = label_passed AND l.4 != '', latest_first).4 AS label_comment,
+		arrayFirst(l -> l.3 = label_passed AND l.5 != '', latest_first).5 AS label_choice
+		FROM (` + ownLabels(where) + `) GROUP BY scorer, trace_id`
+}
+
+// currentLabels selects the labels that count among those that match a condition: one for each scorer
+// and trace, and none where people disagree and nobody has settled it.
+func currentLabels(where string) string {
+	return `SELECT trace_id, scorer, label_passed, label_random, label_comment, labelled, label_choice FROM (` + traceLabels(where) + `) WHERE NOT disputed`
+}
+
+// SettledLabels returns the label that counts for each trace that has one for a scorer. They have no Author.
+func (s *Store) SettledLabels(ctx context.Context, scorer string) ([]Label, error) {
+	return collect(ctx, s, currentLabels(`scorer = {scorer:String}`)+` ORDER BY trace_id`, params{"scorer": scorer},
+		func(l *Label) []any {
+			return []any{&l.TraceID, &l.Scorer, &l.Passed, &l.Random, &l.Comment, &l.Time, &l.Choice}
+		})
+}
+
+// LabelFilter matches the labels that meet all of its fields that are not zero.
+type LabelFilter struct {
+	TraceIDs       []string
+	Scorer, Author string
+	Disputed       bool
+	Scope          trace.Scope // a trace that has expired is in none
+}
+
+// Labels returns up to limit people's labels. The trace that was labelled last comes first, and the
+// labels of one scorer and trace stay together, oldest first.
+func (s *Store) Labels(ctx context.Context, f LabelFilter, offset, limit int) ([]Label, error) {
+	p := params{"ids": f.TraceIDs, "scorer": f.Scorer, "author": f.Author, "offset": offset, "limit": limit}
+	where := `true` + andIf(f.TraceIDs != nil, `trace_id IN {ids:Array(String)}`) + andIf(f.Scorer != "", `scorer = {scorer:String}`)
+	inScope := andIf(f.Scope != trace.Scope{}, `trace_id IN (SELECT trace_id FROM traces WHERE revision > 0
+		AND trace_id IN (SELECT trace_id FROM labels WHERE `+where+`)`+scopeInTraces(f.Scope, p)+`)`)
+	return collect(ctx, s, `
+		SELECT trace_id, scorer, person, own_passed, own_choice, own_random, settles, disputed, own_comment, own_time
+		FROM (`+ownLabels(where)+`) AS own
+		INNER JOIN (SELECT trace_id, scorer, disputed, labelled FROM (`+traceLabels(where)+`)) AS whole USING (scorer, trace_id)
+		WHERE true`+andIf(f.Author != "", `lowerUTF8(person) = lowerUTF8({author:String})`)+andIf(f.Disputed, `disputed`)+inScope+`
+		ORDER BY labelled DESC, trace_id, scorer, own_time, person LIMIT {limit:UInt32} OFFSET {offset:UInt32}`, p,
+		func(l *Label) []any {
+			return []any{&l.TraceID, &l.Scorer, &l.Author, &l.Passed, &l.Choice, &l.Random, &l.Settles, &l.Disputed, &l.Comment, &l.Time}
+		})
+}
+
+// LabelComments returns those of the traces' labels that have a comment, with only that and what names them.
+func (s *Store) LabelComments(ctx context.Context, traceIDs []string) ([]Label, error) {
+	var all []Label
+	for ids := range slices.Chunk(traceIDs, labelIDsPerQuery) {
+		labels, err := collect(ctx, s, `SELECT trace_id, scorer, person, settles, own_comment
+			FROM (`+ownLabels(`trace_id IN {ids:Array(String)}`)+`) WHERE own_comment != ''`, params{"ids": ids},
+			func(l *Label) []any { return []any{&l.TraceID, &l.Scorer, &l.Author, &l.Settles, &l.Comment} })
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, labels...)
+	}
+	return all, nil
+}
+
+// RemoveLabel deletes the label with l's trace, scorer, author and Settles, comment and all. With
+// onlyRandom it deletes just what was given for the random sample, so that an earlier label stands again.
+func (s *Store) RemoveLabel(ctx context.Context, l Label, onlyRandom bool) error {
+	return s.exec(ctx, `ALTER TABLE labels DELETE WHERE scorer = {scorer:String} AND trace_id = {id:String}
+		AND `+labelAuthor+` = {author:String} AND settles = {settles:Bool}`+andIf(onlyRandom, `random`)+` SETTINGS mutations_sync = 2`,
+		params{"scorer": l.Scorer, "id": l.TraceID, "author": l.Author, "settles": l.Settles})
 }
 
 // LabelCounts returns how many traces have a label, by scorer.
@@ -70,59 +148,4 @@ func (s *Store) ForgetLabels(ctx context.Context, traceIDs []string) error {
 		}
 	}
 	return nil
-}
-
-// Pair is a scorer's verdict beside a person's label for the same trace.
-type Pair struct {
-	TraceID      string  `json:"trace_id"`
-	ScorerPassed bool    `json:"scorer_passed"`
-	Reason       string  `json:"reason"`
-	LabelPassed  bool    `json:"label_passed"`
-	Comment      string  `json:"comment"`
-	Random       bool    `json:"random"`
-	Probability  float64 `json:"probability"`
-	Group        string  `json:"-"`
-}
-
-// VerdictQuery chooses the verdicts of one version of a scorer.
-type VerdictQuery struct {
-	trace.Period
-	Scope           trace.Scope
-	Scorer, Version string
-	By              Dimension
-	Implicit        bool // see RateQuery
-}
-
-func (q VerdictQuery) where(values params) string {
-	values["scorer"], values["version"] = q.Scorer, q.Version
-	return ` WHERE scorer = {scorer:String} AND version = {version:String} AND target = '' AND status = 'ok' AND ` +
-		startsIn(q.Period, values) + scopeInScores(q.Scope, values) + onlyImplicit(q.Implicit, q.Period, values)
-}
-
-// Pairs returns the verdicts that have a label, the latest labels first. Reason is set where they disagree.
-func (s *Store) Pairs(ctx context.Context, q VerdictQuery) ([]Pair, error) {
-	values := params{}
-	group, join := q.By.inScores(q.Period, q.Scope, values)
-	return collect(ctx, s, `
-		SELECT trace_id, scorer_passed, if(scorer_passed = label_passed, '', reason), label_passed, label_comment, label_random, probability, grp
-		FROM (
-			SELECT trace_id, ifNull(passed, false) AS scorer_passed, reason, probability, `+group+` AS grp
-			FROM scores FINAL`+join+q.where(values)+` AND trace_id IN (SELECT trace_id FROM labels WHERE scorer = {scorer:String})
-		) AS verdicts
-		INNER JOIN (`+currentLabels(`scorer = {scorer:String}`)+`) AS labelled_traces USING (trace_id)
-		ORDER BY labelled DESC, trace_id`, values,
-		func(p *Pair) []any {
-			return []any{&p.TraceID, &p.ScorerPassed, &p.Reason, &p.LabelPassed, &p.Comment, &p.Random, &p.Probability, &p.Group}
-		})
-}
-
-// ReviewSample returns the next scored traces for the random sample. The order is a hash that has
-// nothing to do with the verdict or the sampler's draw. A trace that someone chose to label is not
-// passed over, as that would thin the sample of what people find worth labelling.
-func (s *Store) ReviewSample(ctx context.Context, q VerdictQuery, limit int) ([]trace.Ref, error) {
-	values := params{"limit": limit}
-	return collect(ctx, s, `SELECT trace_id, arrived FROM scores FINAL`+q.where(values)+`
-		AND trace_id NOT IN (SELECT trace_id FROM labels WHERE scorer = {scorer:String} AND random)
-		ORDER BY cityHash64(trace_id) LIMIT {limit:UInt32}`, values,
-		func(r *trace.Ref) []any { return []any{&r.TraceID, &r.Arrived} })
 }

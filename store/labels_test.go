@@ -52,7 +52,7 @@ func TestLabels(t *testing.T) {
 	if err := s.ForgetLabels(ctx, []string{id(0)}); err != nil {
 		t.Fatal(err)
 	}
-	gone, err := s.Labels(ctx, id(0))
+	gone, err := s.Labels(ctx, store.LabelFilter{TraceIDs: []string{id(0)}}, 0, 10)
 	if err != nil || len(gone) != 0 {
 		t.Errorf("got %+v, %v after forgetting", gone, err)
 	}

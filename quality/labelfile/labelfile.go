@@ -30,6 +30,7 @@ var (
 	passColumns    = []string{"passed", "pass", "success", "correct", "label", "reference", "verdict", "value", "score"}
 	failColumns    = []string{"failed", "fail", "failure"}
 	commentColumns = []string{"comment", "note", "notes", "reason"}
+	authorColumns  = []string{"author", "reviewer", "annotator", "labeller", "labeler"}
 )
 
 var (
@@ -50,11 +51,14 @@ type Options struct {
 
 // Label is one row.
 type Label struct {
-	Line    int
-	TraceID string
-	Scorer  string
-	Passed  bool
-	Comment string
+	Line       int
+	TraceID    string
+	Scorer     string
+	Author     string // empty is whoever imports the file
+	Passed     bool
+	Choice     string
+	OnlyChoice bool // the row says nothing of Passed
+	Comment    string
 }
 
 // File is what was read.
@@ -73,7 +77,7 @@ func Read(r io.Reader, opts Options) (File, error) {
 		return File{}, fmt.Errorf("the file is over the limit of %d MiB: split it", MaxSize>>20)
 	}
 	text := lineEnds.Replace(string(data))
-	p := parser{opts: opts, seen: map[[2]string]Label{}}
+	p := parser{opts: opts, seen: map[[3]string]Label{}}
 	if first := strings.TrimSpace(text); strings.HasPrefix(first, "{") {
 		err = p.jsonLines(text)
 	} else if strings.HasPrefix(first, "[") && gjson.Valid(first) {
@@ -93,7 +97,7 @@ func Read(r io.Reader, opts Options) (File, error) {
 type parser struct {
 	opts Options
 	file File
-	seen map[[2]string]Label
+	seen map[[3]string]Label
 }
 
 func (p *parser) jsonLines(text string) error {
@@ -174,12 +178,15 @@ func findHeader(text string) (reader *csv.Reader, above int, header []string) {
 
 // columns are indexes into a row, or -1.
 type columns struct {
-	id, label, scorer, comment int
-	reversed                   bool
+	id, label, choice, scorer, author, comment int
+	reversed                                   bool
 }
 
 func (p *parser) columns(names []string) (columns, error) {
-	cols := columns{id: find(names, idColumns), scorer: find(names, []string{"scorer"}), comment: find(names, commentColumns)}
+	cols := columns{
+		id: find(names, idColumns), label: -1, choice: find(names, []string{"choice"}), scorer: find(names, []string{"scorer"}),
+		author: find(names, authorColumns), comment: find(names, commentColumns),
+	}
 	if cols.id < 0 {
 		return cols, errors.New("there is no trace_id")
 	}
@@ -193,10 +200,10 @@ func (p *parser) columns(names []string) (columns, error) {
 			cols.label, cols.reversed, found = i, slices.Contains(failColumns, simplify(name)), append(found, name)
 		}
 	}
-	switch len(found) {
-	case 0:
+	switch {
+	case len(found) == 0 && (cols.choice < 0 || p.opts.Column != ""):
 		return cols, fmt.Errorf("none of %q is called %q: name the label's column with --column", names, cmp.Or(p.opts.Column, "passed"))
-	case 1:
+	case len(found) <= 1:
 		return cols, nil
 	}
 	return cols, fmt.Errorf("any of %q could be the label: keep one, or name it with --column", found)
@@ -209,7 +216,7 @@ func (p *parser) row(line int, cols columns, cells []string) error {
 		}
 		return strings.TrimSpace(cells[i])
 	}
-	label := Label{Line: line, Scorer: cmp.Or(cell(cols.scorer), p.opts.Scorer), Comment: cell(cols.comment)}
+	label := Label{Line: line, Scorer: cmp.Or(cell(cols.scorer), p.opts.Scorer), Author: cell(cols.author), Choice: cell(cols.choice), Comment: cell(cols.comment)}
 	label.TraceID = trace.CanonicalID(cell(cols.id))
 	if !trace.IsID(label.TraceID) {
 		return fmt.Errorf("%.60q is not a trace id of 32 hexadecimal digits", cell(cols.id))
@@ -226,6 +233,8 @@ func (p *parser) row(line int, cols columns, cells []string) error {
 	verdict, isVerdict := verdicts[word]
 	number, notNumber := strconv.ParseFloat(strings.Replace(word, ",", ".", 1), 64)
 	switch {
+	case word == "" && label.Choice != "":
+		label.OnlyChoice = true
 	case word == "":
 		p.file.Blank++
 		return nil
@@ -239,10 +248,12 @@ func (p *parser) row(line int, cols columns, cells []string) error {
 		return fmt.Errorf("%.60q is not a label: write pass or fail, 1 or 0, true or false, yes or no", cell(cols.label))
 	}
 
-	key := [2]string{label.Scorer, label.TraceID}
+	key := [3]string{label.Scorer, label.TraceID, strings.ToLower(label.Author)}
 	if earlier, ok := p.seen[key]; !ok {
 		p.seen[key] = label
 		p.file.Labels = append(p.file.Labels, label)
+	} else if !strings.EqualFold(earlier.Choice, label.Choice) {
+		return fmt.Errorf("trace %s has another choice on line %d", label.TraceID, earlier.Line)
 	} else if earlier.Passed != label.Passed {
 		return fmt.Errorf("trace %s has the opposite label on line %d", label.TraceID, earlier.Line)
 	}

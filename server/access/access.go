@@ -1,7 +1,9 @@
-// Package access decides who may do what, on HTTP and gRPC alike.
+// Package access decides who may do what, on HTTP and gRPC alike: the service's own tokens, named
+// users, and browsers that are signed in.
 package access
 
 import (
+	"context"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
@@ -10,66 +12,62 @@ import (
 	"net"
 	"net/netip"
 	"strings"
+	"sync"
+
+	"github.com/tracegrade/tracegrade/internal/request"
+	"github.com/tracegrade/tracegrade/store"
 )
 
-// Right is what a route asks of its caller. The admin token has every right; the other two have only their own.
-type Right string
+// ErrUnauthenticated turns away a caller with no valid token or sign-in.
+var ErrUnauthenticated = errors.New("a valid token is required")
 
-// The rights.
-const (
-	Ingest Right = "ingest" // send traces and feedback
-	Read   Right = "read"
-	Admin  Right = "admin"
-)
-
-// The two ways in which a request is turned away.
-var (
-	ErrUnauthenticated = errors.New("a valid token is required")
-	ErrForbidden       = errors.New("not allowed")
-)
-
-// Tokens are the service's secrets. With none set, every caller has every right. Once one is set,
-// every caller needs a token, and a right whose token is empty belongs to the admin alone.
+// Tokens are the service's own secrets. With none set, a caller needs no token and has every right.
+// Once one is set, every caller needs a token or a sign-in.
 type Tokens struct {
 	Admin  string
 	Ingest string
 	Read   string
 }
 
-// Guard checks requests against the tokens.
+// Guard finds out who a request is from, and keeps the users and their sign-ins.
 type Guard struct {
-	keys map[Right]key
-}
+	// Store must be set before the first request.
+	Store *store.Store
+	// Provider is nil unless people can sign in through OpenID Connect.
+	Provider *Provider
 
-// key holds digests of a token. All have one length, so the time that comparing takes reveals nothing.
-type key struct {
-	token  string
-	cookie string
+	tokens      []Identity // one for each of the service's own tokens
+	userChanges sync.Mutex
 }
 
 // New returns a Guard, or an error if the tokens could not be told apart or sent in a header.
 func New(tokens Tokens) (*Guard, error) {
-	g := &Guard{keys: map[Right]key{}}
+	g := &Guard{}
 	for _, t := range []struct {
-		right Right
 		token string
-	}{{Admin, tokens.Admin}, {Ingest, tokens.Ingest}, {Read, tokens.Read}} {
+		Identity
+	}{
+		{tokens.Admin, Identity{Name: request.AdminAuthor, Role: RoleAdmin, ownRight: Admin}},
+		{tokens.Ingest, Identity{Name: "(ingest)", Role: roleSender, ownRight: Ingest}},
+		{tokens.Read, Identity{Name: "(read)", Role: RoleViewer, ownRight: Read}},
+	} {
 		if t.token == "" {
 			continue
 		}
 		if t.token != strings.TrimSpace(t.token) || strings.ContainsFunc(t.token, func(r rune) bool { return r < ' ' || r > '~' }) {
-			return nil, fmt.Errorf("the %s token must be printable ASCII with no space at either end", t.right)
+			return nil, fmt.Errorf("the %s token must be printable ASCII with no space at either end", t.ownRight)
 		}
-		if other, taken := g.rightOf(t.token); taken {
-			return nil, fmt.Errorf("the %s token is the same as the %s token: give each its own", t.right, other)
+		if other, taken := g.ownToken(t.token); taken {
+			return nil, fmt.Errorf("the %s token is the same as the %s token: give each its own", t.ownRight, other.ownRight)
 		}
-		g.keys[t.right] = key{token: digest(t.token, "token"), cookie: digest(t.token, "console")}
+		t.tokenHash = hash(t.token)
+		g.tokens = append(g.tokens, t.Identity)
 	}
 	return g, nil
 }
 
 // Open reports whether no token is set.
-func (g *Guard) Open() bool { return len(g.keys) == 0 }
+func (g *Guard) Open() bool { return len(g.tokens) == 0 }
 
 // CheckListen refuses an address that other machines could reach while no token is set.
 func (g *Guard) CheckListen(address string) error {
@@ -89,33 +87,45 @@ func isLoopback(host string) bool {
 	return strings.EqualFold(host, "localhost") || err == nil && ip.IsLoopback()
 }
 
-func digest(token, purpose string) string {
-	mac := hmac.New(sha256.New, []byte(purpose))
-	mac.Write([]byte(token))
-	return hex.EncodeToString(mac.Sum(nil))
+func hash(secret string) string {
+	sum := sha256.Sum256([]byte(secret))
+	return hex.EncodeToString(sum[:])
 }
 
-// rightOf returns the right that a token was made for.
-func (g *Guard) rightOf(token string) (Right, bool) {
-	return g.find(digest(token, "token"), func(k key) string { return k.token })
-}
-
-func (g *Guard) find(secret string, of func(key) string) (held Right, ok bool) {
-	for right, k := range g.keys {
-		if hmac.Equal([]byte(secret), []byte(of(k))) {
-			held, ok = right, true
+// ownToken looks among the service's own tokens. It compares hashes, in constant time.
+func (g *Guard) ownToken(token string) (Identity, bool) {
+	given := []byte(hash(token))
+	for _, who := range g.tokens {
+		if hmac.Equal(given, []byte(who.tokenHash)) {
+			return who, true
 		}
 	}
-	return held, ok
+	return Identity{}, false
 }
 
-// allow decides on a caller whose token has the right held. known is false if they sent no valid token.
-func (g *Guard) allow(held Right, known bool, need Right) error {
-	switch {
-	case g.Open() || known && (held == Admin || held == need):
-		return nil
-	case !known:
-		return ErrUnauthenticated
+// identifyToken returns whose token it is, or the zero Identity for one that means nothing here.
+// A user's token that was revoked is an error, even while no token is needed.
+func (g *Guard) identifyToken(ctx context.Context, token string) (Identity, error) {
+	if who, ok := g.ownToken(token); ok || !strings.HasPrefix(token, userTokenPrefix) {
+		return who, nil
 	}
-	return fmt.Errorf("%w: this is the %s token, and the call needs the %s token", ErrForbidden, held, need)
+	user, err := g.Store.UserWithToken(ctx, hash(token))
+	if err == nil && user.Name == "" {
+		err = ErrUnauthenticated
+	}
+	return identityOf(user), err
+}
+
+// admit decides on a caller, who is the zero Identity if they have not said who they are.
+func (g *Guard) admit(who Identity, need Right) (Identity, error) {
+	if who == (Identity{}) {
+		if !g.Open() {
+			return who, ErrUnauthenticated
+		}
+		who = Identity{Name: request.AdminAuthor, Role: RoleAdmin, ownRight: Admin}
+	}
+	if !who.Can(need) {
+		return who, request.Forbiddenf("not allowed: %s, and this needs the %s right", who.describe(), need)
+	}
+	return who, nil
 }

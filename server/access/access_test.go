@@ -15,6 +15,8 @@ import (
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
+
+	"github.com/tracegrade/tracegrade/internal/request"
 )
 
 var all = Tokens{Admin: "admin-token", Ingest: "ingest-token", Read: "read-token"}
@@ -28,7 +30,7 @@ func guard(t *testing.T, tokens Tokens) *Guard {
 	return g
 }
 
-func request(method, host string, header ...string) *http.Request {
+func newRequest(method, host string, header ...string) *http.Request {
 	r := httptest.NewRequest(method, "/", nil)
 	r.Host = host
 	for i := 0; i < len(header); i += 2 {
@@ -52,15 +54,15 @@ func TestRights(t *testing.T) {
 		{all, "admin-token", Read, ErrUnauthenticated},
 		{all, "bearer admin-token", Ingest, nil},
 		{all, "Bearer read-token", Read, nil},
-		{all, "Bearer read-token", Ingest, ErrForbidden},
-		{all, "Bearer read-token", Admin, ErrForbidden},
-		{all, "Bearer ingest-token", Read, ErrForbidden},
+		{all, "Bearer read-token", Ingest, request.ErrForbidden},
+		{all, "Bearer read-token", Admin, request.ErrForbidden},
+		{all, "Bearer ingest-token", Read, request.ErrForbidden},
 		{all, "Basic cGs6aW5nZXN0LXRva2Vu", Ingest, nil}, // pk:ingest-token
 		{all, "Basic ???", Ingest, ErrUnauthenticated},
 		{Tokens{Ingest: "ingest-token"}, "", Admin, ErrUnauthenticated},
 		{Tokens{Admin: "admin-token"}, "", Ingest, ErrUnauthenticated},
 	} {
-		err := guard(t, c.tokens).Check(request(http.MethodGet, "localhost", "Authorization", c.header), c.need)
+		_, err := guard(t, c.tokens).Check(newRequest(http.MethodGet, "localhost", "Authorization", c.header), c.need)
 		if !errors.Is(err, c.want) {
 			t.Errorf("%+v, %q, needing %s: got %v, want %v", c.tokens, c.header, c.need, err, c.want)
 		}
@@ -78,13 +80,13 @@ func TestUnusableTokensAreRefused(t *testing.T) {
 func TestForeignHostIsRefusedWithoutAToken(t *testing.T) {
 	for host, want := range map[string]error{
 		"localhost:4318": nil, "LOCALHOST": nil, "127.0.0.1:4318": nil, "[::1]:4318": nil,
-		"other.example:4318": ErrForbidden, "localhost.other.example": ErrForbidden, "127.0.0.1.other.example": ErrForbidden, "": ErrForbidden,
+		"other.example:4318": request.ErrForbidden, "localhost.other.example": request.ErrForbidden, "127.0.0.1.other.example": request.ErrForbidden, "": request.ErrForbidden,
 	} {
-		if err := guard(t, Tokens{}).Check(request(http.MethodGet, host), Read); !errors.Is(err, want) {
+		if _, err := guard(t, Tokens{}).Check(newRequest(http.MethodGet, host), Read); !errors.Is(err, want) {
 			t.Errorf("%q: got %v, want %v", host, err, want)
 		}
 	}
-	if err := guard(t, all).Check(request(http.MethodGet, "evals.example", "Authorization", "Bearer read-token"), Read); err != nil {
+	if _, err := guard(t, all).Check(newRequest(http.MethodGet, "evals.example", "Authorization", "Bearer read-token"), Read); err != nil {
 		t.Errorf("with a token any name should do: %v", err)
 	}
 }
@@ -94,39 +96,15 @@ func TestCrossSiteWritesAreRefused(t *testing.T) {
 		method, header, value string
 		want                  error
 	}{
-		{http.MethodPost, "Sec-Fetch-Site", "cross-site", ErrForbidden},
-		{http.MethodPost, "Sec-Fetch-Site", "same-site", ErrForbidden}, // another port on this machine
-		{http.MethodDelete, "Origin", "http://other.example", ErrForbidden},
+		{http.MethodPost, "Sec-Fetch-Site", "cross-site", request.ErrForbidden},
+		{http.MethodPost, "Sec-Fetch-Site", "same-site", request.ErrForbidden}, // another port on this machine
+		{http.MethodDelete, "Origin", "http://other.example", request.ErrForbidden},
 		{http.MethodPost, "Sec-Fetch-Site", "same-origin", nil},
 		{http.MethodGet, "Sec-Fetch-Site", "cross-site", nil},
 	} {
-		if err := guard(t, Tokens{}).Check(request(c.method, "localhost", c.header, c.value), Admin); !errors.Is(err, c.want) {
+		if _, err := guard(t, Tokens{}).Check(newRequest(c.method, "localhost", c.header, c.value), Admin); !errors.Is(err, c.want) {
 			t.Errorf("%+v: got %v", c, err)
 		}
-	}
-}
-
-func TestCookieHasItsTokensRightAndNotItsText(t *testing.T) {
-	g, w := guard(t, all), httptest.NewRecorder()
-	for token, want := range map[string]error{"": ErrUnauthenticated, "ingest-token": ErrForbidden, "read-token": nil} {
-		if err := g.SignIn(w, request(http.MethodPost, "localhost"), token); !errors.Is(err, want) {
-			t.Errorf("signing in with %q: got %v, want %v", token, err, want)
-		}
-	}
-	cookies := w.Result().Cookies()
-	if len(cookies) != 1 || !cookies[0].HttpOnly || strings.Contains(cookies[0].Value, "read-token") {
-		t.Fatalf("got cookies %v", cookies)
-	}
-	r := request(http.MethodGet, "localhost")
-	r.AddCookie(cookies[0])
-	if err := guard(t, all).Check(r, Read); err != nil {
-		t.Errorf("another process refused the cookie: %v", err)
-	}
-	if err := g.Check(r, Admin); !errors.Is(err, ErrForbidden) {
-		t.Errorf("a reader's cookie as admin: got %v", err)
-	}
-	if err := guard(t, Tokens{Read: "rotated"}).Check(r, Read); !errors.Is(err, ErrUnauthenticated) {
-		t.Errorf("after the token changed: got %v", err)
 	}
 }
 

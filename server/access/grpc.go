@@ -8,6 +8,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/grpc/tap"
+
+	"github.com/tracegrade/tracegrade/internal/request"
 )
 
 // RequireGRPC makes a server refuse calls without the right. It acts on the headers,
@@ -18,12 +20,17 @@ func (g *Guard) RequireGRPC(need Right) grpc.ServerOption {
 		if values := info.Header.Get("authorization"); len(values) > 0 {
 			header = values[0]
 		}
-		held, known := g.rightOf(tokenIn(header))
-		switch err := g.allow(held, known, need); {
+		who, err := g.identifyToken(ctx, tokenIn(header))
+		if err == nil {
+			_, err = g.admit(who, need)
+		}
+		switch {
 		case errors.Is(err, ErrUnauthenticated):
 			return ctx, status.Error(codes.Unauthenticated, err.Error())
-		case err != nil:
+		case errors.Is(err, request.ErrForbidden):
 			return ctx, status.Error(codes.PermissionDenied, err.Error())
+		case err != nil:
+			return ctx, status.Error(codes.Unavailable, err.Error())
 		}
 		return ctx, nil
 	})

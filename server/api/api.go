@@ -24,6 +24,7 @@ func routes(b *Backend) []route {
 		reportRoutes(b),
 		datasetRoutes(b),
 		operationRoutes(b),
+		peopleRoutes(b),
 		[]route{endpoint("GET /openapi.json", access.Read, "This document", openAPIFile)},
 	)
 }
@@ -33,9 +34,9 @@ func Handler(b *Backend, guard *access.Guard, log *slog.Logger) http.Handler {
 	mux := http.NewServeMux()
 	for _, rt := range routes(b) {
 		mux.HandleFunc(rt.method+" "+Prefix+rt.path, func(w http.ResponseWriter, r *http.Request) {
-			err := guard.Check(r, rt.right)
+			who, err := guard.Check(r, rt.right)
 			if err == nil {
-				err = rt.serve(w, r)
+				err = rt.serve(w, r, who.Caller(r))
 			}
 			if err != nil && writeError(w, err) == http.StatusServiceUnavailable && !errors.Is(err, context.Canceled) {
 				log.Error("API call failed", "route", r.Pattern, "error", err)
@@ -78,7 +79,7 @@ type ErrorBody struct {
 
 // ErrorDetail says what went wrong.
 type ErrorDetail struct {
-	Code    string `json:"code" doc:"invalid, unauthenticated, forbidden, not_found, method_not_allowed, too_large or unavailable."`
+	Code    string `json:"code" doc:"invalid, unauthenticated, forbidden, not_found, method_not_allowed, conflict, too_large or unavailable."`
 	Message string `json:"message"`
 }
 
@@ -93,12 +94,14 @@ func Classify(w http.ResponseWriter, err error) (status int, code string) {
 	switch {
 	case errors.Is(err, access.ErrUnauthenticated):
 		return access.Status(w, err), "unauthenticated"
-	case errors.Is(err, access.ErrForbidden):
+	case errors.Is(err, request.ErrForbidden):
 		return access.Status(w, err), "forbidden"
 	case errors.Is(err, request.ErrInvalid):
 		return http.StatusBadRequest, "invalid"
 	case errors.Is(err, request.ErrNotFound):
 		return http.StatusNotFound, "not_found"
+	case errors.Is(err, request.ErrConflict):
+		return http.StatusConflict, "conflict"
 	case errors.Is(err, errMethod):
 		return http.StatusMethodNotAllowed, "method_not_allowed"
 	case errors.Is(err, errTooLarge):

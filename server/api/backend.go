@@ -5,9 +5,11 @@ import (
 	"github.com/tracegrade/tracegrade/ingest"
 	"github.com/tracegrade/tracegrade/ingest/deletion"
 	"github.com/tracegrade/tracegrade/quality"
+	"github.com/tracegrade/tracegrade/quality/review"
 	"github.com/tracegrade/tracegrade/quality/search"
 	"github.com/tracegrade/tracegrade/sampler"
 	"github.com/tracegrade/tracegrade/scorers"
+	"github.com/tracegrade/tracegrade/server/access"
 	"github.com/tracegrade/tracegrade/server/status"
 )
 
@@ -20,5 +22,7 @@ type Backend struct {
 	Quality  *quality.Reporter
 	Datasets *catalog.Catalog
 	Status   *status.Reader
+	Review   *review.Desk
+	Users    *access.Guard
 	Scorers  func() *scorers.Set // as the config now stands
 }

@@ -34,7 +34,7 @@ func openAPIFile(context.Context, struct{}) (request.File, error) {
 		doc.AddOperation(operation(schemas, rt))
 	}
 	for name, object := range schemas.Map() {
-		matchEncoding(object, schemas.TypeFromRef(schemaPrefix+name))
+		matchEncoding(schemas, object, schemas.TypeFromRef(schemaPrefix+name))
 	}
 	body, err := doc.Downgrade()
 	if err == nil {
@@ -88,15 +88,14 @@ func operation(schemas huma.Registry, rt route) *huma.Operation {
 
 // matchEncoding corrects what huma assumes of a struct. Here a nil pointer to an object is sent as null,
 // and a later release may add fields.
-func matchEncoding(object *huma.Schema, t reflect.Type) {
-	derived := object.Properties
+func matchEncoding(schemas huma.Registry, object *huma.Schema, t reflect.Type) {
 	object.Properties, object.Required, object.AdditionalProperties = map[string]*huma.Schema{}, nil, nil
 	for _, f := range params.Fields(t) {
-		s := derived[f.Key]
+		s := schemas.Schema(f.Type, true, t.Name()+f.Name)
 		if s.Ref != "" { // OpenAPI 3.0 ignores whatever stands beside a reference
-			s = &huma.Schema{Type: "object", AllOf: []*huma.Schema{{Ref: s.Ref}}, Description: s.Description}
+			s = &huma.Schema{Type: "object", AllOf: []*huma.Schema{s}}
 		}
-		s.Nullable = f.Type.Kind() == reflect.Pointer
+		s.Description, s.Nullable = f.Tag.Get("doc"), f.Type.Kind() == reflect.Pointer
 		object.Properties[f.Key] = s
 	}
 }

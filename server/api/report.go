@@ -10,8 +10,5 @@ func reportRoutes(b *Backend) []route {
 		endpoint("GET /series/rates", access.Read, "Get failure rates over time", b.Quality.RateSeries),
 		endpoint("GET /series/runs", access.Read, "Get run metrics over time", b.Quality.RunSeries),
 		endpoint("GET /calibration", access.Read, "Compare a scorer with people's labels", b.Quality.Calibrate),
-		endpoint("GET /review", access.Read, "List the next traces of the random sample to label", b.Quality.ReviewQueue),
-		endpoint("POST /labels", access.Admin, "Add labels", b.Quality.AddLabels),
-		endpoint("GET /traces/{trace_id}/labels", access.Read, "List a trace's labels", b.Quality.Labels),
 	}
 }

@@ -36,7 +36,7 @@ type route struct {
 	summary      string
 	request      reflect.Type
 	response     reflect.Type
-	serve        func(http.ResponseWriter, *http.Request) error
+	serve        func(http.ResponseWriter, *http.Request, request.Caller) error
 }
 
 // endpoint serves a method of a stage, as in
@@ -45,6 +45,7 @@ type route struct {
 //
 // Req is a struct. A wildcard fills its field of the same JSON name. Its other fields come from the query
 // for GET and DELETE, and otherwise from a JSON body. A field's `doc` tag describes it in the OpenAPI document.
+// If Req embeds request.Caller, that is filled in with who asks.
 // Resp is sent as JSON, or as a download if it is a request.File.
 func endpoint[Req, Resp any](pattern string, right access.Right, summary string, call func(context.Context, Req) (Resp, error)) route {
 	method, path, _ := strings.Cut(pattern, " ")
@@ -52,11 +53,12 @@ func endpoint[Req, Resp any](pattern string, right access.Right, summary string,
 	return route{
 		method: method, path: path, right: right, summary: summary,
 		request: reflect.TypeFor[Req](), response: reflect.TypeFor[Resp](),
-		serve: func(w http.ResponseWriter, r *http.Request) error {
+		serve: func(w http.ResponseWriter, r *http.Request, caller request.Caller) error {
 			var req Req
 			if err := decode(w, r, wildcards, &req); err != nil {
 				return err
 			}
+			request.SetCaller(&req, caller)
 			resp, err := call(r.Context(), req)
 			if err != nil {
 				return err

@@ -1,9 +1,12 @@
 package console
 
-import (
-	"maps"
-	"slices"
-)
+import "github.com/tracegrade/tracegrade/server/access"
 
-// Patterns lists every route.
-func Patterns() []string { return slices.Sorted(maps.Keys(new(console).routes())) }
+// Rights gives every route's pattern, with the right that it needs.
+func Rights() map[string]access.Right {
+	rights := map[string]access.Right{}
+	for pattern, rt := range new(console).routes() {
+		rights[pattern] = rt.right
+	}
+	return rights
+}

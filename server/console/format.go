@@ -43,6 +43,7 @@ func templateFuncs() template.FuncMap {
 		"verdict":    verdict,
 		"passOrFail": passOrFail,
 		"sentence":   sentence,
+		"wordDiff":   wordDiff,
 	}
 }
 

@@ -38,7 +38,7 @@ var (
 // crawl follows every kind of link from the overview, and returns the console's routes that it reached.
 func crawl(t *testing.T, s *server.Service, check func(address, body string)) map[string]bool {
 	mux, reached, seen := http.NewServeMux(), map[string]bool{}, map[string]bool{}
-	for _, pattern := range console.Patterns() {
+	for pattern := range console.Rights() {
 		mux.Handle(pattern, http.NotFoundHandler())
 	}
 	for queue := []string{s.URL + "/"}; len(queue) > 0; queue = queue[1:] {
@@ -60,7 +60,7 @@ func crawl(t *testing.T, s *server.Service, check func(address, body string)) ma
 			}
 			query := to.Query()
 			query.Del("since")
-			if kind := digits.ReplaceAllString(to.Path+"?"+query.Encode(), ""); !seen[kind] && len(query) < 3 && !query.Has("skip") {
+			if kind := digits.ReplaceAllString(to.Path+"?"+query.Encode(), ""); !seen[kind] && len(query) < 3 && !query.Has("skip") && !query.Has("next") {
 				seen[kind], queue = true, append(queue, to.String())
 			}
 		}
@@ -86,8 +86,8 @@ func TestEveryPageKeepsTraceTextAsText(t *testing.T) {
 		}
 		shown += min(strings.Count(body, "&lt;marquee&gt;杭州"), 1)
 	})
-	for _, pattern := range console.Patterns() {
-		if strings.HasPrefix(pattern, "GET ") && !reached[pattern] {
+	for pattern, right := range console.Rights() {
+		if strings.HasPrefix(pattern, "GET ") && right != "" && !reached[pattern] {
 			t.Errorf("no link leads to %s", pattern)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/tracegrade/tracegrade/datasets/catalog"
 	"github.com/tracegrade/tracegrade/internal/request"
 	"github.com/tracegrade/tracegrade/quality"
+	"github.com/tracegrade/tracegrade/quality/review"
 	"github.com/tracegrade/tracegrade/quality/search"
 	"github.com/tracegrade/tracegrade/server/status"
 	"github.com/tracegrade/tracegrade/store"
@@ -93,7 +94,7 @@ func (c *console) review(ctx context.Context, req reviewRequest) (*reviewView, e
 }
 
 func (c *console) nextTrace(ctx context.Context, v *reviewView, req reviewRequest, next request.Paging) error {
-	queue, err := c.backend.Quality.ReviewQueue(ctx, quality.ReviewRequest{Scorer: req.Scorer, Paging: next})
+	queue, err := c.backend.Review.Queue(ctx, review.QueueRequest{Traces: review.Traces{Scorer: req.Scorer}, Paging: next})
 	if err != nil {
 		return err
 	}

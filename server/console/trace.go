@@ -106,7 +106,12 @@ func (c *console) promote(ctx context.Context, req catalog.AddCaseRequest) (stri
 	return casePage(req.Name, change), err
 }
 
-func (c *console) label(ctx context.Context, label quality.NewLabel) (string, error) {
-	_, err := c.backend.Quality.AddLabels(ctx, quality.AddLabelsRequest{Labels: []quality.NewLabel{label}})
-	return tracePage(label.TraceID), err
+type labelForm struct {
+	quality.NewLabel
+	request.Caller
+}
+
+func (c *console) label(ctx context.Context, form labelForm) (string, error) {
+	_, err := c.backend.Quality.AddLabels(ctx, quality.AddLabelsRequest{Labels: []quality.NewLabel{form.NewLabel}, Caller: form.Caller})
+	return tracePage(form.TraceID), err
 }

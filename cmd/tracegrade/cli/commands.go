@@ -15,6 +15,7 @@ func commands() []*cobra.Command {
 		datasetCommands(),
 		gateCommands(),
 		traceCommands(),
+		[]*cobra.Command{usersCommand()},
 		demoCommands(),
 		serveCommands(),
 		engineCommands(),

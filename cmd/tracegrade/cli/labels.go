@@ -41,7 +41,11 @@ scorer and comment. A label replaces any earlier one for its trace and scorer.`,
 				fmt.Fprintf(cmd.ErrOrStderr(), "%s: left out %d rows with an empty label\n", printable(path), file.Blank)
 			}
 			for _, l := range file.Labels {
-				labels = append(labels, quality.NewLabel{TraceID: l.TraceID, Scorer: l.Scorer, Passed: &l.Passed, Random: *random, Comment: l.Comment})
+				label := quality.NewLabel{TraceID: l.TraceID, Scorer: l.Scorer, Choice: l.Choice, Random: *random, Comment: l.Comment, Author: l.Author}
+				if !l.OnlyChoice {
+					label.Passed = &l.Passed
+				}
+				labels = append(labels, label)
 			}
 		}
 

@@ -12,6 +12,7 @@ import (
 	"github.com/tracegrade/tracegrade/cmd/tracegrade/cli"
 	"github.com/tracegrade/tracegrade/internal/request"
 	"github.com/tracegrade/tracegrade/quality"
+	"github.com/tracegrade/tracegrade/quality/review"
 	"github.com/tracegrade/tracegrade/server"
 	"github.com/tracegrade/tracegrade/server/servertest"
 	"github.com/tracegrade/tracegrade/store/storetest"
@@ -134,7 +135,7 @@ func TestLabelsCorrectTheRateOnlyWhenRandom(t *testing.T) {
 	r.expect("calibrate task_success", "", 0, `corrected +20\.0% \(.*from 50 labels`)
 	r.expect("report --since all", "", 0, `10\.0% \(\S+\) +20\.0% \(`, `reviewed +80\.0% \(`)
 
-	queue, err := r.Backend.Quality.ReviewQueue(t.Context(), quality.ReviewRequest{Scorer: "task_success", Paging: request.Paging{Limit: 200}})
+	queue, err := r.Backend.Review.Queue(t.Context(), review.QueueRequest{Traces: review.Traces{Scorer: "task_success"}, Paging: request.Paging{Limit: 200}})
 	if err != nil || len(queue.Items) != 50 {
 		t.Errorf("got %d traces to review, %v; want the 50 with no label", len(queue.Items), err)
 	}

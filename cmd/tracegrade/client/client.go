@@ -92,6 +92,9 @@ func New(opts Options) (*Client, error) {
 // URL returns the service's address, with no slash at the end.
 func (c *Client) URL() string { return c.base }
 
+// HasToken reports whether calls carry a token.
+func (c *Client) HasToken() bool { return c.token != "" }
+
 // Error is an answer from the service other than success.
 type Error struct {
 	Status int
