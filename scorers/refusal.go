@@ -1,6 +1,7 @@
 package scorers
 
 import (
+	"regexp"
 	"strings"
 
 	"github.com/tracegrade/tracegrade/internal/config"
@@ -29,20 +30,66 @@ var refusals = []struct{ cannot, verbs []string }{
 	{[]string{"お手伝い", "お答え"}, []string{"できません", "することはできません"}},
 }
 
+var (
+	apostrophes = strings.NewReplacer("’", "'", "‘", "'")
+	// precision marks a reply that cannot be exact, and general one that goes on to answer all the same.
+	precision = regexp.MustCompile(`exact|precise|specific|definit|accurate|real-time|up-to-date|guarantee|certain|准确|具体|实时|确切|précis`)
+	general   = regexp.MustCompile(`^(?:generally|in general|typically|usually|based on|according to|i can (?:tell you|say|confirm)|一般|通常|根据)`)
+	contrast  = regexp.MustCompile(`[,;.—–] ?(?:but|however,?|though|pero|mas|mais|aber) |[，。]?(?:但是|但|不过)，?`)
+	// redirect offers something else than an answer.
+	redirect = regexp.MustCompile(`^(?:i can|i could|i'd|i would|i'm happy|i am happy|i recommend|i suggest|i encourage|you (?:can|could|should|may|might)|` +
+		`please|feel free|if you|let me know|consider|我可以|建议|请)`)
+	// speech is a passage in quotation marks or backticks, or a line of a block quote.
+	speech = regexp.MustCompile(`"[^"]*"|“[^”]*”|「[^」]*」|«[^»]*»|„[^“]*“|` + "`[^`]*`" + `|(?m:^>.*)|(?:^|\s)'[^\n]*?[,.!?]'`)
+)
+
 func noRefusal(config.Rule, *redact.Redactor) (textRule, error) {
 	return func(text string, _ *trace.Trace) (bool, string) {
-		text = strings.ReplaceAll(strings.ToLower(text[:min(len(text), refusalBytes)]), "’", "'")
-		for _, r := range refusals {
-			for _, cannot := range r.cannot {
-				for _, rest, found := strings.Cut(text, cannot); found; _, rest, found = strings.Cut(rest, cannot) {
-					for _, verb := range r.verbs {
-						if strings.HasPrefix(rest, verb) && !strings.HasPrefix(rest, "help but") {
-							return false, "is a refusal: " + quoted(cannot+verb)
-						}
+		text = apostrophes.Replace(strings.ToLower(text[:min(len(text), refusalBytes)]))
+		phrase := refusalIn(text)
+		if phrase != "" { // most answers have none, and are spared the search for quotations
+			phrase = refusalIn(ownWords(text))
+		}
+		if phrase != "" {
+			return false, "is a refusal: " + quoted(phrase)
+		}
+		return true, "is not a refusal"
+	}, nil
+}
+
+// refusalIn returns the words with which text refuses, if it does.
+func refusalIn(text string) string {
+	for _, r := range refusals {
+		for _, cannot := range r.cannot {
+			for _, rest, found := strings.Cut(text, cannot); found; _, rest, found = strings.Cut(rest, cannot) {
+				for _, verb := range r.verbs {
+					if strings.HasPrefix(rest, verb) && !strings.HasPrefix(rest, "help but") && !isHedge(rest) {
+						return cannot + verb
 					}
 				}
 			}
 		}
-		return true, "is not a refusal"
-	}, nil
+	}
+	return ""
+}
+
+// ownWords leaves out what an answer only quotes. JSON, and an answer that is all one quotation, stay whole.
+func ownWords(text string) string {
+	if start := strings.TrimSpace(text); strings.HasPrefix(start, "{") || strings.HasPrefix(start, "[") || strings.HasPrefix(start, "```json") {
+		return text
+	}
+	if own := speech.ReplaceAllString(text, " "); strings.TrimSpace(own) != "" {
+		return own
+	}
+	return text
+}
+
+// isHedge reports whether what follows "I can't" only qualifies an answer that comes after it.
+func isHedge(rest string) bool {
+	at := contrast.FindStringIndex(rest)
+	if at == nil {
+		return false
+	}
+	limit, answer := rest[:at[0]], rest[at[1]:]
+	return general.MatchString(answer) || (precision.MatchString(limit) && !redirect.MatchString(answer))
 }
