@@ -1,12 +1,16 @@
 package ingest
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/tracegrade/tracegrade/ingest/otlp"
 	"github.com/tracegrade/tracegrade/trace"
 	"github.com/tracegrade/tracegrade/trace/normalize"
 )
+
+// ErrNotAIRun is Assemble's answer for a trace such as a health check, which is neither scored nor counted.
+var ErrNotAIRun = errors.New("no span is of a model, an agent or a tool, or has a field of traces.fields")
 
 // Assemble makes a trace of its fragments, or returns nil if they hold no span. Where some of the OTLP
 // is damaged, the trace has the rest and a flag. A panic over one trace is that trace's error. edits change the
@@ -20,6 +24,9 @@ func Assemble(n *normalize.Normalizer, fragments []trace.Fragment, edits ...func
 	raw, damage := otlp.Decode(fragments)
 	for _, edit := range edits {
 		edit(&raw)
+	}
+	if len(raw.Spans) > 0 && damage == nil && !n.IsAIRun(raw) {
+		return nil, ErrNotAIRun
 	}
 	if t = n.Trace(raw); t == nil {
 		return nil, damage

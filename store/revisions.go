@@ -10,19 +10,21 @@ import (
 )
 
 // Revision records that fragments went into a revision of a trace. Number 0 is for fragments that
-// hold no span yet. A number appears again when later fragments changed nothing.
+// hold no span yet, or no AI run. A number appears again when later fragments changed nothing.
 type Revision struct {
 	trace.Ref
 	Number    uint32
 	Digest    uint64 // of the assembled trace
 	Root      bool
 	Fragments []time.Time
+	// SetAside is 1 if this row sets the trace aside as no AI run, -1 if it takes that back, and else 0.
+	SetAside int8
 }
 
 // WriteRevisions must come before the revisions themselves are written, so that none goes unlisted.
 func (s *Store) WriteRevisions(ctx context.Context, revisions []Revision) error {
-	return insert(ctx, s, "revisions (trace_id, arrived, revision, digest, root, fragments)", revisions, func(r Revision) []any {
-		return []any{r.TraceID, r.Arrived, r.Number, r.Digest, r.Root, r.Fragments}
+	return insert(ctx, s, "revisions (trace_id, arrived, revision, digest, root, fragments, set_aside)", revisions, func(r Revision) []any {
+		return []any{r.TraceID, r.Arrived, r.Number, r.Digest, r.Root, r.Fragments, r.SetAside}
 	})
 }
 
@@ -40,16 +42,23 @@ func traceIDParams(traceIDs []string) params {
 // Revisions returns each known trace's revisions, oldest first.
 func (s *Store) Revisions(ctx context.Context, traceIDs []string) (map[string][]Revision, error) {
 	all, err := collect(ctx, s, `
-		SELECT trace_id, arrived, revision, digest, root, fragments FROM revisions
+		SELECT trace_id, arrived, revision, digest, root, fragments, set_aside FROM revisions
 		`+ofTraceIDs+` ORDER BY revision, arrived`, traceIDParams(traceIDs),
 		func(r *Revision) []any {
-			return []any{&r.TraceID, &r.Arrived, &r.Number, &r.Digest, &r.Root, &r.Fragments}
+			return []any{&r.TraceID, &r.Arrived, &r.Number, &r.Digest, &r.Root, &r.Fragments, &r.SetAside}
 		})
 	byTrace := map[string][]Revision{}
 	for _, r := range all {
 		byTrace[r.TraceID] = append(byTrace[r.TraceID], r)
 	}
 	return byTrace, err
+}
+
+// CountSetAside counts the traces that are kept only as fragments, because they are no AI runs.
+func (s *Store) CountSetAside(ctx context.Context) (n uint64, err error) {
+	// Retention may have taken the row that another takes back.
+	err = s.row(ctx, `SELECT toUInt64(greatest(sum(set_aside), 0)) FROM revisions`, nil, &n)
+	return n, err
 }
 
 // Refs returns where the latest revisions of traces are stored. Unknown ids are left out.

@@ -2,6 +2,7 @@ package assembly
 
 import (
 	"context"
+	"errors"
 	"runtime"
 	"slices"
 	"time"
@@ -21,7 +22,8 @@ type revision struct {
 	unseen      []time.Time      // arrivals that no earlier revision lists
 	stored      bool             // the latest earlier revision was written
 	firstStored time.Time        // the arrival of the first earlier revision that was written
-	built       store.Encoded    // has no Trace while no span has come
+	built       store.Encoded    // has no Trace while no span has come, or if notAIRun
+	notAIRun    bool
 }
 
 // latest returns the newest earlier revision, which is number 0 if there is none.
@@ -149,7 +151,9 @@ func (a *assembler) build(ctx context.Context, n *normalize.Normalizer, work []*
 		group.Go(func() error {
 			for _, r := range chunk {
 				var err error
-				if r.built, err = buildTrace(n, fragments[r.id]); err != nil {
+				if r.built, err = buildTrace(n, fragments[r.id]); errors.Is(err, ingest.ErrNotAIRun) {
+					r.notAIRun = true
+				} else if err != nil {
 					a.Log.Error("a trace cannot be assembled; its fragments are kept", "trace_id", r.id, "error", err)
 					a.Metrics.Failed("normalize")
 				}
@@ -182,6 +186,7 @@ func buildTrace(n *normalize.Normalizer, stored store.Fragments) (built store.En
 func (r *revision) next() (next store.Revision, changed bool) {
 	next = r.latest()
 	next.TraceID, next.Fragments, next.Root = r.id, r.unseen, next.Root || r.root
+	next.SetAside = r.changeInSetAside()
 	if r.built.Trace == nil {
 		next.Number, next.Arrived = 0, r.last()
 		return next, false
@@ -196,4 +201,15 @@ func (r *revision) next() (next store.Revision, changed bool) {
 	next.Number++
 	next.Digest = r.built.Digest()
 	return next, true
+}
+
+// changeInSetAside is 1 when the trace is first set aside, and -1 when a later span makes it an AI run.
+func (r *revision) changeInSetAside() (change int8) {
+	if r.notAIRun && r.latest().Number == 0 {
+		change = 1
+	}
+	for _, old := range r.earlier {
+		change -= old.SetAside
+	}
+	return change
 }

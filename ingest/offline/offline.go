@@ -24,6 +24,7 @@ type Batch struct {
 	fragments  map[string][]trace.Fragment
 	ids        []string // of the traces that have spans, in order of their first
 	buffer     []byte
+	setAside   int
 }
 
 // NewBatch returns an empty batch.
@@ -50,6 +51,10 @@ func (b *Batch) Len() int { return len(b.ids) }
 // WithoutSpans is the number of traces of which only log records came.
 func (b *Batch) WithoutSpans() int { return len(b.fragments) - len(b.ids) }
 
+// SetAside is the number of traces that Each has passed over because they are no AI runs.
+func (b *Batch) SetAside() int { return b.setAside }
+
+// trace returns nil for a trace that is no AI run.
 func (b *Batch) trace(id string) (t *trace.Trace, err error) {
 	frags := slices.Clone(b.fragments[id])
 	for i := range frags {
@@ -57,7 +62,9 @@ func (b *Batch) trace(id string) (t *trace.Trace, err error) {
 			return nil, err
 		}
 	}
-	if t, err = ingest.Assemble(b.normalizer, frags); t == nil {
+	if t, err = ingest.Assemble(b.normalizer, frags); errors.Is(err, ingest.ErrNotAIRun) {
+		return nil, nil
+	} else if t == nil {
 		return nil, fmt.Errorf("trace %s: %w", id, cmp.Or(err, errors.New("it has no span that can be read")))
 	}
 	return t, nil
@@ -83,26 +90,39 @@ func Each[T any](ctx context.Context, b *Batch, opts Options,
 			return err
 		}
 	}
-	ids := b.ids
-	if opts.Limit > 0 {
-		ids = ids[:min(len(ids), opts.Limit)]
-	}
-	return inOrder(ctx, ids, opts.Workers, emit, func(ctx context.Context, id string) (result T, err error) {
-		t, err := b.trace(id)
-		if err != nil {
-			return result, err
+	emitRun := func(result *T) error {
+		if result == nil {
+			b.setAside++
+			return nil
 		}
-		if conversations[id] == nil {
-			return work(ctx, t, nil)
+		return emit(*result)
+	}
+	return inOrder(ctx, b.throughRun(opts.Limit), opts.Workers, emitRun, func(ctx context.Context, id string) (*T, error) {
+		t, err := b.trace(id)
+		if t == nil {
+			return nil, err
 		}
 		turns := make([]*trace.Trace, len(conversations[id]))
 		for i, turn := range conversations[id] {
 			if turns[i], err = b.trace(turn); err != nil {
-				return result, err
+				return nil, err
 			}
 		}
-		return work(ctx, t, normalize.Session(turns))
+		result, err := work(ctx, t, normalize.Session(turns))
+		return &result, err
 	})
+}
+
+// throughRun returns the ids up to that of the nth AI run, or all of them for 0.
+func (b *Batch) throughRun(n int) []string {
+	for i := 0; n > 0 && i < len(b.ids); i++ {
+		if t, err := b.trace(b.ids[i]); t != nil || err != nil {
+			if n--; n == 0 {
+				return b.ids[:i+1]
+			}
+		}
+	}
+	return b.ids
 }
 
 // conversations returns the trace ids of each conversation, oldest first, under the last of them.
@@ -119,7 +139,7 @@ func (b *Batch) conversations(ctx context.Context, workers int) (map[string][]st
 		return nil
 	}, func(_ context.Context, id string) (turn, error) {
 		t, err := b.trace(id)
-		if err != nil {
+		if t == nil {
 			return turn{}, err
 		}
 		return turn{id, strings.Clone(t.SessionID), t.Start.UnixNano()}, nil // a copy, which lets the payload go

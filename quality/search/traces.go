@@ -136,7 +136,7 @@ func (f *Finder) Trace(ctx context.Context, ref TraceRef) (trace.Scored, error) 
 	scored, err := f.Store.Trace(ctx, id)
 	if errors.Is(err, store.ErrNotFound) {
 		limits := f.Scorers().Config.Traces
-		return scored, request.NotFoundf("no trace %q: a trace appears %s after its last span (%s if its root never comes) and is kept for %s",
+		return scored, request.NotFoundf("no trace %q: a trace appears %s after its last span (%s if its root never comes) and is kept for %s; one with no AI span is set aside",
 			ref.TraceID, limits.Quiet, limits.MaxWait, limits.Retention)
 	}
 	return scored, err

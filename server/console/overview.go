@@ -26,6 +26,7 @@ type overviewView struct {
 	Status                       status.Status
 	Spend                        request.Page[status.ModelSpend]
 	Alerts                       quality.AlertList
+	SetAside                     uint64 // for the welcome page
 	AllFailures                  string
 }
 
@@ -45,7 +46,8 @@ func (c *console) overview(ctx context.Context, scope Scope) (*overviewView, err
 	v := &overviewView{frame: frame{Title: "Overview", Section: "overview", template: "overview"}, window: w}
 	if w.Extent.Last.IsZero() {
 		v.template = "welcome"
-		return v, nil
+		v.SetAside, err = c.backend.Status.Store.CountSetAside(ctx)
+		return v, err
 	}
 	var runs quality.Series[rates.RunMetrics]
 	var failures request.Page[store.TraceRow]

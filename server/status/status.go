@@ -38,6 +38,7 @@ type Status struct {
 	Lanes          []Lane    `json:"lanes"`
 	Traces         *uint64   `json:"traces,omitzero"`
 	Partial        *uint64   `json:"partial,omitzero" doc:"Stored traces whose root never came."`
+	SetAside       *uint64   `json:"set_aside,omitzero" doc:"Traces that are no AI runs, such as health checks. They are not scored or counted elsewhere."`
 }
 
 // Assembly is about traces that have arrived and are not stored whole yet.
@@ -142,7 +143,11 @@ func (r *Reader) addCounts(ctx context.Context, status *Status) error {
 	if err != nil {
 		return err
 	}
-	status.Traces, status.Partial = &traces, &partial
+	setAside, err := r.Store.CountSetAside(ctx)
+	if err != nil {
+		return err
+	}
+	status.Traces, status.Partial, status.SetAside = &traces, &partial, &setAside
 	counts, err := r.Store.CountScores(ctx)
 	for i, scorer := range status.Scorers {
 		byStatus := map[trace.Status]store.ScoreCount{}

@@ -56,12 +56,17 @@ func scoreCommands() []*cobra.Command {
 		if err := run.score(cmd.Context(), batch, int(*limit), cmd.OutOrStdout()); err != nil {
 			return err
 		}
+		if n := batch.SetAside(); n > 0 {
+			fmt.Fprintln(run.log, setAsideNote(uint64(n)))
+		}
 		run.summarize()
 		switch {
 		case run.postponed != "":
 			return errors.New("a judge could not be asked: " + run.postponed)
 		case problems > 0:
 			return errors.New("some of the input could not be read; see above")
+		case run.traces == 0 && batch.SetAside() > 0:
+			return errors.New("the files hold no AI run; if they use attributes of your own, name those in traces.fields")
 		case run.traces == 0:
 			return errors.New("the files hold no spans")
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tracegrade/tracegrade/cmd/tracegrade/client"
+	"github.com/tracegrade/tracegrade/ingest"
 	"github.com/tracegrade/tracegrade/internal/wait"
 	"github.com/tracegrade/tracegrade/server/status"
 )
@@ -39,8 +40,12 @@ func printStatus(w io.Writer, st status.Status) {
 		arrival = "last arrival " + st.Now.Sub(st.LastArrival).Round(time.Second).String() + " ago"
 	}
 	fmt.Fprintf(w, "Ingest    %s\n", arrival)
-	fmt.Fprintf(w, "Assembly  %d traces stored (%d partial), %d open, %d waiting for a root, lag %.1fs\n\n",
+	fmt.Fprintf(w, "Assembly  %d traces stored (%d partial), %d open, %d waiting for a root, lag %.1fs\n",
 		*st.Traces, *st.Partial, st.Assembly.Open, st.Assembly.WaitingForRoot, st.Assembly.LagSeconds)
+	if *st.SetAside > 0 {
+		fmt.Fprintf(w, "          %s\n", setAsideNote(*st.SetAside))
+	}
+	fmt.Fprintln(w)
 
 	t := newTable(w, "scorer", "version", "filtered", "unsampled", "pending", "scored", "failed", "skipped", "errors", "lag")
 	for _, s := range st.Scorers {
@@ -112,4 +117,8 @@ func backlogOf(st status.Status) (pending, stuck uint64, why string) {
 		}
 	}
 	return pending, stuck, why
+}
+
+func setAsideNote(n uint64) string {
+	return fmt.Sprintf("%d set aside as not AI runs: %s", n, ingest.ErrNotAIRun)
 }
