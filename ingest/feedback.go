@@ -56,7 +56,14 @@ func (r *Receiver) AddFeedback(ctx context.Context, req NewFeedback) (trace.Feed
 		req.Time = time.Now()
 	}
 	feedback := trace.Feedback{Name: req.Name, Value: &value, Comment: req.Comment, Source: "user", SpanID: spanID, Time: req.Time.UTC()}
-	if err := r.Add(ctx, []trace.Fragment{otlp.FeedbackFragment(traceID, feedback)}); err != nil {
+	frags, err := r.withoutDeleted(ctx, []trace.Fragment{otlp.FeedbackFragment(traceID, feedback)}, &otlp.Rejected{})
+	if err == nil && len(frags) == 0 {
+		return trace.Feedback{}, request.NotFoundf("trace %s was deleted", traceID)
+	}
+	if err == nil {
+		err = r.Add(ctx, frags)
+	}
+	if err != nil {
 		return trace.Feedback{}, fmt.Errorf("store feedback: %w", err)
 	}
 	return feedback, nil

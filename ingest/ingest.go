@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"net/http"
 	"runtime"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -34,6 +35,8 @@ type Options struct {
 	Write func(context.Context, []trace.Fragment) error
 	// Privacy is asked for each request, so that a reloaded config applies at once.
 	Privacy func() Privacy
+	// Deleted returns a test of whether a trace has been deleted, so that its sender can be told.
+	Deleted func(context.Context) (func(traceID string) bool, error)
 	// MaxInFlight replaces DefaultMaxInFlight.
 	MaxInFlight int
 	Log         *slog.Logger
@@ -42,6 +45,7 @@ type Options struct {
 // Receiver is safe for concurrent use. It has nothing to start or stop.
 type Receiver struct {
 	privacy   func() Privacy
+	deleted   func(context.Context) (func(traceID string) bool, error)
 	log       *slog.Logger
 	logSeldom rate.Sometimes
 	budget    budget
@@ -61,6 +65,7 @@ type Receiver struct {
 func New(opts Options) *Receiver {
 	r := &Receiver{
 		privacy:     opts.Privacy,
+		deleted:     opts.Deleted,
 		masks:       newRecentMasks(),
 		log:         cmp.Or(opts.Log, slog.New(slog.DiscardHandler)),
 		logSeldom:   rate.Sometimes{Interval: 10 * time.Second},
@@ -102,6 +107,26 @@ func (r *Receiver) store(ctx context.Context, frags []trace.Fragment) error {
 	return nil
 }
 
+// withoutDeleted takes out the fragments of deleted traces, and adds them to rejected.
+func (r *Receiver) withoutDeleted(ctx context.Context, frags []trace.Fragment, rejected *otlp.Rejected) ([]trace.Fragment, error) {
+	if r.deleted == nil {
+		return frags, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+	isDeleted, err := r.deleted(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(frags, func(f trace.Fragment) bool {
+		if !isDeleted(f.TraceID) {
+			return false
+		}
+		rejected.DeletedTraces, rejected.Deleted = append(rejected.DeletedTraces, f.TraceID), rejected.Deleted+f.Count
+		return true
+	}), nil
+}
+
 func payloadSize(frags []trace.Fragment) (size int) {
 	for _, f := range frags {
 		size += len(f.Payload)
@@ -132,7 +157,10 @@ func (r *Receiver) export(ctx context.Context, req exportRequest) (otlp.Rejected
 	if err := held.resize(payloadSize(frags)); err != nil {
 		return rejected, err
 	}
-	if err := r.store(ctx, frags); err != nil {
+	if frags, err = r.withoutDeleted(ctx, frags, &rejected); err == nil {
+		err = r.store(ctx, frags)
+	}
+	if err != nil {
 		if ctx.Err() == nil {
 			r.logSeldom.Do(func() { r.log.Error("cannot store spans; senders are told to retry", "error", err) })
 		}

@@ -150,6 +150,7 @@ func (s *Service) wire() {
 			s.queue.Notify(assembly.TopicArrived)
 			return err
 		},
+		Deleted: s.Store.DeletedAmong,
 		Privacy: func() ingest.Privacy {
 			set := s.config.set()
 			return ingest.Privacy{Store: set.Config.Privacy.Store, Redactor: set.Config.Redactor, Fields: set.Config.Traces.Fields}

@@ -2,11 +2,14 @@ package store
 
 import (
 	"context"
+	"encoding/hex"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
+
+	"github.com/tracegrade/tracegrade/internal/request"
 )
 
 const (
@@ -102,8 +105,8 @@ func (s *Store) DatasetEntries(ctx context.Context, v DatasetVersion) ([]Dataset
 }
 
 // WriteDatasetVersion stores v, which is the version before it with a new number and totals, whole or not at all.
-// Of its entries, most versions store only the changed ones. The caller holds the lock that keeps two
-// writers from taking the same number.
+// Of its entries, most versions store only the changed ones. The caller holds the lock that makes
+// writers take turns. One that lost the lock unawares gets a conflict if another has taken the number.
 func (s *Store) WriteDatasetVersion(ctx context.Context, v DatasetVersion, all, changed []DatasetEntry, contents []CaseContent) error {
 	if v.Number%versionsPerBase == 1 {
 		v.base, changed = uint32(v.Number), all
@@ -121,10 +124,23 @@ func (s *Store) WriteDatasetVersion(ctx context.Context, v DatasetVersion, all, 
 	if err != nil {
 		return err
 	}
-	return insert(ctx, s, "dataset_versions (dataset, version, change, base, created, note, cases, pending, checks)",
-		[]DatasetVersion{v}, func(v DatasetVersion) []any {
-			return []any{v.Dataset, uint32(v.Number), change, v.base, v.Created, v.Note, uint32(v.Cases), uint32(v.Pending), v.Checks}
-		})
+	p := params{
+		"dataset": v.Dataset, "version": v.Number, "change": change, "base": v.base, "created": v.Created,
+		"note": hex.EncodeToString([]byte(v.Note)), "cases": v.Cases, "pending": v.Pending, "checks": hex.EncodeToString(v.Checks),
+	}
+	const sameNumber = ` FROM dataset_versions WHERE dataset = {dataset:String} AND version = {version:UInt32}`
+	err = s.exec(ctx, `INSERT INTO dataset_versions (dataset, version, change, base, created, note, cases, pending, checks)
+		SELECT {dataset:String}, {version:UInt32}, {change:UInt64}, {base:UInt32}, {created:DateTime64(6)},
+			unhex({note:String}), {cases:UInt32}, {pending:UInt32}, unhex({checks:String})
+		WHERE (SELECT count()`+sameNumber+`) = 0`, p)
+	if err != nil {
+		return err
+	}
+	var written uint64
+	if err := s.row(ctx, `SELECT count()`+sameNumber+` AND change = {change:UInt64}`, p, &written); err != nil || written > 0 {
+		return err
+	}
+	return request.Conflictf("another process changed dataset %s meanwhile: try again", v.Dataset)
 }
 
 // CaseBodies returns the JSON of each content, by digest. Forgotten content is left out.
@@ -162,7 +178,7 @@ func (s *Store) ForgetCases(ctx context.Context, traceIDs []string) error {
 	const of, wait = `trace_id IN {ids:Array(String)}`, ` SETTINGS mutations_sync = 2`
 	for chunk := range slices.Chunk(traceIDs, idsPerQuery) {
 		for _, statement := range []string{
-			`ALTER TABLE dataset_entries UPDATE status = if(status = 'removed', 'removed', 'forgotten'), expected = '', expect = '', held_back = '', tags = [], content = '' WHERE ` + of,
+			`ALTER TABLE dataset_entries UPDATE status = if(status = 'removed', 'removed', 'forgotten'), expected = '', expect = '', held_back = '', tags = [], content = '', trace_id = '' WHERE ` + of,
 			`ALTER TABLE dataset_entries UPDATE folded = arrayFilter(id -> id NOT IN {ids:Array(String)}, folded) WHERE hasAny(folded, {ids:Array(String)})`,
 			`ALTER TABLE dataset_contents DELETE WHERE ` + of,
 			`ALTER TABLE dataset_traces DELETE WHERE ` + of,

@@ -3,41 +3,137 @@ package store
 import (
 	"context"
 	"fmt"
+	"io/fs"
+	"regexp"
 	"slices"
-	"time"
 )
 
-// traceTables hold rows by trace id and arrival. What is derived comes last, so that a deletion that
-// is cut short can be finished by asking for the same session or user again.
-var traceTables = []string{"fragments", "verdicts", "scores", "revisions", "traces"}
+// Owner names a user or a session.
+type Owner struct{ SessionID, UserID string }
 
-// Expire removes what arrived before cutoff. Datasets and labels stay.
-func (s *Store) Expire(ctx context.Context, cutoff time.Time) error {
-	for _, table := range traceTables {
-		type partition struct {
-			id    string
-			whole bool
+func scanID(id *string) []any { return []any{id} }
+
+// TraceIDs returns the traces of a session or of a user; the other is empty.
+func (s *Store) TraceIDs(ctx context.Context, sessionID, userID string) ([]string, error) {
+	return collect(ctx, s, `
+		SELECT DISTINCT trace_id FROM traces
+		WHERE (session_id = {session:String} AND {session:String} != '') OR (user_id = {user:String} AND {user:String} != '')`,
+		params{"session": sessionID, "user": userID}, scanID)
+}
+
+// MarkOwnersDeleted deletes, as they are assembled, the owners' traces that have begun to arrive and
+// are not stored yet. Those that are stored can be looked up once it returns.
+func (s *Store) MarkOwnersDeleted(ctx context.Context, owners ...Owner) error {
+	var marks []Mark
+	for _, o := range owners {
+		marks = slices.Concat(marks, marksOf(ofSession, o.SessionID), marksOf(ofUser, o.UserID))
+	}
+	return s.enforceMarks(ctx, marks)
+}
+
+// Forget marks traces as deleted and rewrites the files that hold them. Scores of their sessions go too,
+// with the verdicts behind them, since a reason may quote any turn. Cases are left for ForgetCases.
+func (s *Store) Forget(ctx context.Context, traceIDs []string) error {
+	sessions, err := s.idsWhere(ctx, `SELECT DISTINCT session_id FROM traces WHERE trace_id IN {ids:Array(String)} AND session_id != ''`, traceIDs)
+	if err != nil {
+		return err
+	}
+	// A session may be picked while its turn is being erased, so its scores are sought again afterwards.
+	for marks := marksOf("", traceIDs...); ; marks = nil {
+		scored, err := s.idsWhere(ctx, `SELECT DISTINCT trace_id FROM scores WHERE level = 'session' AND session_id IN {ids:Array(String)}`, sessions)
+		if marks = append(marks, marksOf(ofSessionScores, scored...)...); err != nil || len(marks) == 0 {
+			return err
 		}
-		p := params{"table": table, "cutoff": cutoff}
-		old, err := collect(ctx, s, `
-			SELECT _partition_id, toBool(max(arrived) < {cutoff:DateTime64(6)}) FROM {table:Identifier}
-			GROUP BY _partition_id HAVING min(arrived) < {cutoff:DateTime64(6)}`,
-			p, func(part *partition) []any { return []any{&part.id, &part.whole} })
+		if err := s.enforceMarks(ctx, marks); err != nil {
+			return err
+		}
+		if err := s.erase(ctx, marks); err != nil {
+			return err
+		}
+	}
+}
+
+func (s *Store) idsWhere(ctx context.Context, query string, ids []string) (found []string, err error) {
+	for chunk := range slices.Chunk(ids, idsPerQuery) {
+		more, err := collect(ctx, s, query, params{"ids": chunk}, scanID)
 		if err != nil {
-			return fmt.Errorf("expire %s: %w", table, err)
+			return nil, err
 		}
-		for _, part := range old {
-			statement := `DELETE FROM {table:Identifier} IN PARTITION ID {id:String} WHERE arrived < {cutoff:DateTime64(6)}`
-			if part.whole {
-				statement = `ALTER TABLE {table:Identifier} DROP PARTITION ID {id:String}`
-			}
-			p["id"] = part.id
-			if err := s.exec(ctx, statement, p); err != nil {
-				return fmt.Errorf("expire %s: %w", table, err)
+		found = append(found, more...)
+	}
+	return found, nil
+}
+
+// EraseMarked erases whatever is still stored against marks, and returns the traces among them that
+// cases still name, for ForgetCases.
+func (s *Store) EraseMarked(ctx context.Context, marks []Mark) (inCases []string, err error) {
+	if err := s.refreshDeleted(ctx, 0); err != nil {
+		return nil, err
+	}
+	for chunk := range slices.Chunk(marks, hashesPerQuery) {
+		p := params{"hashes": hashesOf(chunk)}
+		if slices.ContainsFunc(chunk, func(m Mark) bool { return m.OfOwner }) {
+			if err := s.forgetOwned(ctx, p); err != nil {
+				return nil, err
 			}
 		}
-		if table == "scores" && len(old) > 0 {
-			if err := s.noteRemoval(ctx); err != nil {
+		ids, err := collect(ctx, s, `SELECT DISTINCT arrayJoin(arrayPushBack(folded, trace_id)) AS named FROM dataset_entries
+			WHERE `+isMarked("", "named"), p, scanID)
+		if err != nil {
+			return nil, err
+		}
+		inCases = append(inCases, ids...)
+	}
+	return inCases, s.erase(ctx, marks)
+}
+
+// forgetOwned deletes the traces of marked owners that were stored in spite of the marks.
+func (s *Store) forgetOwned(ctx context.Context, hashes params) error {
+	owned, err := collect(ctx, s, `SELECT DISTINCT trace_id, session_id, user_id FROM traces
+		WHERE `+isMarked(ofSession, "session_id")+` OR `+isMarked(ofUser, "user_id"), hashes,
+		func(t *ownedTrace) []any { return []any{&t.traceID, &t.sessionID, &t.userID} })
+	if err != nil {
+		return err
+	}
+	ids, err := s.arrivedBeforeOwnersMark(ctx, owned)
+	if err != nil {
+		return err
+	}
+	return s.Forget(ctx, ids)
+}
+
+// hashesPerQuery keeps a statement well below the server's limit on its size.
+const hashesPerQuery = 4000
+
+func hashesOf(marks []Mark) []uint64 {
+	hashes := make([]uint64, len(marks))
+	for i, m := range marks {
+		hashes[i] = m.hash
+	}
+	return hashes
+}
+
+func isMarked(prefix, column string) string {
+	return `xxh3(concat('` + prefix + `', ` + column + `)) IN {hashes:Array(UInt64)}`
+}
+
+// erase removes what is marked from every table of ours that has a trace_id.
+func (s *Store) erase(ctx context.Context, marks []Mark) error {
+	tables, err := s.tablesWithTraceID(ctx)
+	if err != nil {
+		return err
+	}
+	also := map[string]string{
+		"verdicts": ` OR ` + isMarked(ofSessionScores, "trace_id"),
+		"scores":   ` OR level = 'session' AND ` + isMarked(ofSessionScores, "trace_id"),
+	}
+	for chunk := range slices.Chunk(marks, hashesPerQuery) {
+		for _, table := range tables {
+			found, err := s.deleteRows(ctx, table, isMarked("", "trace_id")+also[table], params{"hashes": hashesOf(chunk)})
+			if err == nil && found && table == "scores" {
+				err = s.noteRemoval(ctx)
+			}
+			if err != nil {
 				return err
 			}
 		}
@@ -45,35 +141,36 @@ func (s *Store) Expire(ctx context.Context, cutoff time.Time) error {
 	return nil
 }
 
-// TraceIDs returns the traces of a session or of a user; the other is empty.
-func (s *Store) TraceIDs(ctx context.Context, sessionID, userID string) ([]string, error) {
-	return collect(ctx, s, `
-		SELECT DISTINCT trace_id FROM traces
-		WHERE (session_id = {session:String} AND {session:String} != '') OR (user_id = {user:String} AND {user:String} != '')`,
-		params{"session": sessionID, "user": userID}, func(id *string) []any { return []any{id} })
+// deleteRows rewrites the files that hold matching rows. It looks first, since that is far cheaper, and
+// again afterwards, since an INSERT … SELECT may have copied a row meanwhile.
+func (s *Store) deleteRows(ctx context.Context, table, where string, p params) (found bool, err error) {
+	p["table"] = table
+	for ; err == nil; found = true {
+		var rows uint64
+		if err = s.row(ctx, `SELECT count() FROM {table:Identifier} WHERE `+where, p, &rows); err != nil {
+			break
+		}
+		if rows == 0 {
+			return found, nil
+		}
+		err = s.exec(ctx, `ALTER TABLE {table:Identifier} DELETE WHERE `+where+` SETTINGS mutations_sync = 2`, p)
+	}
+	return found, fmt.Errorf("delete from %s: %w", table, err)
 }
 
-// Forget rewrites the files that hold the traces without them. Scores of their sessions go too, with
-// the verdicts behind them, since a reason may quote any turn.
-func (s *Store) Forget(ctx context.Context, traceIDs []string) error {
-	for ids := range slices.Chunk(traceIDs, 2000) {
-		sessionScored, err := collect(ctx, s, `
-			SELECT DISTINCT trace_id FROM scores WHERE level = 'session'
-			AND session_id IN (SELECT session_id FROM traces WHERE trace_id IN {ids:Array(String)} AND session_id != '')`,
-			params{"ids": ids}, func(id *string) []any { return []any{id} })
-		if err != nil {
-			return err
-		}
-		also := map[string]string{
-			"verdicts": ` OR trace_id IN {sessionScored:Array(String)}`,
-			"scores":   ` OR (level = 'session' AND trace_id IN {sessionScored:Array(String)})`,
-		}
-		for _, table := range traceTables {
-			statement := `ALTER TABLE {table:Identifier} DELETE WHERE trace_id IN {ids:Array(String)}` + also[table] + ` SETTINGS mutations_sync = 2`
-			if err := s.exec(ctx, statement, params{"table": table, "ids": ids, "sessionScored": sessionScored}); err != nil {
-				return fmt.Errorf("delete from %s: %w", table, err)
-			}
+var createTable = regexp.MustCompile(`CREATE TABLE IF NOT EXISTS (\w+)`)
+
+// tablesWithTraceID finds them among those that the migrations make, so that no list can fall behind
+// and a user's own tables are left alone. A dataset's entries are not among them: they are blanked.
+func (s *Store) tablesWithTraceID(ctx context.Context) ([]string, error) {
+	files, _ := fs.Glob(migrations, "migrations/*.sql") // embedded files can always be read
+	var ours []string
+	for _, file := range files {
+		text, _ := migrations.ReadFile(file)
+		for _, match := range createTable.FindAllSubmatch(text, -1) {
+			ours = append(ours, string(match[1]))
 		}
 	}
-	return s.noteRemoval(ctx)
+	return s.idsWhere(ctx, `SELECT table FROM system.columns WHERE database = currentDatabase() AND name = 'trace_id'
+		AND table IN {ids:Array(String)} AND table != 'dataset_entries' ORDER BY table`, ours)
 }

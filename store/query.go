@@ -2,12 +2,17 @@ package store
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"math/rand/v2"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
+
+	"github.com/tracegrade/tracegrade/internal/wait"
 )
 
 // params are the values of a query's {name:Type} placeholders, which the server binds.
@@ -39,7 +44,23 @@ func epoch(t time.Time) string {
 }
 
 func (s *Store) exec(ctx context.Context, query string, p params) error {
-	return s.conn.Exec(ctx, query, p.args()...)
+	return untilQuorumIsFree(ctx, func() error { return s.conn.Exec(ctx, query, p.args()...) })
+}
+
+// untilQuorumIsFree repeats a write that a replicated table refuses because an earlier write to it, from
+// any process, has not reached its quorum yet. Sequential consistency allows only one at a time.
+func untilQuorumIsFree(ctx context.Context, write func() error) error {
+	const unsatisfiedQuorumForPreviousWrite = 286
+	for began := time.Now(); ; {
+		err := write()
+		e, ok := errors.AsType[*clickhouse.Exception](err)
+		if !ok || e.Code != unsatisfiedQuorumForPreviousWrite || time.Since(began) > insertTimeout {
+			return err
+		}
+		if wait.Sleep(ctx, 10*time.Millisecond+rand.N(100*time.Millisecond)) != nil {
+			return err
+		}
+	}
 }
 
 // row scans a query's first row, and returns sql.ErrNoRows if it has none.
@@ -74,13 +95,21 @@ func collect[T any](ctx context.Context, s *Store, query string, p params, field
 }
 
 // insert writes items to "table (columns)" in one durable insert. values gives an item's columns.
+// Rows whose trace_id is that of a deleted trace are left out.
 func insert[T any](ctx context.Context, s *Store, into string, items []T, values func(T) []any) error {
 	if len(items) == 0 {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, insertTimeout)
 	defer cancel()
-	err := func() error {
+	defer s.deleted.beginWrite()()
+	names := strings.FieldsFunc(into, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("(,)", r) })
+	table, columns := names[0], names[1:]
+	err := untilQuorumIsFree(ctx, func() error {
+		isDeleted, err := s.deletedRows(ctx, table, columns)
+		if err != nil {
+			return err
+		}
 		batch, err := s.conn.PrepareBatch(ctx, "INSERT INTO "+into)
 		if err != nil {
 			return err
@@ -89,6 +118,9 @@ func insert[T any](ctx context.Context, s *Store, into string, items []T, values
 		unsent := 0
 		for _, item := range items {
 			row := values(item)
+			if isDeleted(row) {
+				continue
+			}
 			if err := batch.Append(row...); err != nil {
 				return err
 			}
@@ -100,9 +132,8 @@ func insert[T any](ctx context.Context, s *Store, into string, items []T, values
 			}
 		}
 		return batch.Send()
-	}()
+	})
 	if err != nil {
-		table, _, _ := strings.Cut(into, " ")
 		return fmt.Errorf("write %s: %w", table, err)
 	}
 	return nil

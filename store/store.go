@@ -27,6 +27,7 @@ type Store struct {
 	options    *clickhouse.Options
 	replicated bool
 	rates      rateCache
+	deleted    *deletedSet
 }
 
 // Open connects to the DSN's database, "tracegrade" if it names none, and creates it if it is missing.
@@ -68,7 +69,7 @@ func Open(ctx context.Context, dsn string) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("connect to ClickHouse: %w", err)
 	}
-	return &Store{conn: conn, options: options, replicated: engine == "Replicated"}, nil
+	return &Store{conn: conn, options: options, replicated: engine == "Replicated", deleted: newDeletedSet()}, nil
 }
 
 // parseDSN reads a DSN and sizes its pool. Its errors never repeat the DSN, which holds a password.

@@ -42,6 +42,10 @@ func (e Encoded) Digest() uint64 { return xxh3.Hash(e.body) }
 
 // WriteTraces stores revisions. Writing one again changes nothing.
 func (s *Store) WriteTraces(ctx context.Context, traces []Encoded) error {
+	defer s.deleted.beginWrite()()
+	if err := s.markOfDeletedOwners(ctx, traces); err != nil {
+		return err
+	}
 	return insert(ctx, s, `traces (arrived, trace_id, revision, start, name, session_id, user_id, service, agent,
 		environment, version, model, input, output, model_calls, input_tokens, output_tokens, cache_read_tokens,
 		reasoning_tokens, cost_usd, duration_ms, model_ms, tool_ms, wait_ms, first_chunk_ms, tool_call_count,

@@ -32,7 +32,7 @@ type Deleted struct {
 	Traces int `json:"traces"`
 }
 
-// DeleteTraces removes traces with their spans, scores, labels, cached verdicts and dataset cases.
+// DeleteTraces removes traces with all that was made from them, and keeps them from being stored again.
 func (d *Deleter) DeleteTraces(ctx context.Context, req DeleteRequest) (Deleted, error) {
 	named := 0
 	for _, id := range []string{req.TraceID, req.SessionID, req.UserID} {
@@ -47,9 +47,10 @@ func (d *Deleter) DeleteTraces(ctx context.Context, req DeleteRequest) (Deleted,
 	if req.TraceID != "" && !trace.IsID(ids[0]) {
 		return Deleted{}, request.Invalidf("%.80q is not a whole trace id of 32 hexadecimal digits", req.TraceID)
 	}
+	ctx = context.WithoutCancel(ctx) // a caller that goes away must not leave it half done
 	if req.TraceID == "" {
 		var err error
-		if ids, err = d.tracesOf(ctx, req.SessionID, req.UserID); err != nil || len(ids) == 0 {
+		if ids, err = d.markOwner(ctx, req.SessionID, req.UserID); err != nil || len(ids) == 0 {
 			return Deleted{}, err
 		}
 	}
@@ -57,29 +58,32 @@ func (d *Deleter) DeleteTraces(ctx context.Context, req DeleteRequest) (Deleted,
 	if err != nil {
 		return Deleted{}, err
 	}
-	// A caller that goes away must not leave it half done. Cases go first, while the traces can still be
-	// found for a second try, and again last, for any that were promoted in between.
-	ctx = context.WithoutCancel(ctx)
-	for _, forget := range []func(context.Context, []string) error{d.ForgetCases, d.Store.ForgetLabels, d.Store.Forget, d.ForgetCases} {
-		if err := forget(ctx, ids); err != nil {
-			return Deleted{}, err
-		}
+	// Cases come last, for any that were promoted meanwhile.
+	if err := d.Store.Forget(ctx, ids); err != nil {
+		return Deleted{}, err
 	}
-	return Deleted{Traces: len(stored)}, nil
+	return Deleted{Traces: len(stored)}, d.ForgetCases(ctx, ids)
 }
 
-// tracesOf finds a session's or a user's traces, and those that have expired and left a case. It looks
-// for the id as given and as redacted, since privacy.store may have changed.
-func (d *Deleter) tracesOf(ctx context.Context, sessionID, userID string) ([]string, error) {
+// markOwner marks a session or a user as deleted, and returns its traces, with those that have expired
+// and left a case. It takes the id as given and as redacted, since privacy.store may have changed.
+func (d *Deleter) markOwner(ctx context.Context, sessionID, userID string) ([]string, error) {
 	redactor := d.Config().Redactor
+	owners := slices.Compact([]store.Owner{
+		{SessionID: sessionID, UserID: userID},
+		{SessionID: redactor.Identity("", sessionID), UserID: redactor.Identity("", userID)},
+	})
+	if err := d.Store.MarkOwnersDeleted(ctx, owners...); err != nil {
+		return nil, err
+	}
 	var ids []string
-	for _, find := range []func(context.Context, string, string) ([]string, error){d.Store.TraceIDs, d.Store.PromotedTraceIDs} {
-		plain, plainErr := find(ctx, sessionID, userID)
-		redacted, redactedErr := find(ctx, redactor.Identity("", sessionID), redactor.Identity("", userID))
-		if err := errors.Join(plainErr, redactedErr); err != nil {
+	for _, o := range owners {
+		stored, storedErr := d.Store.TraceIDs(ctx, o.SessionID, o.UserID)
+		promoted, promotedErr := d.Store.PromotedTraceIDs(ctx, o.SessionID, o.UserID)
+		if err := errors.Join(storedErr, promotedErr); err != nil {
 			return nil, err
 		}
-		ids = slices.Concat(ids, plain, redacted)
+		ids = slices.Concat(ids, stored, promoted)
 	}
 	slices.Sort(ids)
 	return slices.Compact(ids), nil

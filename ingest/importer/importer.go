@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"slices"
 	"sync"
@@ -60,6 +61,8 @@ type Result struct {
 	Records int `json:"log_records"`
 	// Problems is how often something was left out.
 	Problems int `json:"problems"`
+	// Deleted counts the traces that the service left out because they had been deleted. That is no problem.
+	Deleted int `json:"deleted"`
 }
 
 // Sender is for one goroutine.
@@ -75,8 +78,9 @@ type Sender struct {
 	retryNote   rate.Sometimes
 	reached     atomic.Bool // the service has answered once
 
-	mu     sync.Mutex
-	result Result
+	mu      sync.Mutex
+	result  Result
+	deleted map[string]bool
 }
 
 type batch struct {
@@ -87,7 +91,10 @@ type batch struct {
 
 // New returns a Sender that works until ctx ends. It must be closed.
 func New(ctx context.Context, service Service, opts Options) *Sender {
-	s := &Sender{ctx: ctx, service: service, opts: opts, logs: batch{logs: true}, rooted: map[string]bool{}, retryNote: rate.Sometimes{Interval: 10 * time.Second}}
+	s := &Sender{
+		ctx: ctx, service: service, opts: opts, logs: batch{logs: true}, rooted: map[string]bool{}, deleted: map[string]bool{},
+		retryNote: rate.Sometimes{Interval: 10 * time.Second},
+	}
 	s.group, s.failed = errgroup.WithContext(ctx)
 	s.group.SetLimit(senders)
 	return s
@@ -130,7 +137,10 @@ func (s *Sender) Close() (Result, error) {
 	s.flush(&s.logs)
 	s.flush(&s.spans)
 	err := s.group.Wait()
-	s.result.Traces = len(s.rooted)
+	s.result.Traces, s.result.Deleted = len(s.rooted)-len(s.deleted), len(s.deleted)
+	if len(s.deleted) > 0 {
+		s.opts.Note(fmt.Sprintf("left out, because they were deleted earlier: %d traces, such as %s", len(s.deleted), slices.Min(slices.Collect(maps.Keys(s.deleted)))))
+	}
 	if err != nil || !s.opts.Complete {
 		return s.result, err
 	}
@@ -165,11 +175,15 @@ func (s *Sender) deliver(b batch) error {
 	if err != nil {
 		return fmt.Errorf("%s did not answer as an OTLP receiver does: %w", s.service.URL(), err)
 	}
-	if rejected > 0 {
+	deleted, deletedTraces := otlp.ParseDeleted(answer)
+	if rejected > deleted {
 		s.problem(fmt.Sprintf("the service rejected %d spans or log records: %s", rejected, why))
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	for _, id := range deletedTraces {
+		s.deleted[id] = true
+	}
 	if b.logs {
 		s.result.Records += b.count - rejected
 	} else {

@@ -19,6 +19,9 @@ type Rejected struct {
 	Reasons []string
 	// Untraced is the number of log records that are sound but belong to no trace.
 	Untraced int
+	// DeletedTraces are the ids of traces that have been deleted, and Deleted counts their items.
+	DeletedTraces []string
+	Deleted       int
 }
 
 const maxReasons = 10
@@ -31,6 +34,9 @@ func (r Rejected) Message() string {
 	}
 	if r.Untraced > 0 {
 		parts = append(parts, fmt.Sprintf("%d log records have no trace id and were left out", r.Untraced))
+	}
+	if r.Deleted > 0 {
+		parts = append(parts, fmt.Sprintf("%d items belong to traces that were deleted, such as %s, and were left out", r.Deleted, r.DeletedTraces[0]))
 	}
 	return strings.Join(parts, "; ")
 }

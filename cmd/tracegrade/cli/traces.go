@@ -161,7 +161,8 @@ func tracesDelete() *cobra.Command {
 		Use:   "delete (ID | --session ID | --user ID)",
 		Short: "Delete a trace, a session or a user's traces, for good",
 		Long: "Delete a trace, a session or a user's traces, with their spans, scores, labels, cached verdicts\n" +
-			"and dataset cases. It cannot be undone. Files that were already exported are not touched.",
+			"and dataset cases. It cannot be undone. A deleted trace is left out if it is sent again.\n" +
+			"Files that were already exported are not touched.",
 		Args: cobra.MaximumNArgs(1),
 	}
 	var req deletion.DeleteRequest
@@ -187,6 +188,9 @@ func tracesDelete() *cobra.Command {
 			return printJSON(cmd.OutOrStdout(), deleted)
 		}
 		fmt.Fprintf(cmd.OutOrStdout(), "Traces deleted: %d.\n", deleted.Traces)
+		if req.TraceID == "" {
+			fmt.Fprintln(cmd.ErrOrStderr(), "Any of their traces that are still being assembled are deleted as they complete.")
+		}
 		return nil
 	})
 }
