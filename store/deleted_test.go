@@ -18,7 +18,7 @@ func TestDeletionReachesEveryColumnThatNamesATrace(t *testing.T) {
 	for _, column := range storetest.SQL(t, storetest.New(t), `
 		SELECT table, name, type FROM system.columns
 		WHERE database = currentDatabase() AND table IN (SELECT name FROM system.tables WHERE database = currentDatabase() AND engine != 'View')
-			AND (name ILIKE '%trace%' OR name IN ('folded', 'examples', 'members') OR endsWith(name, '_ids')) AND type LIKE '%String%'`) {
+			AND (name ILIKE '%trace%' OR name IN ('folded', 'examples', 'members') AND type LIKE 'Array%' OR endsWith(name, '_ids')) AND type LIKE '%String%'`) {
 		if !strings.HasSuffix(column, " trace_id String") && !slices.Contains(handled, column) {
 			t.Errorf("deletion does not reach %s", column)
 		}

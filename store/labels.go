@@ -138,14 +138,3 @@ func (s *Store) UnknownTraces(ctx context.Context, traceIDs []string) (int, erro
 }
 
 const labelIDsPerQuery = 2000
-
-// ForgetLabels deletes the labels of traces, with their comments.
-func (s *Store) ForgetLabels(ctx context.Context, traceIDs []string) error {
-	for ids := range slices.Chunk(traceIDs, labelIDsPerQuery) {
-		err := s.exec(ctx, `ALTER TABLE labels DELETE WHERE trace_id IN {ids:Array(String)} SETTINGS mutations_sync = 2`, params{"ids": ids})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}

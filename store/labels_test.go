@@ -49,7 +49,7 @@ func TestLabels(t *testing.T) {
 		t.Errorf("got %d unknown traces, %v", unknown, err)
 	}
 
-	if err := s.ForgetLabels(ctx, []string{id(0)}); err != nil {
+	if err := s.Forget(ctx, []string{id(0)}); err != nil {
 		t.Fatal(err)
 	}
 	gone, err := s.Labels(ctx, store.LabelFilter{TraceIDs: []string{id(0)}}, 0, 10)
