@@ -182,10 +182,13 @@ func (r ScorerReport) notes() []string {
 	if unscored := r.Errors + r.Skipped + r.Pending; unscored > 0 {
 		note := fmt.Sprintf("%s: %d of %d picks have no score (%d errors, %d skipped, %d pending).", r.Name, unscored, unscored+r.Scored, r.Errors, r.Skipped, r.Pending)
 		if r.FailRate != nil {
-			note += fmt.Sprintf(" The rate takes them to be like the scored ones; it would be %s if all had passed and %s if all had failed.",
+			note += fmt.Sprintf(" The interval covers both extremes: the rate would be %s if all had passed and %s if all had failed.",
 				format.Percent(*r.IfUnscoredPass), format.Percent(*r.IfUnscoredFail))
 		}
 		notes = append(notes, note)
+	}
+	if r.NotApplicable > 0 {
+		notes = append(notes, fmt.Sprintf("%s: it did not apply to %d traces, which are outside its rate.", r.Name, r.NotApplicable))
 	}
 	if r.Labels > 0 && r.Corrected == nil {
 		notes = append(notes, fmt.Sprintf("%s: its %d labels do not correct the rate, as they are not known to be a random sample.", r.Name, r.Labels))

@@ -92,7 +92,7 @@ func (s *Scorer) scoreSpans(ctx context.Context, v expr.Vars) ([]trace.Score, er
 	return scores, nil
 }
 
-// worst gives the trace the score of its worst span: a failure, or else an error, or else the lowest pass.
+// worst gives the trace the score of its worst span: a failure, or else a missing verdict, or else the lowest pass.
 // Its tokens and cost are the sum over all the spans.
 func worst(spans []trace.Score) trace.Score {
 	if len(spans) == 0 {
@@ -102,7 +102,7 @@ func worst(spans []trace.Score) trace.Score {
 		switch {
 		case s.Failed():
 			return *s.Value
-		case s.Status == trace.Errored:
+		case s.Status != trace.OK && !s.NotApplicable:
 			return 2
 		case s.Status == trace.OK:
 			return 3 + *s.Value

@@ -105,7 +105,7 @@ func (s *Service) readSpend(ctx context.Context, r *readings) error {
 }
 
 func (s *Service) readRates(ctx context.Context, r *readings) error {
-	query := store.RateQuery{Period: trace.Period{Since: time.Now().Add(-rateWindow)}, Versions: map[string]string{}}
+	query := store.RateQuery{Period: trace.Last(rateWindow, time.Now()), Versions: map[string]string{}}
 	for _, scorer := range s.config.set().All() {
 		query.Versions[scorer.Name] = scorer.Version
 	}

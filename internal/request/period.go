@@ -14,7 +14,7 @@ const AllTime = "all"
 // Period is embedded in requests that cover a range of trace time.
 type Period struct {
 	Since string `json:"since,omitzero" doc:"A time back from now such as 24h or 7d, a UTC date, an RFC 3339 time, or all."`
-	Until string `json:"until,omitzero" doc:"In the same forms as since, and not included. The default is no end."`
+	Until string `json:"until,omitzero" doc:"In the same forms as since, and not included. The default is now if since is a time back from now, and otherwise no end."`
 }
 
 // Resolve reads the period. fallback stands for a Since that was left out.
@@ -31,6 +31,9 @@ func (p Period) Resolve(now time.Time, fallback string) (period trace.Period, er
 	if since := cmp.Or(p.Since, fallback); since != AllTime {
 		if period.Since, err = parseMoment("since", since, from); err != nil {
 			return period, err
+		}
+		if back, err := config.ParseDuration(since); err == nil && p.Until == "" {
+			period.Until = trace.Last(back, now).Until
 		}
 	}
 	if p.Until != "" && !period.Since.Before(period.Until) {

@@ -36,6 +36,7 @@ type state struct {
 	RecoveringSince time.Time `json:"under"`
 	Outbox          []notice  `json:"outbox"`
 	DeliveryError   string    `json:"delivery_error"`
+	Sight
 }
 
 // Status is an alert as of its last check.
@@ -46,6 +47,7 @@ type Status struct {
 	Above         float64   `json:"above"`
 	Window        string    `json:"window"`
 	Firing        bool      `json:"firing"`
+	Blind         bool      `json:"blind" doc:"So many of the scorer's picks have no verdict that failures may go unseen."`
 	Since         time.Time `json:"since,omitzero" doc:"When it last fired or resolved."`
 	Reading       *Reading  `json:"reading" doc:"Null while the window has fewer than min_traces."`
 	Summary       string    `json:"summary"`
@@ -65,7 +67,12 @@ func Statuses(ctx context.Context, st *store.Store, cfg *config.Config) ([]Statu
 		statuses[i] = Status{
 			Name: a.Name, Metric: a.Metric, Scorer: a.Scorer, Above: a.Above, Window: a.Window.String(),
 			Firing: s.Firing, Since: s.Since, Reading: s.Reading, Summary: summary(a, s.Reading),
-			Undelivered: len(s.Outbox), DeliveryError: s.DeliveryError,
+			Undelivered: len(s.Outbox), DeliveryError: s.DeliveryError, Blind: s.Blind,
+		}
+		if s.Blind && s.Reading == nil {
+			statuses[i].Summary = blindSummary(a, s.Gaps)
+		} else if s.Blind {
+			statuses[i].Summary += " " + blindSummary(a, s.Gaps)
 		}
 	}
 	return statuses, nil
@@ -103,11 +110,12 @@ func check(ctx context.Context, m *meter, a config.Alert) error {
 	if err := m.store.State(ctx, key, &s); err != nil {
 		return err
 	}
-	reading, err := m.read(ctx, a)
+	reading, gaps, err := m.read(ctx, a)
 	if err != nil {
 		return err
 	}
-	if s.advance(a, reading, m.now) {
+	sightChanged := s.watchSight(a, reading, gaps, m.now)
+	if s.advance(a, reading, m.now) || sightChanged {
 		if err := m.store.SetState(ctx, key, s); err != nil {
 			return err
 		}
@@ -133,7 +141,7 @@ func (s *state) advance(a config.Alert, r *Reading, now time.Time) (changed bool
 	changed = !reflect.DeepEqual(r, s.Reading)
 	s.Reading = r
 
-	recovering := s.Firing && r != nil && r.Value <= a.Above
+	recovering := s.Firing && !s.Blind && r != nil && r.Value <= a.Above
 	if !recovering {
 		s.RecoveringSince = time.Time{}
 	} else if s.RecoveringSince.IsZero() {
@@ -145,14 +153,17 @@ func (s *state) advance(a config.Alert, r *Reading, now time.Time) (changed bool
 		return changed
 	}
 
-	firedAt := s.Since
+	status, firedAt := "resolved", s.Since
 	if fires {
-		firedAt = now
+		status, firedAt = "firing", now
 	}
 	s.Firing, s.Since, s.RecoveringSince = fires, now, time.Time{}
-	s.Outbox = append(s.Outbox, newNotice(a, fires, *r, firedAt, now))
-	if len(s.Outbox) > maxOutbox {
+	s.post(newNotice(a, status, summary(a, r), r, firedAt, now))
+	return true
+}
+
+func (s *state) post(n notice) {
+	if s.Outbox = append(s.Outbox, n); len(s.Outbox) > maxOutbox {
 		s.Outbox = s.Outbox[2:]
 	}
-	return true
 }

@@ -30,37 +30,43 @@ type meter struct {
 	runs  map[config.Duration]rates.RunMetrics
 }
 
-// read returns nil when the window holds too little to go by.
-func (m *meter) read(ctx context.Context, a config.Alert) (*Reading, error) {
-	measure := m.runMetric
+// read returns no Reading when the window holds too little to go by.
+func (m *meter) read(ctx context.Context, a config.Alert) (_ *Reading, gaps Gaps, err error) {
+	var value *stats.Interval
+	var traces int64
 	if a.Metric == config.MetricFailRate {
-		measure = m.failRate
+		value, gaps, err = m.failRate(ctx, a)
+		traces = gaps.Picks - gaps.Errors - gaps.Skipped - gaps.Pending
+	} else {
+		value, traces, err = m.runMetric(ctx, a)
 	}
-	value, traces, err := measure(ctx, a)
 	if err != nil || value == nil || traces < int64(a.MinTraces) {
-		return nil, err
+		return nil, gaps, err
 	}
-	return &Reading{Value: value.Value, Low: value.Low, High: value.High, Traces: traces}, nil
+	return &Reading{Value: value.Value, Low: value.Low, High: value.High, Traces: traces}, gaps, nil
 }
 
-// period allows for a client whose clock is ahead, without keeping its traces in the window for good.
 func (m *meter) period(a config.Alert) trace.Period {
-	return trace.Period{Since: m.now.Add(-time.Duration(a.Window)), Until: m.now.Add(time.Duration(a.Window))}
+	return trace.Last(time.Duration(a.Window), m.now)
 }
 
-func (m *meter) failRate(ctx context.Context, a config.Alert) (*stats.Interval, int64, error) {
+func (m *meter) failRate(ctx context.Context, a config.Alert) (*stats.Interval, Gaps, error) {
 	versions := map[string]string{a.Scorer: m.set.Get(a.Scorer).Version}
 	totals, err := rates.Read(ctx, m.store, store.RateQuery{Period: m.period(a), Versions: versions})
-	if err != nil || len(totals) == 0 || totals[0].Rate() == nil {
-		return nil, 0, err
+	if err != nil || len(totals) == 0 {
+		return nil, Gaps{}, err
+	}
+	e, rate := totals[0].Estimate, totals[0].Rate()
+	gaps, err := m.gapsOf(ctx, a.Scorer, e)
+	if err != nil || rate == nil {
+		return nil, gaps, err
 	}
 	// The estimate's interval covers the sampling alone, and closes when every trace is scored. The
 	// traffic is itself a matter of chance, which two failures in ten runs should not be blamed for.
-	e, rate := totals[0].Estimate, totals[0].Rate()
 	chance := stats.Proportion(int64(math.Round(rate.Value*float64(e.Eligible))), e.Eligible)
 	rate.Low = max(0, rate.Value-math.Hypot(rate.Value-rate.Low, chance.Value-chance.Low))
 	rate.High = min(1, rate.Value+math.Hypot(rate.High-rate.Value, chance.High-chance.Value))
-	return rate, e.Scored, nil
+	return rate, gaps, nil
 }
 
 func (m *meter) runMetric(ctx context.Context, a config.Alert) (*stats.Interval, int64, error) {

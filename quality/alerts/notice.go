@@ -1,6 +1,7 @@
 package alerts
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -30,16 +31,13 @@ type notice struct {
 	Reading
 }
 
-func newNotice(a config.Alert, firing bool, r Reading, firedAt, now time.Time) notice {
-	status := "resolved"
-	if firing {
-		status = "firing"
-	}
+// newNotice takes a nil reading for a rate of which nothing is known.
+func newNotice(a config.Alert, status, text string, r *Reading, firedAt, now time.Time) notice {
 	return notice{
 		ID: fmt.Sprintf("%s-%d-%s", a.Name, firedAt.UnixMilli(), status), Status: status,
 		Alert: a.Name, Metric: a.Metric, Scorer: a.Scorer, Above: a.Above, Window: a.Window.String(),
-		FiredAt: firedAt, Time: now, Reading: r,
-		Text: fmt.Sprintf("[%s] %s: %s", strings.ToUpper(status), a.Name, summary(a, &r)),
+		FiredAt: firedAt, Time: now, Reading: *cmp.Or(r, &Reading{High: 1}),
+		Text: fmt.Sprintf("[%s] %s: %s", strings.ToUpper(status), a.Name, text),
 	}
 }
 

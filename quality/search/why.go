@@ -70,7 +70,7 @@ func explain(s *scorers.Scorer, t *trace.Trace, score trace.Score) Explanation {
 	e := Explanation{Score: score}
 	var draw string
 	if score.Status != trace.Filtered && score.Probability > 0 && score.Probability < 1 {
-		e.Draw = new(risk.Draw(score.Scorer, t.TraceID))
+		e.Draw = new(risk.Draw(score.Scorer, score.Level.DrawID(t)))
 		draw = fmt.Sprintf("in stratum %s its draw was %.4g against a probability of %.4g", score.Stratum, *e.Draw, score.Probability)
 	}
 	switch score.Status {
@@ -80,7 +80,11 @@ func explain(s *scorers.Scorer, t *trace.Trace, score trace.Score) Explanation {
 		e.Why = "not sampled: " + cmp.Or(draw, score.Reason) + samplingSetting(s, score.Stratum)
 	case trace.Pending:
 		e.Why = "picked, and waiting for a worker"
-		if s != nil && s.Model != nil && s.Model.Pause() != "" {
+		if score.Undecided {
+			e.Draw, e.Why, draw = nil, "waiting for the sampler", ""
+		} else if time.Now().Before(score.Due) {
+			e.Why = "picked, and held until " + score.Due.UTC().Format(time.RFC3339) + ", since the trace keeps changing and each call counts against the budget"
+		} else if s != nil && s.Model != nil && s.Model.Pause() != "" {
 			e.Why = "picked, and waiting for model " + s.Model.Name() + ": " + s.Model.Pause()
 		}
 	case trace.Skipped:
@@ -95,6 +99,9 @@ func explain(s *scorers.Scorer, t *trace.Trace, score trace.Score) Explanation {
 	}
 	if draw != "" && score.Status != trace.Unsampled {
 		e.Why += " (" + draw + ")"
+	}
+	if score.OutsideRate {
+		e.Why += "; it counts in no rate, since the trace arrived before this version of the scorer"
 	}
 	switch {
 	case s == nil:
