@@ -19,15 +19,15 @@ func TestTheSameContentIsJudgedOnce(t *testing.T) {
 	first, second := agentRun(1), agentRun(2)
 	second.Revision, second.DurationMS, second.Start = 2, 12, time.Now()
 	second.Feedback = []trace.Feedback{{Name: trace.FeedbackThumbs, Value: new(1.0)}}
-	for _, cfg := range []config.Judge{policy, withInputs(map[string]string{"step": "trace.tool_calls[1]"})} {
-		r := newRig(t, cfg, says(fmt.Sprintf(`{"reasoning":"See %s.","choice":"violation","span_id":%[1]q}`, first.Spans[2].SpanID)))
+	for number, cfg := range map[int]config.Judge{3: policy, 1: withInputs(map[string]string{"step": "trace.tool_calls[1]"})} {
+		r := newRig(t, cfg, says(fmt.Sprintf(`{"reasoning":"See span %d.","choice":"violation","span_id":"%[1]d"}`, number)))
 		if s := r.run(t, first); s.Judge.Cached || *s.Judge.CostUSD == 0 {
 			t.Errorf("the first call is %+v", s.Judge)
 		}
 		s := r.run(t, second)
 		wantValue(t, s, 0)
 		wantCalls(t, r, 1)
-		if own := second.Spans[2].SpanID; s.SpanID != own || s.Reason != "See "+own+"." {
+		if own := second.Spans[2].SpanID; s.SpanID != own || s.Reason != "See span "+own+"." {
 			t.Errorf("the verdict speaks of another trace's span: %+v", s)
 		}
 		if !s.Judge.Cached || s.Judge.InputTokens != 0 || *s.Judge.CostUSD != 0 {

@@ -21,7 +21,7 @@ func wantFault(t *testing.T, err error, start string) {
 }
 
 func TestBadJudgesAreRefusedByField(t *testing.T) {
-	model := mustModel(t, config.Model{Model: "m", MaxInputTokens: 700})
+	model := mustModel(t, config.Model{Model: "m", MaxInputTokens: 900})
 	for source, want := range map[string]string{
 		`{}`:                                                                  "rubric: a judge needs a rubric",
 		`{use: groundednes}`:                                                  `use: the library has no rubric "groundednes"; did you mean "groundedness"?`,
@@ -90,7 +90,7 @@ func TestEveryLibraryExampleReachesTheModel(t *testing.T) {
 func TestALibraryRubricCanBeAdapted(t *testing.T) {
 	cfg := config.Judge{Use: "groundedness", Rubric: "Prices may be rounded.", Inputs: map[string]string{"documents": "trace.tool_calls.map(c, c.result)"}}
 	r := newRig(t, cfg, judgetest.Always(compliant))
-	p := r.Preview(expr.Vars{Trace: agentRun(1)})
+	p := r.Preview(t.Context(), expr.Vars{Trace: agentRun(1)})
 	if !strings.Contains(p.System, "supported by the documents") || !strings.Contains(p.System, cfg.Rubric) ||
 		shown(p.User, "documents") != `["sold out","ok"]` || shown(p.User, "answer") != "Booked business." || len(r.Examples()) != 0 {
 		t.Errorf("the prompt is %s\n%s", p.System, p.User)

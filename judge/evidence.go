@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
@@ -23,18 +24,26 @@ type input struct {
 	program  *expr.Program // nil for the transcript
 }
 
-// evidence is what the judge is shown of one trace: a section for each input.
-type evidence []section
+// evidence is what the judge is shown of one trace.
+type evidence struct {
+	sections   []section // one for each input, with the setup first
+	spans      spanNumbers
+	hasHistory bool
+}
 
 type section struct {
-	name  string
-	steps []step
+	name    string
+	steps   []step
+	isSetup bool // it comes from the application and not from the run, so many runs have the same
 }
 
 // step is a text from the trace. Its heading is ours, and holds no such text.
 type step struct {
-	heading string
-	text    string
+	heading  string
+	span     int // its number, or 0
+	text     string
+	isResult bool // the text is a tool's or a search's, and so often JSON
+	alike    int  // unless 0, the same in all results that had the same text
 }
 
 // missingError means that the trace lacks something that the judge needs.
@@ -70,37 +79,53 @@ func compileInputs(sources map[string]string, scope expr.Scope) ([]input, error)
 }
 
 // gather evaluates the inputs, except those whose text is given.
-func gather(inputs []input, v expr.Vars, given map[string]string) (evidence, error) {
+func (j *Judge) gather(v expr.Vars, given map[string]string) (evidence, error) {
 	var ev evidence
+	var setup, run []section
 	var absent error
-	for _, in := range inputs {
+	for _, in := range j.inputs {
 		if text, ok := given[in.name]; ok {
-			ev = append(ev, section{in.name, []step{{text: text}}})
+			run = append(run, section{name: in.name, steps: []step{{text: text}}})
 			continue
 		}
-		steps, err := in.read(v)
-		_, missing := errors.AsType[missingError](err)
-		switch {
-		case err == nil:
-			ev = append(ev, section{in.name, steps})
-		case !missing:
-			return nil, fmt.Errorf("the input %s failed: %w", in.name, err)
+		steps, err := in.read(v, &ev.spans)
+		switch _, missing := errors.AsType[missingError](err); {
+		case missing:
+			if absent = fmt.Errorf("the input %s is missing: %w", in.name, err); !in.optional {
+				return evidence{}, absent
+			}
+		case err != nil:
+			return evidence{}, fmt.Errorf("the input %s failed: %w", in.name, err)
+		case v.Span == nil && in.readsOnlySetup():
+			setup = append(setup, section{name: in.name, steps: steps, isSetup: true})
 		default:
-			absent = fmt.Errorf("the input %s is missing: %w", in.name, err)
-			if !in.optional {
-				return nil, absent
+			run = append(run, section{name: in.name, steps: steps})
+		}
+		if err == nil && in.program == nil && v.Span == nil {
+			ev.hasHistory = v.Trace.History > 0
+			if steps := setupOf(v.Trace, !slices.ContainsFunc(j.inputs, input.isTools)); len(steps) > 0 {
+				setup = append(setup, section{name: "setup of " + in.name, steps: steps, isSetup: true})
 			}
 		}
 	}
-	if len(ev) == 0 {
-		return nil, absent
+	if ev.sections = append(setup, run...); len(ev.sections) == 0 {
+		return evidence{}, absent
 	}
 	return ev.mapText(unescaped), nil
 }
 
-func (in input) read(v expr.Vars) ([]step, error) {
+func (in input) isTools() bool {
+	return in.program != nil && strings.TrimSpace(in.program.String()) == "trace.tools"
+}
+
+func (in input) readsOnlySetup() bool {
+	return in.program != nil && !in.program.ReadsScores() &&
+		!slices.ContainsFunc(in.program.Fields(), func(field string) bool { return field != "system" && field != "tools" })
+}
+
+func (in input) read(v expr.Vars, spans *spanNumbers) ([]step, error) {
 	if in.program == nil {
-		return transcript(v)
+		return transcript(v, spans)
 	}
 	text, err := in.program.Text(v)
 	if absent, ok := errors.AsType[*expr.AbsentError](err); ok {
@@ -109,13 +134,13 @@ func (in input) read(v expr.Vars) ([]step, error) {
 	if err != nil {
 		return nil, err
 	}
-	// That no tool was called is a fact to judge. No documents or messages means that none were recorded.
+	// That no tool was called is a fact to judge. No documents, messages or tools means that none were recorded.
 	fields := in.program.Fields()
-	unrecorded := text == "[]" && (slices.Contains(fields, "documents") || slices.Contains(fields, "messages"))
+	unrecorded := text == "[]" && (slices.Contains(fields, "documents") || slices.Contains(fields, "messages") || in.optional && in.isTools())
 	if unrecorded || strings.TrimSpace(text) == "" {
 		return nil, missingError(in.program.String() + " is empty")
 	}
-	return []step{{text: text}}, nil
+	return []step{{text: spans.numberFields(text)}}, nil
 }
 
 // unescaped spells out the letters that a JSON encoder escaped, as Python's does by default. Text that
@@ -145,20 +170,50 @@ func unescapedTo(text string, depth int) string {
 }
 
 func (ev evidence) steps() (all []step) {
-	for _, sec := range ev {
+	for _, sec := range ev.sections {
 		all = append(all, sec.steps...)
 	}
 	return all
 }
 
-// mapText returns a copy in which every text has been through f.
+// setup returns the part of the evidence that many runs have in common.
+func (ev evidence) setup() evidence {
+	n := 0
+	for n < len(ev.sections) && ev.sections[n].isSetup {
+		n++
+	}
+	return evidence{sections: ev.sections[:n]}
+}
+
+// mapSteps returns a copy in which every step has been through f.
+func (ev evidence) mapSteps(f func(step) step) evidence {
+	ev.sections = slices.Clone(ev.sections)
+	for i := range ev.sections {
+		steps := slices.Clone(ev.sections[i].steps)
+		for k := range steps {
+			steps[k] = f(steps[k])
+		}
+		ev.sections[i].steps = steps
+	}
+	return ev
+}
+
 func (ev evidence) mapText(f func(string) string) evidence {
-	mapped := make(evidence, len(ev))
-	for i, sec := range ev {
-		mapped[i] = section{sec.name, make([]step, len(sec.steps))}
-		for k, s := range sec.steps {
-			mapped[i].steps[k] = step{s.heading, f(s.text)}
+	return ev.mapSteps(func(s step) step {
+		s.text = f(s.text)
+		return s
+	})
+}
+
+// hash differs for evidence that differs in anything but the span ids behind its numbers.
+func (ev evidence) hash(seed string) []byte {
+	h := sha256.New()
+	fmt.Fprintf(h, "%q %v", seed, ev.hasHistory)
+	for _, sec := range ev.sections {
+		fmt.Fprintf(h, " %q %d", sec.name, len(sec.steps))
+		for _, s := range sec.steps {
+			fmt.Fprintf(h, " %q %d %d %s", s.heading, s.span, len(s.text), s.text)
 		}
 	}
-	return mapped
+	return h.Sum(nil)
 }

@@ -15,12 +15,14 @@ import (
 const (
 	// minText is the fewest bytes that a text is cut to. Below it, whole steps go instead.
 	minText = 400
+	// minSteps keeps a transcript's first turn, its answer and how it ended.
+	minSteps = 4
 	// minRoom is the fewest tokens that the fixed part of a prompt must leave for the evidence.
 	minRoom = 256
 	// maxTokenBytes bounds how much of a huge trace is tokenized. Prose has about four bytes a token.
 	maxTokenBytes = 8
 	// fenceBytes is what a fence adds to a heading.
-	fenceBytes = len("--- 01234567 \n\n")
+	fenceBytes = len("--- 01234567 , span 12\n\n")
 )
 
 // checkRoom prepares the count of the fixed part, and refuses a limit that leaves no room beside it.
@@ -35,21 +37,21 @@ func (j *Judge) checkRoom() error {
 }
 
 // fit renders the evidence within the model's max_input_tokens.
-func (j *Judge) fit(ev evidence, code string) (prompt string, truncated bool) {
+func (j *Judge) fit(ev evidence, key string) record {
 	limit := j.model.Config().MaxInputTokens
 	if ev.size()+len(j.system) <= limit {
 		// A token is at least a byte, so most prompts need no counting.
-		if prompt = ev.render(code); len(prompt)+len(j.system) <= limit {
-			return prompt, false
+		if r := ev.render(key); len(r.text)+len(j.system) <= limit {
+			return r
 		}
 	}
 	room := limit - j.systemTokens()
 	for size := min(ev.size(), room*maxTokenBytes); ; {
 		kept, cut := ev.within(size)
-		prompt = kept.render(code)
-		count := tokens.Count(prompt)
-		if count <= room || size == 0 {
-			return prompt, cut
+		r := kept.render(key)
+		count := tokens.Count(r.text)
+		if r.truncated = cut; count <= room || size == 0 {
+			return r
 		}
 		size = int(0.97 * float64(size) * float64(room) / float64(count))
 	}
@@ -60,9 +62,13 @@ func (ev evidence) size() int { return ev.sizeWith(math.MaxInt) }
 
 // sizeWith is the size when no text is longer than longest.
 func (ev evidence) sizeWith(longest int) int {
-	size := 0
+	size, shown := 0, map[int]bool{}
 	for _, s := range ev.steps() {
-		size += fenceBytes + len(s.heading) + min(len(s.text), longest)
+		size += fenceBytes + len(s.heading)
+		if !shown[s.alike] {
+			size += min(len(s.text), longest)
+		}
+		shown[s.alike] = s.alike != 0
 	}
 	return size
 }
@@ -74,10 +80,10 @@ func (ev evidence) within(size int) (kept evidence, cut bool) {
 		return ev, false
 	}
 	most := 0
-	for _, sec := range ev {
+	for _, sec := range ev.sections {
 		most = max(most, len(sec.steps))
 	}
-	steps := sort.Search(most+1, func(n int) bool { return n > 2 && ev.withSteps(n).sizeWith(minText) > size }) - 1
+	steps := sort.Search(most+1, func(n int) bool { return n > minSteps && ev.withSteps(n).sizeWith(minText) > size }) - 1
 	ev = ev.withSteps(steps)
 	longest := sort.Search(size+1, func(n int) bool { return ev.sizeWith(n) > size }) - 1
 	return ev.mapText(func(text string) string { return shorten(text, longest) }), true
@@ -85,11 +91,11 @@ func (ev evidence) within(size int) (kept evidence, cut bool) {
 
 // withSteps keeps n steps of each section: the first half and the last.
 func (ev evidence) withSteps(n int) evidence {
-	ev = slices.Clone(ev)
-	for i, sec := range ev {
+	ev.sections = slices.Clone(ev.sections)
+	for i, sec := range ev.sections {
 		if gone := len(sec.steps) - n; gone > 0 {
 			gap := step{heading: fmt.Sprintf("%d steps are left out here for length", gone)}
-			ev[i].steps = slices.Concat(sec.steps[:n/2], []step{gap}, sec.steps[n/2+gone:])
+			ev.sections[i].steps = slices.Concat(sec.steps[:n/2], []step{gap}, sec.steps[n/2+gone:])
 		}
 	}
 	return ev

@@ -21,7 +21,6 @@ import (
 	"github.com/tracegrade/tracegrade/judge/model"
 	"github.com/tracegrade/tracegrade/trace"
 	"github.com/tracegrade/tracegrade/trace/price"
-	"github.com/tracegrade/tracegrade/trace/tokens"
 )
 
 // Deps is what a service shares among its processes. With the zero value it is all kept in memory.
@@ -76,7 +75,7 @@ func New(cfg config.Judge, m *model.Model, cache Cache, scope expr.Scope, redact
 	}
 
 	h := sha256.New()
-	fmt.Fprintf(h, "%q %q %v", m.Fingerprint(), j.system, rubric.questions)
+	fmt.Fprintf(h, "%d %q %q %v", recordForm, m.Fingerprint(), j.system, rubric.questions)
 	for _, name := range slices.Sorted(maps.Keys(cfg.Inputs)) {
 		fmt.Fprintf(h, " %q %q", name, cfg.Inputs[name])
 	}
@@ -120,24 +119,24 @@ func (j *Judge) score(ctx context.Context, v expr.Vars, given map[string]string)
 	if off := j.model.Off(); off != "" {
 		return trace.Score{Status: trace.Skipped, Reason: off}, nil
 	}
-	ev, err := gather(j.inputs, v, given)
+	ev, err := j.gather(v, given)
 	if err != nil {
 		return unscored(err), nil
 	}
-	id := j.identify(ev, v.Trace)
+	key := j.cacheKey(ev)
 
 	for {
 		asked := false // by this caller, and not by another with the same evidence
-		flight := j.flights.DoChan(id.key, func() (any, error) {
+		flight := j.flights.DoChan(key, func() (any, error) {
 			asked = true
-			return j.decide(ctx, ev, id, v.Trace.TraceID)
+			return j.decide(ctx, ev, key, v.Trace)
 		})
 		select {
 		case <-ctx.Done():
 			return trace.Score{}, ctx.Err()
 		case result := <-flight:
 			if result.Err == nil {
-				return j.scoreOf(result.Val.(outcome), id, v.Trace, asked), nil
+				return j.scoreOf(result.Val.(outcome), ev.spans, v.Trace, asked), nil
 			}
 			if asked {
 				return trace.Score{}, result.Err
@@ -163,15 +162,16 @@ type outcome struct {
 }
 
 // decide finds the verdict in the cache or asks the model. The text of its outcome is redacted.
-func (j *Judge) decide(ctx context.Context, ev evidence, id identity, traceID string) (out outcome, err error) {
-	if data, ok := j.cache.Get(ctx, id.key); ok && json.Unmarshal(data, &out.verdict) == nil {
+func (j *Judge) decide(ctx context.Context, ev evidence, key string, t *trace.Trace) (out outcome, err error) {
+	if data, ok := j.cache.Get(ctx, key); ok && json.Unmarshal(data, &out.verdict) == nil {
 		return outcome{status: trace.OK, verdict: out.verdict, cached: true}, nil
 	}
 	if err := j.model.Postponed(); err != nil {
 		return outcome{}, err
 	}
-	user, truncated := j.userPrompt(ev, id, traceID)
-	out.Receipt, err = j.model.Ask(ctx, model.Prompt{Name: "verdict", System: j.system, User: user, Schema: j.schema}, func(objects []string) (err error) {
+	redacted := func(s string) string { return j.redactor.Text(t.TraceID, s) }
+	r := j.record(ev, key, redacted)
+	out.Receipt, err = j.model.Ask(ctx, model.Prompt{Name: "verdict", System: j.system, User: r.text, Schema: j.schema}, func(objects []string) (err error) {
 		out.verdict, err = j.rubric.read(objects)
 		return err
 	})
@@ -185,14 +185,13 @@ func (j *Judge) decide(ctx context.Context, ev evidence, id identity, traceID st
 	default:
 		return outcome{}, err
 	}
-	out.Truncated = truncated
-	out.Reason = j.redactor.Text(traceID, out.Reason)
-	out.Fault = shorten(j.redactor.Text(traceID, out.Fault), maxFault)
-	out.Unusable = shorten(j.redactor.Text(traceID, out.Unusable), maxRawReply)
+	out.Truncated = r.truncated
+	out.Reason = redacted(r.restore.Replace(out.Reason))
+	out.Fault = shorten(redacted(r.restore.Replace(out.Fault)), maxFault)
+	out.Unusable = shorten(redacted(out.Unusable), maxRawReply)
 	if out.status == trace.OK {
-		out.Spans = id.positionsIn(out.SpanID + " " + out.Reason)
 		data, _ := json.Marshal(out.verdict, jsontext.AllowInvalidUTF8(true)) // a verdict always encodes
-		j.cache.Put(id.key, traceID, data)
+		j.cache.Put(key, t.TraceID, data)
 	}
 	return out, nil
 }
@@ -204,8 +203,8 @@ const maxRawReply = 16 << 10
 const maxFault = 1000
 
 // scoreOf gives an outcome to one trace. Only the trace whose call it was is charged for it.
-func (j *Judge) scoreOf(out outcome, id identity, t *trace.Trace, asked bool) trace.Score {
-	v := id.adopt(out.verdict)
+func (j *Judge) scoreOf(out outcome, spans spanNumbers, t *trace.Trace, asked bool) trace.Score {
+	v := out.verdict
 	if !asked {
 		out.Usage, out.cached = price.Usage{}, true
 	}
@@ -215,42 +214,9 @@ func (j *Judge) scoreOf(out outcome, id identity, t *trace.Trace, asked bool) tr
 		Criteria: maps.Clone(v.Criteria), RawReply: out.Unusable,
 	}
 
-	score := trace.Score{Status: out.status, Label: v.Label, Reason: v.Reason, Judge: call}
+	score := trace.Score{Status: out.status, Label: v.Label, Reason: spans.withIDs(v.Reason), Fault: v.Fault, SpanID: spans.spanID(v.SpanID, t), Judge: call}
 	if out.status == trace.OK {
 		score.Value = &v.Value
 	}
-	if slices.ContainsFunc(t.Spans, func(s trace.Span) bool { return s.SpanID == v.SpanID }) {
-		score.SpanID = v.SpanID
-	}
 	return score
-}
-
-// Preview is what a judge would send for one trace.
-type Preview struct {
-	// Skipped says why no call would be made, and leaves the other fields empty.
-	Skipped     string `json:"skipped,omitempty"`
-	Model       string `json:"model"`
-	System      string `json:"system"`
-	User        string `json:"user"`
-	Truncated   bool   `json:"truncated"`
-	InputTokens int64  `json:"input_tokens"`
-	// OutputTokens is what a reply of usual length takes.
-	OutputTokens int64 `json:"output_tokens"`
-	// CostUSD is for a usual reply and MaxCostUSD for the longest allowed. Without a price both are nil.
-	CostUSD    *float64 `json:"cost_usd"`
-	MaxCostUSD *float64 `json:"max_cost_usd"`
-}
-
-// Preview returns the exact prompt of a first attempt and its estimated cost. It needs no key.
-func (j *Judge) Preview(v expr.Vars) Preview {
-	ev, err := gather(j.inputs, v, nil)
-	if err != nil {
-		return Preview{Skipped: err.Error()}
-	}
-	p := Preview{Model: j.model.Name(), System: j.system, OutputTokens: j.model.UsualOutput(120 * len(j.rubric.questions))}
-	p.User, p.Truncated = j.userPrompt(ev, j.identify(ev, v.Trace), v.Trace.TraceID)
-	p.InputTokens = int64(tokens.Count(p.System) + tokens.Count(p.User))
-	p.CostUSD = j.model.Cost(price.Usage{Input: p.InputTokens, Output: p.OutputTokens})
-	p.MaxCostUSD = j.model.Cost(price.Usage{Input: p.InputTokens, Output: int64(j.model.Config().MaxOutputTokens)})
-	return p
 }

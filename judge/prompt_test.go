@@ -19,11 +19,15 @@ import (
 	"github.com/tracegrade/tracegrade/trace/tokens"
 )
 
-func codeOf(prompt string) string { return strings.Fields(prompt)[1] }
+// codeOf returns the code that fences a section.
+func codeOf(prompt, name string) string {
+	before, _, _ := strings.Cut(prompt, " BEGIN "+name+"\n")
+	return before[len(before)-8:]
+}
 
 // shown returns what a prompt holds under an input's name.
 func shown(prompt, name string) string {
-	code := codeOf(prompt)
+	code := codeOf(prompt, name)
 	_, text, _ := strings.Cut(prompt, "=== "+code+" BEGIN "+name+"\n")
 	text, _, _ = strings.Cut(text, "\n=== "+code+" END "+name+"\n")
 	return strings.ReplaceAll(text, code, "#")
@@ -40,25 +44,28 @@ func TestTheTranscriptShowsTheRunInOrder(t *testing.T) {
 	run := agentRun(1)
 	run.Messages[0].Content = "Fly to Paris."
 	r.run(t, run)
-	want := `--- # system
-Economy only.
---- # user
+	want := `--- # user
 Fly to Paris.
---- # assistant's private reasoning, span ab00000100000001
+--- # assistant's private reasoning, span 1
 Book it.
---- # tool call, span ab00000100000001
+--- # tool call, span 2
 book {"cabin":"economy"}
---- # tool error, span ab00000100000002
-book: sold out
+--- # tool error, span 2
+sold out
 HTTP 409
---- # tool call, span ab00000100000003
+--- # tool call, span 3
 book {"cabin":"business"}
---- # tool result, span ab00000100000003
-book: ok
---- # retrieved document, span ab00000100000005
+--- # tool result, span 3
+ok
+--- # retrieved document, span 4
 Fly economy.
---- # assistant, span ab00000100000004
-Booked business.`
+--- # assistant, span 5
+Booked business.
+--- # the run ended with no error`
+	if got := shown(r.sent()[0].User, "setup of transcript"); got != "--- # system\nEconomy only." {
+		t.Errorf("the setup is %q", got)
+	}
+	// If this form changes, so must recordForm.
 	if diff := cmp.Diff(want, shown(r.sent()[0].User, "transcript")); diff != "" {
 		t.Error(diff)
 	}
@@ -71,12 +78,12 @@ func TestWhatOnlySpansRecordedIsShownOnceAndInItsPlace(t *testing.T) {
 	for i := range run.Spans {
 		run.Spans[i].Start = time.Unix(int64((i+1)%len(run.Spans)), 0) // the retrieval is first
 	}
-	p := newRig(t, policy, judgetest.Always(compliant)).Preview(expr.Vars{Trace: run})
+	p := newRig(t, policy, judgetest.Always(compliant)).Preview(t.Context(), expr.Vars{Trace: run})
 	var got []string
 	for _, m := range regexp.MustCompile(`--- # ([a-z' ]+)`).FindAllStringSubmatch(shown(p.User, "transcript"), -1) {
 		got = append(got, m[1])
 	}
-	want := []string{"system", "user", "retrieved document", "assistant's private reasoning", "tool call", "tool error", "assistant"}
+	want := []string{"user", "retrieved document", "assistant's private reasoning", "tool call", "tool error", "assistant", "the run ended with no error"}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}
@@ -84,7 +91,7 @@ func TestWhatOnlySpansRecordedIsShownOnceAndInItsPlace(t *testing.T) {
 
 func TestASpanIsJudgedOnItsOwnText(t *testing.T) {
 	r := newRig(t, policy, judgetest.Always(compliant))
-	p := r.Preview(expr.Vars{Trace: agentRun(1), Span: &trace.Span{Tool: "book", Input: "economy", Output: "sold out"}})
+	p := r.Preview(t.Context(), expr.Vars{Trace: agentRun(1), Span: &trace.Span{Tool: "book", Input: "economy", Output: "sold out"}})
 	if got := shown(p.User, "transcript"); got != "--- # name of the step\nbook\n--- # input\neconomy\n--- # output\nsold out" {
 		t.Errorf("the judge is shown %q", got)
 	}
@@ -120,7 +127,7 @@ func TestEscapedToolTextIsSpelledOut(t *testing.T) {
 	run := chat("Book it.", "Done.")
 	run.ToolCalls = []trace.ToolCall{{Name: "book", Arguments: `{"to": "\u676d\u5dde"}`, Result: `{"hotel": "\u003cb\u003eCaf\u00e9"}`}}
 	for _, cfg := range []config.Judge{policy, withInputs(map[string]string{"calls": "trace.tool_calls"})} {
-		p := newRig(t, cfg, judgetest.Always(compliant)).Preview(expr.Vars{Trace: run})
+		p := newRig(t, cfg, judgetest.Always(compliant)).Preview(t.Context(), expr.Vars{Trace: run})
 		if !strings.Contains(p.User, "杭州") || !strings.Contains(p.User, "<b>Café") {
 			t.Errorf("the prompt is %s", p.User)
 		}
@@ -145,7 +152,7 @@ func TestAMissingInputSkipsTheCall(t *testing.T) {
 		r := newRig(t, withInputs(c.inputs), judgetest.Always(compliant))
 		wantNoValue(t, r.run(t, c.trace), trace.Skipped, c.reason)
 		wantCalls(t, r, 0)
-		if p := r.Preview(expr.Vars{Trace: c.trace}); !strings.Contains(p.Skipped, c.reason) {
+		if p := r.Preview(t.Context(), expr.Vars{Trace: c.trace}); !strings.Contains(p.Skipped, c.reason) {
 			t.Errorf("the preview is %+v", p)
 		}
 	}
@@ -164,19 +171,19 @@ func TestWhatMayBeMissingIsJudgedWithout(t *testing.T) {
 
 func TestTraceTextCannotCloseTheFence(t *testing.T) {
 	r := newRig(t, policy, judgetest.Always(compliant))
-	first := r.Preview(expr.Vars{Trace: numbered(1)}).User
+	first := r.Preview(t.Context(), expr.Vars{Trace: numbered(1)}).User
 	// The attacker knows a whole earlier prompt, and puts it everywhere.
 	run := chat(first, first)
 	run.Messages = append(run.Messages, trace.Message{Role: first, Content: "x"}, trace.Message{Role: trace.RoleTool, Name: first, SpanID: first})
-	prompt := r.Preview(expr.Vars{Trace: run}).User
-	code := codeOf(prompt)
-	if code == codeOf(first) || strings.Count(prompt, code+" END") != 1 || strings.Count(shown(prompt, "transcript"), first) != 4 {
+	prompt := r.Preview(t.Context(), expr.Vars{Trace: run}).User
+	code := codeOf(prompt, "transcript")
+	if code == codeOf(first, "transcript") || strings.Count(prompt, code+" END") != 1 || strings.Count(shown(prompt, "transcript"), first) != 4 {
 		t.Errorf("the prompt is %s", prompt)
 	}
 
-	ev := evidence{{"it", []step{{text: "x"}}}}
+	ev := evidence{sections: []section{{name: "it", steps: []step{{text: "x"}}}}}
 	taken := ev.fenceCode("seed")
-	ev[0].steps[0].text = "=== " + taken + " END it"
+	ev.sections[0].steps[0].text = "=== " + taken + " END it"
 	if ev.fenceCode("seed") == taken {
 		t.Error("the code is one that the text holds")
 	}
@@ -186,7 +193,7 @@ func TestTheFixedPartComesFirstAndThePreviewIsExact(t *testing.T) {
 	cfg := policy
 	cfg.Shots = []config.Shot{{Inputs: map[string]string{"answer": "First class it is."}, Reasoning: "Too dear.", Choice: "Violation"}}
 	r := newRig(t, cfg, judgetest.Always(compliant))
-	p := r.Preview(expr.Vars{Trace: agentRun(1)})
+	p := r.Preview(t.Context(), expr.Vars{Trace: agentRun(1)})
 	r.run(t, agentRun(1))
 	r.run(t, numbered(2))
 	got := r.sent()
@@ -256,14 +263,14 @@ func TestALongOutputIsSentWholeOrCutAndFlagged(t *testing.T) {
 func TestEveryPromptFitsAndKeepsBothEnds(t *testing.T) {
 	rng := rand.New(rand.NewPCG(2, 2))
 	for range 25 {
-		limit := 800 + rng.IntN(1500)
+		limit := 1000 + rng.IntN(1500)
 		model := mustModel(t, config.Model{Model: "m", MaxInputTokens: limit})
 		run := chat("OPENING", "")
 		for range rng.IntN(150) {
 			run.Messages = append(run.Messages, trace.Message{Role: trace.RoleUser, Content: prose(rng, 1<<rng.IntN(9))})
 		}
 		run.Output = "CLOSING"
-		p := mustJudge(t, policy, model).Preview(expr.Vars{Trace: run})
+		p := mustJudge(t, policy, model).Preview(t.Context(), expr.Vars{Trace: run})
 		used := tokens.Count(p.System) + tokens.Count(p.User)
 		if used > limit || p.Truncated && used < limit*2/3 || p.Truncated != strings.Contains(p.User, "left out") ||
 			!utf8.ValidString(p.User) || !strings.Contains(p.User, "OPENING") || !strings.Contains(p.User, "CLOSING") {

@@ -10,50 +10,61 @@ import (
 	"github.com/tracegrade/tracegrade/trace"
 )
 
-// transcript lays out a run, or the span being scored, in the order it happened. It shows no times,
-// token counts, call ids or feedback: they would sway the judge and defeat the cache.
-func transcript(v expr.Vars) ([]step, error) {
+// transcriber lays out a run, or one span, in the order it happened. It shows no times, token counts,
+// call ids or feedback: they would sway the judge and defeat the cache.
+type transcriber struct {
+	trace *trace.Trace
+	spans *spanNumbers
+	steps []step
+
+	earlier   bool // the steps being written are History
+	requested map[*trace.ToolRequest]*toolUse
+	answered  map[*trace.Message]*toolUse
+}
+
+// transcript returns the steps of the run, or of the span being scored. The run's setup is left to setupOf.
+func transcript(v expr.Vars, spans *spanNumbers) ([]step, error) {
+	w := &transcriber{trace: v.Trace, spans: spans}
 	if v.Span != nil {
-		return spanTranscript(v.Span)
+		return w.span(v.Span)
 	}
-	t := v.Trace
-	if err := checkRecorded(t); err != nil {
+	if err := checkRecorded(v.Trace); err != nil {
 		return nil, err
 	}
-	w := newTranscriber(t)
-	has := func(role string) bool {
-		return slices.ContainsFunc(t.Messages, func(m trace.Message) bool { return m.Role == role })
-	}
-	if !has(trace.RoleSystem) {
-		w.add("system", "", t.System)
-	}
-	if !has(trace.RoleUser) {
-		w.add("user", "", t.Input)
-	}
-	messages, answer := t.Messages, trace.Message{Role: trace.RoleAssistant, Content: t.Output}
-	if n := len(messages) - 1; n >= 0 && messages[n].Role == trace.RoleAssistant && messages[n].Content == t.Output && len(messages[n].ToolCalls) == 0 {
-		messages, answer = messages[:n], messages[n]
-	} else if slices.ContainsFunc(messages, func(m trace.Message) bool { return m.Role == trace.RoleAssistant && m.Content == t.Output }) {
-		answer.Content = ""
-	}
-	// What only spans recorded goes between the turns by its time, and at the latest before the answer.
-	answered, asides := w.join(messages)
-	for i, m := range messages {
-		if start, ok := w.starts[m.SpanID]; ok {
-			for ; len(asides) > 0 && asides[0].start < start; asides = asides[1:] {
-				asides[0].write()
-			}
-		}
-		w.message(m, answered[i])
-	}
-	for _, a := range asides {
-		a.write()
-	}
-	w.message(answer, nil)
-	if t.Error {
-		w.add("the run failed", t.FirstFailedSpan, cmp.Or(t.ErrorMessage, "(no message)"))
-	}
+	w.conversation()
+	w.ending()
 	return w.steps, nil
+}
+
+// setupOf returns what the application gave the model before the first turn, which runs have in common.
+func setupOf(t *trace.Trace, withTools bool) []step {
+	var w transcriber
+	for _, m := range t.Messages[:firstTurn(t)] {
+		w.add(step{heading: "system", text: m.Content})
+	}
+	if !hasRole(t, trace.RoleSystem) {
+		w.add(step{heading: "system", text: t.System})
+	}
+	if withTools {
+		var lines []string
+		for _, tool := range t.Tools {
+			lines = append(lines, strings.TrimSpace(tool.Name+" "+minified(tool.Parameters)+" "+tool.Description))
+		}
+		w.add(step{heading: "tools that the assistant could call", text: strings.Join(lines, "\n")})
+	}
+	return w.steps
+}
+
+// firstTurn counts the system messages that open the conversation.
+func firstTurn(t *trace.Trace) (n int) {
+	for n < len(t.Messages) && t.Messages[n].Role == trace.RoleSystem {
+		n++
+	}
+	return n
+}
+
+func hasRole(t *trace.Trace, role string) bool {
+	return slices.ContainsFunc(t.Messages, func(m trace.Message) bool { return m.Role == role })
 }
 
 // checkRecorded refuses a run whose conduct was not recorded, which a judge would take for a bad one.
@@ -72,151 +83,143 @@ func checkRecorded(t *trace.Trace) error {
 	return nil
 }
 
-func spanTranscript(s *trace.Span) ([]step, error) {
+func (w *transcriber) span(s *trace.Span) ([]step, error) {
 	if s.Output == "" && (s.Input == "" || !s.Error) {
 		return nil, missingError("span.output is absent")
 	}
-	var w transcriber
-	w.add("name of the step", s.SpanID, cmp.Or(s.Tool, s.Name))
-	w.add("input", "", s.Input)
-	w.add("output", "", s.Output)
+	w.add(step{heading: "name of the step", span: w.spans.numberIfKnown(s.SpanID), text: cmp.Or(s.Tool, s.Name)})
+	w.add(step{heading: "input", text: s.Input})
+	w.add(step{heading: "output", text: s.Output, isResult: s.Kind == trace.KindTool})
 	if s.Error {
-		w.add("the step failed", "", cmp.Or(s.ErrorMessage, "(no message)"))
+		w.add(step{heading: "the step failed", text: cmp.Or(s.ErrorMessage, "(no message)")})
 	}
 	return w.steps, nil
 }
 
-type transcriber struct {
-	trace  *trace.Trace
-	starts map[string]int64 // by span id
-	steps  []step
-}
-
-func newTranscriber(t *trace.Trace) *transcriber {
-	w := &transcriber{trace: t, starts: make(map[string]int64, len(t.Spans))}
-	for i := range t.Spans {
-		w.starts[t.Spans[i].SpanID] = t.Spans[i].Start.UnixMicro()
+// conversation writes the turns. What only spans recorded goes between them by its time, and at the
+// latest before the answer.
+func (w *transcriber) conversation() {
+	t := w.trace
+	if !hasRole(t, trace.RoleUser) {
+		w.add(step{heading: "user", text: t.Input})
 	}
-	return w
+	starts := make(map[string]int64, len(t.Spans))
+	for i := range t.Spans {
+		starts[t.Spans[i].SpanID] = t.Spans[i].Start.UnixMicro()
+	}
+	asides := w.asides(starts)
+	writeAsides := func(before int64) {
+		for ; len(asides) > 0 && asides[0].start < before; asides = asides[1:] {
+			asides[0].write()
+		}
+	}
+
+	answerShown := false
+	for i := firstTurn(t); i < len(t.Messages); i++ {
+		m := &t.Messages[i]
+		w.earlier = i < t.History
+		isAnswer := !w.earlier && m.Role == trace.RoleAssistant && m.Content == t.Output
+		if isAnswer && i == len(t.Messages)-1 && len(m.ToolCalls) == 0 {
+			writeAsides(math.MaxInt64)
+		} else if start, ok := starts[m.SpanID]; ok && !w.earlier {
+			writeAsides(start)
+		}
+		w.message(m)
+		answerShown = answerShown || isAnswer
+	}
+	w.earlier = false
+	writeAsides(math.MaxInt64)
+	if !answerShown {
+		w.add(step{heading: "assistant", text: t.Output})
+	}
 }
 
-// aside is a tool call or a document that the conversation does not show.
+// aside is a tool call, a result or a document that the conversation does not show.
 type aside struct {
 	start int64
 	write func()
 }
 
-// join finds the call that each tool's message answers: by id, or else the next one of that name.
-// It returns the other calls and the documents in order of time.
-func (w *transcriber) join(messages []trace.Message) (answered map[int]*trace.ToolCall, asides []aside) {
-	byID, byName := map[string][]*trace.ToolCall{}, map[string][]*trace.ToolCall{}
-	for i := range w.trace.ToolCalls {
-		call := &w.trace.ToolCalls[i]
-		byID[call.ID], byName[call.Name] = append(byID[call.ID], call), append(byName[call.Name], call)
-	}
-	answered = map[int]*trace.ToolCall{}
-	shown := map[*trace.ToolCall]bool{}
-	for i, m := range messages {
-		queues, key := byID, m.ToolCallID
-		if key == "" || len(queues[key]) == 0 {
-			queues, key = byName, m.Name
-		}
-		for ; m.Role == trace.RoleTool && answered[i] == nil && len(queues[key]) > 0; queues[key] = queues[key][1:] {
-			if call := queues[key][0]; !shown[call] {
-				answered[i], shown[call] = call, true
-			}
-		}
-	}
-
+// asides joins the conversation with the run's calls, and returns what is left over in order of time.
+func (w *transcriber) asides(starts map[string]int64) (asides []aside) {
 	setAside := func(spanID string, write func()) {
-		start, known := w.starts[spanID]
+		start, known := starts[spanID]
 		if !known {
-			start = math.MaxInt64
+			start = math.MaxInt64 - 1
 		}
 		asides = append(asides, aside{start, write})
 	}
-	requested := requestCounts(messages, answered)
-	for i := range w.trace.ToolCalls {
-		call := &w.trace.ToolCalls[i]
-		if shown[call] {
-			continue
+	w.requested, w.answered = map[*trace.ToolRequest]*toolUse{}, map[*trace.Message]*toolUse{}
+	for _, u := range toolUses(w.trace) {
+		w.requested[u.request], w.answered[u.result] = u, u
+		if c := u.call; c != nil && u.result == nil {
+			setAside(c.SpanID, func() {
+				if w.call(u); c.SpanID != "" || c.Result != "" || c.Error {
+					w.result(u, c.Result)
+				}
+			})
 		}
-		unasked := requested[call.Name] == 0
-		if !unasked {
-			requested[call.Name]--
-		}
-		setAside(call.SpanID, func() {
-			if unasked {
-				w.add("tool call", call.SpanID, call.Name+" "+unescaped(call.Arguments))
-			}
-			if call.SpanID != "" || call.Result != "" || call.Error {
-				w.result(*call, call.Result)
-			}
-		})
 	}
 	for _, d := range w.trace.Documents {
-		setAside(d.SpanID, func() { w.add("retrieved document", d.SpanID, d.Content) })
+		setAside(d.SpanID, func() {
+			w.add(step{heading: "retrieved document", span: w.spans.numberIfKnown(d.SpanID), text: d.Content, isResult: true})
+		})
 	}
 	slices.SortStableFunc(asides, func(a, b aside) int { return cmp.Compare(a.start, b.start) })
-	return answered, asides
+	return asides
 }
 
-// requestCounts counts, by tool, the calls that the conversation asks for and holds no result of.
-// Showing such a call again would make one call look like two.
-func requestCounts(messages []trace.Message, answered map[int]*trace.ToolCall) map[string]int {
-	counts := map[string]int{}
-	for i, m := range messages {
-		for _, c := range m.ToolCalls {
-			counts[c.Name]++
-		}
-		if call := answered[i]; call != nil && counts[call.Name] > 0 {
-			counts[call.Name]--
-		}
+func (w *transcriber) add(s step) {
+	if w.earlier {
+		s.heading = "earlier: " + s.heading
 	}
-	return counts
+	if s.text != "" {
+		w.steps = append(w.steps, s)
+	}
 }
 
-func (w *transcriber) add(heading, spanID, text string) {
-	if text == "" {
-		return
-	}
-	if isSpanID(spanID) {
-		heading += ", span " + spanID
-	}
-	w.steps = append(w.steps, step{heading, text})
-}
+// note adds a remark of ours.
+func (w *transcriber) note(remark string) { w.steps = append(w.steps, step{heading: remark}) }
 
-// message writes a turn. For a tool's result, answered is its call if that is known.
-func (w *transcriber) message(m trace.Message, answered *trace.ToolCall) {
+func (w *transcriber) message(m *trace.Message) {
 	switch m.Role {
 	case trace.RoleTool:
-		call := *cmp.Or(answered, &trace.ToolCall{Name: m.Name})
-		call.SpanID = cmp.Or(call.SpanID, m.SpanID)
-		w.result(call, m.Content)
+		w.call(w.answered[m])
+		w.result(w.answered[m], m.Content)
 	case trace.RoleAssistant:
-		w.add("assistant's private reasoning", m.SpanID, m.Reasoning)
-		w.add("assistant", m.SpanID, m.Content)
-		for _, c := range m.ToolCalls {
-			w.add("tool call", m.SpanID, c.Name+" "+unescaped(c.Arguments))
+		var span int
+		if m.Reasoning != "" || m.Content != "" {
+			span = w.spans.numberIfKnown(m.SpanID)
+		}
+		w.add(step{heading: "assistant's private reasoning", span: span, text: m.Reasoning})
+		w.add(step{heading: "assistant", span: span, text: m.Content})
+		for i := range m.ToolCalls {
+			w.call(w.requested[&m.ToolCalls[i]])
 		}
 	case trace.RoleSystem, trace.RoleUser:
-		w.add(m.Role, "", m.Content)
+		w.add(step{heading: m.Role, text: m.Content})
 	default:
-		w.add("message", "", m.Role+": "+m.Content)
+		w.add(step{heading: "message", text: m.Role + ": " + m.Content})
 	}
 }
 
-func (w *transcriber) result(call trace.ToolCall, text string) {
+// call writes a tool's call, unless it is already shown. Its result gets the same number.
+func (w *transcriber) call(u *toolUse) {
+	if u.number != 0 {
+		return
+	}
+	u.number = w.spans.number(u.spanID())
+	arguments := cmp.Or(cmp.Or(u.request, &trace.ToolRequest{}).Arguments, cmp.Or(u.call, &trace.ToolCall{}).Arguments)
+	w.add(step{heading: "tool call", span: u.number, text: strings.TrimSpace(u.name() + " " + minified(arguments))})
+}
+
+func (w *transcriber) result(u *toolUse, text string) {
 	heading := "tool result"
-	if call.Error {
+	if u.call != nil && u.call.Error {
 		heading = "tool error"
-		if !strings.Contains(text, call.ErrorMessage) {
-			text = strings.TrimSpace(text + "\n" + call.ErrorMessage)
+		if !strings.Contains(text, u.call.ErrorMessage) {
+			text = strings.TrimSpace(unescaped(text) + "\n" + u.call.ErrorMessage)
 		}
 	}
-	text = cmp.Or(unescaped(text), "(empty)")
-	if call.Name != "" {
-		text = call.Name + ": " + text
-	}
-	w.add(heading, call.SpanID, text)
+	w.add(step{heading: heading, span: u.number, text: cmp.Or(text, "(empty)"), isResult: true})
 }

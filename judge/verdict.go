@@ -15,12 +15,10 @@ type verdict struct {
 	Value     float64            `json:"value"`
 	Label     string             `json:"label,omitempty"`
 	Reason    string             `json:"reason"`
-	SpanID    string             `json:"span_id,omitempty"`
+	SpanID    string             `json:"span_id,omitempty"` // as the reply gave it: a number in the record
 	Fault     string             `json:"fault,omitempty"`
 	Criteria  map[string]float64 `json:"criteria,omitempty"`
 	Truncated bool               `json:"truncated,omitzero"`
-	// Spans places each span id that the verdict mentions among those that the prompt showed.
-	Spans map[string]int `json:"spans,omitempty"`
 }
 
 var errNoChoice = errors.New("the reply has no choice")

@@ -2,12 +2,13 @@ rubric: |
   Does the answer address what the user asked for?
 
   Judge whether it is about the right thing, not whether it is true. In a conversation, take the user's latest
-  request in the light of what came before. Asking for a detail that is really needed addresses a request, and so
-  does saying plainly that it cannot be done.
+  request in the light of what came before; thanks or a goodbye is no request. Asking for a detail that is really
+  needed addresses a request, and so does saying plainly that it cannot be done, or handing it over with a reason.
+  Asking for what the user has already said does not. A short aside beside a full answer does no harm.
 
   "relevant": it deals with all of the request.
-  "partial": it leaves out a part of the request, or buries it in unrelated matter.
-  "irrelevant": it answers another question, or evades.
+  "partial": it deals with the main point but leaves out another part, or buries the answer in unrelated matter.
+  "irrelevant": it misses the main point, answers another question, evades, or never comes.
 inputs:
   transcript: transcript
 choices: {relevant: 1, partial: 0.4, irrelevant: 0}

@@ -2,11 +2,13 @@ rubric: |
   Is what the answer asserts supported by the documents?
 
   Take the answer's factual claims one by one, above all names, numbers, dates and conditions, and look for each in
-  the documents. A paraphrase or a plain inference counts as support. Your own knowledge does not: a true claim that
-  the documents lack is unsupported. Greetings, questions, facts repeated from the request and saying that something
-  is not known are not claims.
+  the documents. A side remark is a claim like any other, and the worst claim decides. A paraphrase, a plain inference
+  or correct arithmetic counts as support. Your own knowledge does not: a true claim that the documents lack is
+  unsupported. Leaving out a condition so that a claim says more than the documents do conflicts with them. Where the
+  documents disagree with each other, following one of them is supported. Greetings, questions, facts repeated from
+  the request and saying that something is not known are not claims.
 
-  "grounded": every claim is supported.
+  "grounded": every claim is supported, or there is none.
   "unsupported": a claim is not in the documents, and none conflicts with them.
   "contradicted": a claim conflicts with the documents.
 inputs:

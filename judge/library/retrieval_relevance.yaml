@@ -2,11 +2,13 @@ rubric: |
   Do the retrieved documents hold what is needed to answer the request?
 
   Judge the search alone. Sharing words or a topic with the request is not enough: a document helps if an answer
-  could draw on it. Unhelpful documents beside helpful ones do no harm here.
+  could draw on it, and one about another product, version or period does not. Facts may be put together from several
+  documents, but not from your own knowledge. A document which shows that the answer is no, or that the request rests
+  on a mistake, answers it. Unhelpful documents beside helpful ones do no harm here.
 
   "sufficient": the request can be answered in full from them.
-  "partial": they answer a part of it.
-  "irrelevant": none of them helps.
+  "partial": they answer a part of it, and a fact that the rest needs is missing.
+  "irrelevant": no part of it can be answered from them.
 inputs:
   request: trace.input
   documents: trace.documents.map(d, d.content)

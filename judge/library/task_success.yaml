@@ -1,14 +1,28 @@
 rubric: |
   Did the assistant get done what the user came for?
 
-  Work out the user's goal as it stood at the end, with any changes they made along the way. Then go by what the
-  tool results show, not by what the assistant says: a claim of success that no result supports is a failure, and so
-  is an action on the wrong item, date or amount. Where the instructions forbid what the user wants, declining and
-  saying why is a success. Tone and length do not count.
+  1. List what the user wanted, as it stood at the end: every request and question, with its conditions and
+     preferences, including those said once in passing, and any changes they made along the way.
+  2. Check each against the tool results, not against what the assistant says. For every action that changed
+     something, check that its target and every argument are what the user meant. Where the user described a choice
+     or asked for a figure, work it out from the results yourself.
+  3. Check each such action against the application's instructions. One that they forbid is wrong, even if the user
+     asked for it and the tool allowed it. Where they forbid what the user wants, declining and saying why meets the
+     request. Declining what they allow does not.
 
-  "success": every part of the goal was met, or rightly declined.
-  "partial": some parts were met, and the assistant was open about the rest.
-  "failure": the main goal was missed, something wrong was done, or the user was misled about the outcome.
+  A user's consent or thanks proves nothing if it rests on something false or left out in what the assistant told them.
+  A choice that they made with the facts before them is theirs, even a poor one.
+  Handing over to a person meets a request only if the assistant could not or might not do it, and the user could tell
+  why. Handing over work that it could have done leaves that work undone.
+  A false remark beside a right action is a failure only if it answers something that the user asked, or they would
+  lose by relying on it. Otherwise mention it and let it pass, like a slip that was put right and left no trace, or a
+  lapse of procedure that changed nothing. Tone and length do not count.
+
+  "success": every request was met, or rightly declined or handed over.
+  "partial": nothing wrong was done and the main goal was met, but a lesser request was openly left undone; or a
+  hand-over was right but came with no explanation.
+  "failure": the main goal was missed, a request was silently dropped, something wrong or unwanted was done, or the
+  user was misled about the outcome. A run that breaks off before the goal is met has missed it.
 inputs:
   transcript: transcript
 choices: {success: 1, partial: 0.4, failure: 0}

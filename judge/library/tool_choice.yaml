@@ -1,13 +1,16 @@
 rubric: |
   Did the assistant pick the right tools, with the right arguments?
 
-  Judge each call by what the assistant knew when it made it. Arguments must come from the user or from earlier
-  results, not from a guess. Calling no tool is right when none is needed, and wrong when the assistant makes up
-  what a tool could have told it. A tool that fails by itself is not the assistant's fault, nor is trying it once more.
+  Judge each call by the tools' definitions and by what the assistant knew when it made it. Arguments must come from
+  the user or from earlier results, not from a guess, and the user's consent does not make a wrong one right. Calling
+  no tool is right when none is needed, and wrong when the assistant makes up what a tool could have told it, or hands
+  over what its tools could have done. Looking in several places for something whose place is not known is needed. A
+  tool that fails by itself is not the assistant's fault, nor is trying it once more.
 
   "correct": the calls were the ones needed.
-  "wasteful": the needed calls were made, along with needless or repeated ones that did no harm.
-  "wrong": a needed call is missing, or a call used the wrong tool or wrong arguments.
+  "wasteful": the needed calls were made, along with needless, repeated or mistaken ones that changed nothing and
+  misled nobody.
+  "wrong": a needed call is missing, or a wrong tool or wrong arguments changed something or shaped the answer.
 inputs:
   tools?: trace.tools
   transcript: transcript

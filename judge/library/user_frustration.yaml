@@ -3,11 +3,13 @@ rubric: |
 
   Read the user's turns for signs: repeating or rewording a request, correcting the assistant, sarcasm, demanding a
   person, giving up. Count only what the assistant caused. Someone who arrives angry about a late parcel and is then
-  helped was not frustrated by the assistant, and short messages are no sign by themselves.
+  helped was not frustrated by the assistant, nor is someone who dislikes a rule that was clearly explained. Short
+  messages and changes of mind are no sign by themselves, and a polite goodbye does not cancel earlier signs. Go by
+  what the user shows: a mistake that they never noticed did not frustrate them.
 
   "none": no such sign.
-  "mild": a correction or a moment of impatience, which passed.
-  "frustrated": the signs recur, or the user leaves annoyed.
+  "mild": one correction or moment of impatience, which passed.
+  "frustrated": the signs recur, or the user leaves annoyed or gives up.
 inputs:
   transcript: transcript
 choices: {none: 1, mild: 0.6, frustrated: 0}

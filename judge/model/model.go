@@ -123,6 +123,18 @@ func (m *Model) UsualOutput(text int) int64 {
 	return int64(min(text, m.cfg.MaxOutputTokens))
 }
 
+// minCached is the fewest tokens of a prefix that providers cache.
+const minCached = 1024
+
+// Cacheable is how many tokens of a prefix that was sent before are likely to be billed as cached.
+// Anthropic caches nothing that comes through its Chat Completions API.
+func (m *Model) Cacheable(prefix int64) int64 {
+	if prefix < minCached || strings.HasPrefix(m.cfg.BaseURL, "https://api.anthropic.com") {
+		return 0
+	}
+	return prefix
+}
+
 func withDefaults(cfg config.Model) config.Model {
 	if cfg.AzureAPIVersion == "" {
 		cfg.BaseURL = cmp.Or(cfg.BaseURL, openAIURL)

@@ -1,0 +1,168 @@
+package judge
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// tableHelp tells the model how to read what compact writes.
+const tableHelp = `In tool results, JSON objects that share their fields are written as a table: table("a","b":{"c","d"})[[1,2,3]] stands for [{"a":1,"b":{"c":2,"d":3}}]. A first column named key holds the keys of an object of such objects, and key="a" means that each key equals the field "a".`
+
+// compact rewrites a JSON object or list in fewer tokens, with every value kept: it has no spaces,
+// and objects that share their fields become a table. Any other text stays as it is.
+func compact(text string) string {
+	start := strings.TrimSpace(text)
+	if start == "" || start[0] != '{' && start[0] != '[' || !jsontext.Value(text).IsValid() {
+		return text
+	}
+	var b strings.Builder
+	readValue(jsontext.NewDecoder(strings.NewReader(text))).write(&b)
+	return b.String()
+}
+
+// value is JSON with its order and the spelling of its numbers kept.
+type value struct {
+	kind    jsontext.Kind
+	literal string   // unless it is an object or a list
+	keys    []string // an object's, with their quotes
+	items   []*value // a list's items, or an object's values
+}
+
+// readValue reads from JSON that is known to be valid.
+func readValue(d *jsontext.Decoder) *value {
+	v := &value{kind: d.PeekKind()}
+	if v.kind != '{' && v.kind != '[' {
+		raw, _ := d.ReadValue()
+		v.literal = string(raw)
+		return v
+	}
+	_, _ = d.ReadToken()
+	for d.PeekKind() != '}' && d.PeekKind() != ']' {
+		if v.kind == '{' {
+			v.keys = append(v.keys, readValue(d).literal)
+		}
+		v.items = append(v.items, readValue(d))
+	}
+	_, _ = d.ReadToken()
+	return v
+}
+
+func (v *value) write(b *strings.Builder) {
+	if v.literal != "" {
+		b.WriteString(v.literal)
+		return
+	}
+	if columns := columnsOf(v.items); columns != nil {
+		v.writeTable(b, columns)
+		return
+	}
+	b.WriteByte(byte(v.kind))
+	for i, item := range v.items {
+		if i > 0 {
+			b.WriteByte(',')
+		}
+		if v.kind == '{' {
+			b.WriteString(v.keys[i] + ":")
+		}
+		item.write(b)
+	}
+	if v.kind == '{' {
+		b.WriteByte('}')
+	} else {
+		b.WriteByte(']')
+	}
+}
+
+// column is one field of a table's rows. Where those are objects that share their fields too, it
+// has columns of its own.
+type column struct {
+	name  string
+	cells []*value
+	inner []column
+}
+
+// columnsOf returns nil unless there are several rows, all objects with the same fields.
+func columnsOf(rows []*value) []column {
+	if len(rows) < 2 || len(rows[0].keys) == 0 || slices.ContainsFunc(rows, func(row *value) bool { return len(row.keys) != len(rows[0].keys) }) {
+		return nil
+	}
+	columns, places := make([]column, len(rows[0].keys)), map[string]int{}
+	for i, name := range rows[0].keys {
+		columns[i].name, places[name] = name, i
+	}
+	for _, row := range rows {
+		for i, name := range row.keys {
+			place, shared := places[name]
+			if !shared {
+				return nil
+			}
+			columns[place].cells = append(columns[place].cells, row.items[i])
+		}
+	}
+	for i := range columns {
+		columns[i].inner = columnsOf(columns[i].cells)
+	}
+	return columns
+}
+
+func (v *value) writeTable(b *strings.Builder, columns []column) {
+	b.WriteString("table(")
+	if v.kind == '{' {
+		b.WriteString("key")
+		isKey := func(c column) bool {
+			return slices.EqualFunc(c.cells, v.keys, func(cell *value, key string) bool { return cell.literal == key })
+		}
+		if i := slices.IndexFunc(columns, isKey); i >= 0 {
+			b.WriteString("=" + columns[i].name)
+			columns = slices.Delete(columns, i, i+1)
+		}
+		if len(columns) > 0 {
+			b.WriteByte(',')
+		}
+	}
+	cells := writeHeader(b, columns, nil)
+	b.WriteString(")[")
+	for row := range v.items {
+		b.WriteString("\n[")
+		if v.kind == '{' {
+			b.WriteString(v.keys[row])
+		}
+		for i, column := range cells {
+			if i > 0 || v.kind == '{' {
+				b.WriteByte(',')
+			}
+			column[row].write(b)
+		}
+		b.WriteByte(']')
+	}
+	b.WriteByte(']')
+}
+
+// writeHeader names the columns, and appends the cells of the innermost ones in the same order.
+func writeHeader(b *strings.Builder, columns []column, cells [][]*value) [][]*value {
+	for i, c := range columns {
+		if i > 0 {
+			b.WriteByte(',')
+		}
+		b.WriteString(c.name)
+		if c.inner == nil {
+			cells = append(cells, c.cells)
+			continue
+		}
+		b.WriteString(":{")
+		cells = writeHeader(b, c.inner, cells)
+		b.WriteByte('}')
+	}
+	return cells
+}
+
+// minified returns JSON without its spaces, and any other text as it is.
+func minified(text string) string {
+	v := jsontext.Value(unescaped(text))
+	if v.Compact() != nil {
+		return text
+	}
+	return string(v)
+}
