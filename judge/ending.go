@@ -2,10 +2,12 @@ package judge
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/tracegrade/tracegrade/trace"
+	"github.com/tracegrade/tracegrade/trace/dialect"
 )
 
 // ending says how the run ended, which its turns do not show.
@@ -24,6 +26,8 @@ func (w *transcriber) ending() {
 			heading = "the run timed out"
 		}
 		w.add(step{heading: heading, span: w.spans.numberIfKnown(crashedSpan(t)), text: cmp.Or(t.ErrorMessage, "(no message)")})
+	case slices.Contains(t.Flags, dialect.FlagPaused):
+		w.note("the run is paused, waiting for a person to approve a call")
 	case t.Partial:
 		w.note("no end of the run was recorded, so it may have gone on")
 	case t.FinishReason == "error":

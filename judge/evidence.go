@@ -26,9 +26,9 @@ type input struct {
 
 // evidence is what the judge is shown of one trace.
 type evidence struct {
-	sections   []section // one for each input, with the setup first
-	spans      spanNumbers
-	hasHistory bool
+	sections []section // one for each input, with the setup first
+	spans    spanNumbers
+	closing  string // our last line
 }
 
 type section struct {
@@ -80,7 +80,7 @@ func compileInputs(sources map[string]string, scope expr.Scope) ([]input, error)
 
 // gather evaluates the inputs, except those whose text is given.
 func (j *Judge) gather(v expr.Vars, given map[string]string) (evidence, error) {
-	var ev evidence
+	ev := evidence{closing: closing}
 	var setup, run []section
 	var absent error
 	for _, in := range j.inputs {
@@ -102,7 +102,9 @@ func (j *Judge) gather(v expr.Vars, given map[string]string) (evidence, error) {
 			run = append(run, section{name: in.name, steps: steps})
 		}
 		if err == nil && in.program == nil && v.Span == nil {
-			ev.hasHistory = v.Trace.History > 0
+			if v.Trace.History > 0 {
+				ev.closing = closingWithHistory
+			}
 			if steps := setupOf(v.Trace, !slices.ContainsFunc(j.inputs, input.isTools)); len(steps) > 0 {
 				setup = append(setup, section{name: "setup of " + in.name, steps: steps, isSetup: true})
 			}
@@ -208,7 +210,7 @@ func (ev evidence) mapText(f func(string) string) evidence {
 // hash differs for evidence that differs in anything but the span ids behind its numbers.
 func (ev evidence) hash(seed string) []byte {
 	h := sha256.New()
-	fmt.Fprintf(h, "%q %v", seed, ev.hasHistory)
+	fmt.Fprintf(h, "%q %q", seed, ev.closing)
 	for _, sec := range ev.sections {
 		fmt.Fprintf(h, " %q %d", sec.name, len(sec.steps))
 		for _, s := range sec.steps {

@@ -36,16 +36,15 @@ func (j *Judge) checkRoom() error {
 	return nil
 }
 
-// fit renders the evidence within the model's max_input_tokens.
-func (j *Judge) fit(ev evidence, key string) record {
-	limit := j.model.Config().MaxInputTokens
-	if ev.size()+len(j.system) <= limit {
+// fit renders the evidence so that it and the system prompt take at most limit tokens.
+func (ev evidence) fit(system string, systemTokens func() int, limit int, key string) record {
+	if ev.size()+len(system) <= limit {
 		// A token is at least a byte, so most prompts need no counting.
-		if r := ev.render(key); len(r.text)+len(j.system) <= limit {
+		if r := ev.render(key); len(r.text)+len(system) <= limit {
 			return r
 		}
 	}
-	room := limit - j.systemTokens()
+	room := max(limit-systemTokens(), 0)
 	for size := min(ev.size(), room*maxTokenBytes); ; {
 		kept, cut := ev.within(size)
 		r := kept.render(key)

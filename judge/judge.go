@@ -169,8 +169,11 @@ func (j *Judge) decide(ctx context.Context, ev evidence, key string, t *trace.Tr
 	if err := j.model.Postponed(); err != nil {
 		return outcome{}, err
 	}
-	redacted := func(s string) string { return j.redactor.Text(t.TraceID, s) }
-	r := j.record(ev, key, redacted)
+	mask, err := j.mask(ctx, t, ev)
+	if err != nil {
+		return outcome{}, err
+	}
+	r := j.record(ev, key, mask)
 	out.Receipt, err = j.model.Ask(ctx, model.Prompt{Name: "verdict", System: j.system, User: r.text, Schema: j.schema}, func(objects []string) (err error) {
 		out.verdict, err = j.rubric.read(objects)
 		return err
@@ -186,9 +189,9 @@ func (j *Judge) decide(ctx context.Context, ev evidence, key string, t *trace.Tr
 		return outcome{}, err
 	}
 	out.Truncated = r.truncated
-	out.Reason = redacted(r.restore.Replace(out.Reason))
-	out.Fault = shorten(redacted(r.restore.Replace(out.Fault)), maxFault)
-	out.Unusable = shorten(redacted(out.Unusable), maxRawReply)
+	out.Reason = mask.Text(r.restore.Replace(out.Reason))
+	out.Fault = shorten(mask.Text(r.restore.Replace(out.Fault)), maxFault)
+	out.Unusable = shorten(mask.Text(out.Unusable), maxRawReply)
 	if out.status == trace.OK {
 		data, _ := json.Marshal(out.verdict, jsontext.AllowInvalidUTF8(true)) // a verdict always encodes
 		j.cache.Put(key, t.TraceID, data)

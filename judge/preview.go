@@ -40,7 +40,11 @@ func (j *Judge) Preview(ctx context.Context, v expr.Vars) Preview {
 	if err != nil {
 		return Preview{Skipped: err.Error()}
 	}
-	r := j.record(ev, j.cacheKey(ev), func(s string) string { return j.redactor.Text(v.Trace.TraceID, s) })
+	mask, err := j.mask(ctx, v.Trace, ev)
+	if err != nil {
+		return Preview{Skipped: err.Error()}
+	}
+	r := j.record(ev, j.cacheKey(ev), mask)
 	p := Preview{
 		Model: j.model.Name(), System: j.system, User: r.text, Truncated: r.truncated,
 		SharedTokens: int64(j.systemTokens() + tokens.Count(r.text[:r.shared])),
@@ -80,20 +84,28 @@ func (q *Quote) Add(p Preview) {
 	if p.Skipped != "" {
 		return
 	}
-	if q.Calls == 0 {
-		q.CostUSD, q.UncachedCostUSD, q.prefixes = new(0.0), new(0.0), map[[sha256.Size]byte]bool{}
+	call := Quote{Calls: 1, InputTokens: p.InputTokens, CostUSD: p.CostUSD, UncachedCostUSD: p.CostUSD}
+	if q.prefixes[p.prefix] {
+		call.CostUSD = p.CachedCostUSD
+	} else if q.prefixes == nil {
+		q.prefixes = map[[sha256.Size]byte]bool{}
 	}
-	q.Calls++
-	q.InputTokens += p.InputTokens
-	switch {
-	case p.CostUSD == nil || q.CostUSD == nil:
-		q.CostUSD, q.UncachedCostUSD = nil, nil
-		return
-	case q.prefixes[p.prefix]:
-		*q.CostUSD += *p.CachedCostUSD
-	default:
-		*q.CostUSD += *p.CostUSD
-	}
-	*q.UncachedCostUSD += *p.CostUSD
 	q.prefixes[p.prefix] = true
+	q.Merge(call)
+}
+
+// Merge adds another quote's calls.
+func (q *Quote) Merge(other Quote) {
+	switch {
+	case other.Calls == 0:
+		return
+	case q.Calls == 0:
+		q.CostUSD, q.UncachedCostUSD = other.CostUSD, other.UncachedCostUSD
+	case q.CostUSD == nil || other.CostUSD == nil:
+		q.CostUSD, q.UncachedCostUSD = nil, nil
+	default:
+		q.CostUSD, q.UncachedCostUSD = new(*q.CostUSD+*other.CostUSD), new(*q.UncachedCostUSD+*other.UncachedCostUSD)
+	}
+	q.Calls += other.Calls
+	q.InputTokens += other.InputTokens
 }

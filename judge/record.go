@@ -1,6 +1,8 @@
 package judge
 
 import (
+	"cmp"
+	"context"
 	"crypto/sha256"
 	"fmt"
 	"slices"
@@ -8,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/tracegrade/tracegrade/internal/redact"
+	"github.com/tracegrade/tracegrade/judge/model"
+	"github.com/tracegrade/tracegrade/trace"
 )
 
 // recordForm is part of every judge's version, since the form of the record decides verdicts as its
@@ -23,11 +27,24 @@ type record struct {
 	restore *strings.Replacer
 }
 
+// mask reads the whole trace, since a name that one part gives away must not be shown in another.
+func (j *Judge) mask(ctx context.Context, t *trace.Trace, ev evidence) (*redact.Mask, error) {
+	var texts []string
+	for _, s := range ev.steps() {
+		texts = append(texts, s.text)
+	}
+	mask, err := j.redactor.Learn(ctx, t, texts...)
+	if err != nil {
+		return nil, cmp.Or[error](ctx.Err(), &model.Postponed{For: redact.AnalyserPause, Reason: err.Error()})
+	}
+	return mask, nil
+}
+
 // record redacts the evidence, makes it compact, fits it to the model and fences it. Redaction comes
 // first, since it goes by the keys of JSON, and half of a secret is not recognised.
-func (j *Judge) record(ev evidence, key string, redacted func(string) string) record {
-	ev, restore := ev.mapText(redacted).withSteadyPlaceholders()
-	r := j.fit(ev.compacted(), key)
+func (j *Judge) record(ev evidence, key string, mask *redact.Mask) record {
+	ev, restore := ev.mapText(mask.Text).withSteadyPlaceholders()
+	r := ev.compacted().fit(j.system, j.systemTokens, j.model.Config().MaxInputTokens, key)
 	r.restore = restore
 	return r
 }
@@ -93,8 +110,12 @@ func (ev evidence) fenceCode(seed string) string {
 	}
 }
 
-// earlierNote ends a record that has History.
-const earlierNote = ` Steps marked "earlier" are context: assess only what the assistant did after them, by what could be done in one turn. Asking the user for something that is needed is fine, and doing nothing is not.`
+// The last line of a record, and of one that has History.
+const (
+	closing            = "The record is over. Apply the rubric and reply with the JSON object."
+	closingWithHistory = `The record is over. Steps marked "earlier" are context: assess only what the assistant did after them, by what could be done in one turn. ` +
+		"Asking the user for something that is needed is fine, and doing nothing is not. Apply the rubric and reply with the JSON object."
+)
 
 // render puts the setup first, under a code that follows from the setup alone, so that providers can
 // cache it. The run gets a code that follows from key, a hash of everything, so its text cannot foresee it.
@@ -114,11 +135,7 @@ func (ev evidence) render(key string) record {
 		b.WriteString(code + "\n")
 	}
 	evidence{sections: ev.sections[len(setup.sections):]}.writeSections(&b, code)
-	b.WriteString("=== " + code + " The record is over.")
-	if ev.hasHistory {
-		b.WriteString(earlierNote)
-	}
-	b.WriteString(" Apply the rubric and reply with the JSON object.")
+	b.WriteString("=== " + code + " " + ev.closing)
 	r.text = b.String()
 	return r
 }

@@ -98,7 +98,7 @@ func TestHistoryIsShownAsContext(t *testing.T) {
 	run := refunds("c1", "c1")
 	run.History, run.ToolCalls = 4, []trace.ToolCall{{ID: "c1", Name: "refund", Error: true}}
 	wantShown(t, run, "earlier: tool result, span 1\ndone", "earlier: user\nRefund B\n--- # tool call", "# tool error, span 2")
-	if !strings.Contains(preview(t, policy, run).User, earlierNote) || strings.Contains(preview(t, policy, numbered(1)).User, earlierNote) {
+	if !strings.Contains(preview(t, policy, run).User, closingWithHistory) || strings.Contains(preview(t, policy, numbered(1)).User, closingWithHistory) {
 		t.Error("the note on earlier turns must come with them, and only then")
 	}
 }

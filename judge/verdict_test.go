@@ -139,10 +139,10 @@ func TestOnlyASpanOfTheTraceIsBlamed(t *testing.T) {
 }
 
 func TestAFaultIsRedactedAndCached(t *testing.T) {
-	r := newRig(t, policy, says(`{"reasoning":"Wrote to bo@example.org","choice":"violation","fault":" Wrote to\nbo@example.org. "}`))
+	r := newRig(t, policy, says(`{"reasoning":"r","choice":"violation","fault":" Wrote to\nbo@example.org. "}`))
 	for range 2 {
-		if s := r.run(t, numbered(1)); !strings.HasPrefix(s.Reason, "Wrote to [EMAIL_") {
-			t.Errorf("the fault is %q", s.Reason)
+		if s := r.run(t, numbered(1)); !strings.HasPrefix(s.Fault, "Wrote to [EMAIL_") {
+			t.Errorf("the fault is %q", s.Fault)
 		}
 	}
 	wantCalls(t, r, 1)
