@@ -8,10 +8,11 @@ import (
 )
 
 // tableHelp tells the model how to read what compact writes.
-const tableHelp = `In tool results, JSON objects that share their fields are written as a table: table("a","b":{"c","d"})[[1,2,3]] stands for [{"a":1,"b":{"c":2,"d":3}}]. A first column named key holds the keys of an object of such objects, and key="a" means that each key equals the field "a".`
+const tableHelp = `In tool results, JSON objects that share their fields are written as a table: table("a","b":{"c","d"})[[1,2,3]] stands for [{"a":1,"b":{"c":2,"d":3}}]. A first column named key holds the keys of an object of such objects, and key="a" means that each key equals the field "a". Null fields may be left out.`
 
-// compact rewrites a JSON object or list in fewer tokens, with every value kept: it has no spaces,
-// and objects that share their fields become a table. Any other text stays as it is.
+// compact rewrites a JSON object or list in fewer tokens, with every value kept: it has no spaces
+// and no runs of unset fields, and objects that share their fields become a table.
+// Any other text stays as it is.
 func compact(text string) string {
 	start := strings.TrimSpace(text)
 	if start == "" || start[0] != '{' && start[0] != '[' || !jsontext.Value(text).IsValid() {
@@ -58,6 +59,7 @@ func (v *value) write(b *strings.Builder) {
 		v.writeTable(b, columns)
 		return
 	}
+	v.dropUnset()
 	b.WriteByte(byte(v.kind))
 	for i, item := range v.items {
 		if i > 0 {
@@ -72,6 +74,23 @@ func (v *value) write(b *strings.Builder) {
 		b.WriteByte('}')
 	} else {
 		b.WriteByte(']')
+	}
+}
+
+// minUnset is how many null fields show that a record lists all that it could hold. One or two, or
+// nothing but nulls, may be the answer itself, as in {"booking":null}.
+const minUnset = 3
+
+func (v *value) dropUnset() {
+	var keys []string
+	var items []*value
+	for i, key := range v.keys {
+		if v.items[i].kind != 'n' {
+			keys, items = append(keys, key), append(items, v.items[i])
+		}
+	}
+	if len(keys) > 0 && len(v.keys)-len(keys) >= minUnset {
+		v.keys, v.items = keys, items
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 )
 
 // expander reads the compact form as tableHelp describes it, and shares no code with what writes it.
@@ -150,6 +151,8 @@ func randomShape(rng *rand.Rand, depth int) func() any {
 	}
 }
 
+var nullIsAbsent = cmpopts.IgnoreMapEntries(func(_ string, v any) bool { return v == nil })
+
 func TestTheCompactFormKeepsEveryValue(t *testing.T) {
 	rng := rand.New(rand.NewPCG(4, 4))
 	forms := map[string]int{`table("`: 0, "table(key,": 0, "table(key=": 0}
@@ -158,7 +161,7 @@ func TestTheCompactFormKeepsEveryValue(t *testing.T) {
 		text, _ := json.MarshalIndent(want, "", " ")
 		short := compact(string(text))
 		e := expander{short}
-		if diff := cmp.Diff(any(want), e.value()); diff != "" || e.rest != "" {
+		if diff := cmp.Diff(any(want), e.value(), nullIsAbsent); diff != "" || e.rest != "" {
 			t.Fatalf("%s\nbecame %s\n%s", text, short, diff)
 		}
 		for form := range forms {
@@ -177,8 +180,9 @@ func TestTheCompactForm(t *testing.T) {
 		`{"a": null, "b": [1, 2.50]}`:                                        `{"a":null,"b":[1,2.50]}`,
 		`[{"a": 1, "b": {"c": 2, "d": 3}}, {"b": {"c": 5, "d": 6}, "a": 4}]`: `table("a","b":{"c","d"})[` + "\n[1,2,3]\n[4,5,6]]",
 		`{"x": {"id": "x", "n": 1}, "y": {"id": "y", "n": 2}}`:               `table(key="id","n")[` + "\n[\"x\",1]\n[\"y\",2]]",
-		`{"a": 1, "a": 2}`: `{"a": 1, "a": 2}`,
-		`[1, 2] and more`:  `[1, 2] and more`,
+		`{"a": 1, "a": 2}`:                          `{"a": 1, "a": 2}`,
+		`{"a": null, "b": 0, "c": null, "d": null}`: `{"b":0}`,
+		`[1, 2] and more`:                           `[1, 2] and more`,
 	} {
 		if got := compact(text); got != want {
 			t.Errorf("%s became %s, want %s", text, got, want)
