@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -8,19 +9,44 @@ import (
 )
 
 // tableHelp tells the model how to read what compact writes.
-const tableHelp = `In tool results, JSON objects that share their fields are written as a table: table("a","b":{"c","d"})[[1,2,3]] stands for [{"a":1,"b":{"c":2,"d":3}}]. A first column named key holds the keys of an object of such objects, and key="a" means that each key equals the field "a". Null fields may be left out.`
+const tableHelp = `In tool results, JSON objects that share their fields are written as a table: table("a","b":{"c","d"})[[1,2,3]] stands for [{"a":1,"b":{"c":2,"d":3}}]. A first column named key holds the keys of an object of such objects, and key="a" means that each key equals the field "a". Null fields may be left out, and (as at span 4) stands for the same result, or the same field of it, as there.`
 
-// compact rewrites a JSON object or list in fewer tokens, with every value kept: it has no spaces
-// and no runs of unset fields, and objects that share their fields become a table.
-// Any other text stays as it is.
-func compact(text string) string {
+// minRepeat is the fewest bytes for which a pointer is shorter than the text.
+const minRepeat = 80
+
+// compactor remembers the results that it has written, and their larger fields, with the span of each.
+type compactor map[string]int
+
+// compact rewrites a result in fewer tokens, with every value kept. JSON loses its spaces and its runs
+// of unset fields, and objects that share their fields become a table. Unless span is 0, a result or a
+// field that was written before becomes a pointer to it.
+func (c compactor) compact(text string, span int) string {
+	if pointer := c.pointer("", text, span); pointer != text {
+		return pointer
+	}
 	start := strings.TrimSpace(text)
 	if start == "" || start[0] != '{' && start[0] != '[' || !jsontext.Value(text).IsValid() {
 		return text
 	}
-	var b strings.Builder
-	readValue(jsontext.NewDecoder(strings.NewReader(text))).write(&b)
-	return b.String()
+	v := readValue(jsontext.NewDecoder(strings.NewReader(text)))
+	if columnsOf(v.items) == nil {
+		for i, key := range v.keys {
+			v.items[i] = &value{kind: v.items[i].kind, literal: c.pointer(key, v.items[i].String(), span)}
+		}
+	}
+	return v.String()
+}
+
+// pointer returns text, or a pointer if it was written before under the same key.
+func (c compactor) pointer(key, text string, span int) string {
+	if span == 0 || len(text) < minRepeat {
+		return text
+	}
+	if first, seen := c[key+":"+text]; seen {
+		return fmt.Sprintf("(as at span %d)", first)
+	}
+	c[key+":"+text] = span
+	return text
 }
 
 // value is JSON with its order and the spelling of its numbers kept.
@@ -48,6 +74,12 @@ func readValue(d *jsontext.Decoder) *value {
 	}
 	_, _ = d.ReadToken()
 	return v
+}
+
+func (v *value) String() string {
+	var b strings.Builder
+	v.write(&b)
+	return b.String()
 }
 
 func (v *value) write(b *strings.Builder) {

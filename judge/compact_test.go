@@ -12,7 +12,13 @@ import (
 )
 
 // expander reads the compact form as tableHelp describes it, and shares no code with what writes it.
-type expander struct{ rest string }
+type expander struct {
+	rest    string
+	earlier []any  // the results before, by span
+	key     string // of the field being read
+}
+
+const wholeResult = "\x00"
 
 func (e *expander) take(prefix string) (ok bool) {
 	e.rest, ok = strings.CutPrefix(e.rest, prefix)
@@ -38,12 +44,21 @@ func decodeOne(text string) (v any, rest string) {
 func (e *expander) value() (v any) {
 	object, list := map[string]any{}, []any{}
 	switch {
+	case e.take("(as at span "):
+		var span int
+		_, _ = fmt.Sscan(strings.Replace(e.rest, ")", " ", 1), &span)
+		e.take(fmt.Sprint(span, ")"))
+		if e.key == wholeResult {
+			return e.earlier[span]
+		}
+		return e.earlier[span].(map[string]any)[e.key]
 	case e.take("table("):
 		return e.table()
 	case e.take("{"):
 		e.until("}", func() {
 			key := e.value().(string)
 			e.take(":")
+			e.key = key
 			object[key] = e.value()
 		})
 		return object
@@ -155,17 +170,26 @@ var nullIsAbsent = cmpopts.IgnoreMapEntries(func(_ string, v any) bool { return 
 
 func TestTheCompactFormKeepsEveryValue(t *testing.T) {
 	rng := rand.New(rand.NewPCG(4, 4))
-	forms := map[string]int{`table("`: 0, "table(key,": 0, "table(key=": 0}
-	for range 5000 {
-		want := []any{randomShape(rng, 4)()}
-		text, _ := json.MarshalIndent(want, "", " ")
-		short := compact(string(text))
-		e := expander{short}
-		if diff := cmp.Diff(any(want), e.value(), nullIsAbsent); diff != "" || e.rest != "" {
-			t.Fatalf("%s\nbecame %s\n%s", text, short, diff)
-		}
-		for form := range forms {
-			forms[form] += strings.Count(short, form)
+	forms := map[string]int{`table("`: 0, "table(key,": 0, "table(key=": 0, ":(as at": 0}
+	for range 500 {
+		c, results := compactor{}, []any{nil}
+		fields := []any{randomShape(rng, 4)(), randomShape(rng, 4)(), randomShape(rng, 4)()}
+		for span := 1; span <= 8; span++ {
+			var want any = []any{randomShape(rng, 4)()}
+			if rng.IntN(2) == 0 {
+				want = map[string]any{"a": fields[rng.IntN(3)], "b": fields[rng.IntN(3)]}
+			}
+			text, _ := json.MarshalIndent(want, "", " ")
+			short := c.compact(string(text), span)
+			e := expander{short, results, wholeResult}
+			got := e.value()
+			if diff := cmp.Diff(want, got, nullIsAbsent); diff != "" || e.rest != "" {
+				t.Fatalf("%s\nbecame %s\n%s", text, short, diff)
+			}
+			results = append(results, got)
+			for form := range forms {
+				forms[form] += strings.Count(short, form)
+			}
 		}
 	}
 	for form, n := range forms {
@@ -184,7 +208,7 @@ func TestTheCompactForm(t *testing.T) {
 		`{"a": null, "b": 0, "c": null, "d": null}`: `{"b":0}`,
 		`[1, 2] and more`:                           `[1, 2] and more`,
 	} {
-		if got := compact(text); got != want {
+		if got := (compactor{}).compact(text, 0); got != want {
 			t.Errorf("%s became %s, want %s", text, got, want)
 		}
 	}

@@ -43,7 +43,6 @@ type step struct {
 	span     int // its number, or 0
 	text     string
 	isResult bool // the text is a tool's or a search's, and so often JSON
-	alike    int  // unless 0, the same in all results that had the same text
 }
 
 // missingError means that the trace lacks something that the judge needs.
@@ -187,24 +186,17 @@ func (ev evidence) setup() evidence {
 	return evidence{sections: ev.sections[:n]}
 }
 
-// mapSteps returns a copy in which every step has been through f.
-func (ev evidence) mapSteps(f func(step) step) evidence {
+// mapText returns a copy in which every text has been through f, in order.
+func (ev evidence) mapText(f func(string) string) evidence {
 	ev.sections = slices.Clone(ev.sections)
 	for i := range ev.sections {
 		steps := slices.Clone(ev.sections[i].steps)
 		for k := range steps {
-			steps[k] = f(steps[k])
+			steps[k].text = f(steps[k].text)
 		}
 		ev.sections[i].steps = steps
 	}
 	return ev
-}
-
-func (ev evidence) mapText(f func(string) string) evidence {
-	return ev.mapSteps(func(s step) step {
-		s.text = f(s.text)
-		return s
-	})
 }
 
 // hash differs for evidence that differs in anything but the span ids behind its numbers.

@@ -38,18 +38,20 @@ func (j *Judge) checkRoom() error {
 
 // fit renders the evidence so that it and the system prompt take at most limit tokens.
 func (ev evidence) fit(system string, systemTokens func() int, limit int, key string) record {
-	if ev.size()+len(system) <= limit {
-		// A token is at least a byte, so most prompts need no counting.
-		if r := ev.render(key); len(r.text)+len(system) <= limit {
-			return r
-		}
+	// A token is at least a byte, so most prompts need no counting.
+	whole := ev.compacted(true).render(key)
+	if len(whole.text)+len(system) <= limit {
+		return whole
 	}
 	room := max(limit-systemTokens(), 0)
-	for size := min(ev.size(), room*maxTokenBytes); ; {
-		kept, cut := ev.within(size)
-		r := kept.render(key)
+	if len(whole.text) <= room*maxTokenBytes && tokens.Count(whole.text) <= room {
+		return whole
+	}
+	ev = ev.compacted(false) // what a pointer points to might be cut
+	for size := min(ev.size()-1, room*maxTokenBytes); ; {
+		r := ev.within(size).render(key)
 		count := tokens.Count(r.text)
-		if r.truncated = cut; count <= room || size == 0 {
+		if r.truncated = true; count <= room || size <= 0 {
 			return r
 		}
 		size = int(0.97 * float64(size) * float64(room) / float64(count))
@@ -61,23 +63,16 @@ func (ev evidence) size() int { return ev.sizeWith(math.MaxInt) }
 
 // sizeWith is the size when no text is longer than longest.
 func (ev evidence) sizeWith(longest int) int {
-	size, shown := 0, map[int]bool{}
+	size := 0
 	for _, s := range ev.steps() {
-		size += fenceBytes + len(s.heading)
-		if !shown[s.alike] {
-			size += min(len(s.text), longest)
-		}
-		shown[s.alike] = s.alike != 0
+		size += fenceBytes + len(s.heading) + min(len(s.text), longest)
 	}
 	return size
 }
 
 // within cuts the evidence to size bytes. The longest texts lose their middles first, all to the same
 // length, so short turns stay whole. If that is not enough, the middle steps of the transcript go.
-func (ev evidence) within(size int) (kept evidence, cut bool) {
-	if ev.size() <= size {
-		return ev, false
-	}
+func (ev evidence) within(size int) evidence {
 	most := 0
 	for _, sec := range ev.sections {
 		most = max(most, len(sec.steps))
@@ -85,7 +80,7 @@ func (ev evidence) within(size int) (kept evidence, cut bool) {
 	steps := sort.Search(most+1, func(n int) bool { return n > minSteps && ev.withSteps(n).sizeWith(minText) > size }) - 1
 	ev = ev.withSteps(steps)
 	longest := sort.Search(size+1, func(n int) bool { return ev.sizeWith(n) > size }) - 1
-	return ev.mapText(func(text string) string { return shorten(text, longest) }), true
+	return ev.mapText(func(text string) string { return shorten(text, longest) })
 }
 
 // withSteps keeps n steps of each section: the first half and the last.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -43,60 +44,62 @@ func (j *Judge) mask(ctx context.Context, t *trace.Trace, ev evidence) (*redact.
 // record redacts the evidence, makes it compact, fits it to the model and fences it. Redaction comes
 // first, since it goes by the keys of JSON, and half of a secret is not recognised.
 func (j *Judge) record(ev evidence, key string, mask *redact.Mask) record {
-	ev, restore := ev.mapText(mask.Text).withSteadyPlaceholders()
-	r := ev.compacted().fit(j.system, j.systemTokens, j.model.Config().MaxInputTokens, key)
+	ev, restore := ev.mapText(mask.Text).withShortPlaceholders()
+	r := ev.fit(j.system, j.systemTokens, j.model.Config().MaxInputTokens, key)
 	r.restore = restore
 	return r
 }
 
-// maxSteady bounds the work on a setup that is full of personal data, and so is not shared anyway.
-const maxSteady = 100
+var shortPlaceholder = regexp.MustCompile(`\[[A-Z][A-Z0-9_]*_\d+\]`)
 
-// withSteadyPlaceholders numbers the placeholders of the setup, there and wherever else they stand.
-// Redaction makes them differ from trace to trace, which would keep a provider from caching the setup.
-func (ev evidence) withSteadyPlaceholders() (steady evidence, restore *strings.Replacer) {
-	var forth, back []string
-	seen, n, steps := map[string]bool{}, 0, ev.steps()
-	for _, s := range ev.setup().steps() {
-		for _, m := range redact.Placeholders(s.text) {
-			if own := s.text[m.Start:m.End]; !seen[own] && n < maxSteady {
-				var numbered string
-				for numbered == "" || holds(steps, numbered) {
-					n++
-					numbered = fmt.Sprintf("[%s_%06d]", m.Kind, n)
+// withShortPlaceholders numbers the placeholders in order of appearance, as in [NAME_1]. Redaction's own
+// take twice the tokens and differ from trace to trace, which would keep a provider from caching the setup.
+func (ev evidence) withShortPlaceholders() (short evidence, restore *strings.Replacer) {
+	taken := map[string]bool{} // text that only looks like one must not come to stand for a value
+	for _, s := range ev.steps() {
+		for _, text := range shortPlaceholder.FindAllString(s.text, -1) {
+			taken[text] = true
+		}
+	}
+	var back []string
+	numbered, counts := map[string]string{}, map[string]int{}
+	short = ev.mapText(func(text string) string {
+		var b strings.Builder
+		done := 0
+		for _, m := range redact.Placeholders(text) {
+			own := text[m.Start:m.End]
+			if numbered[own] == "" {
+				for numbered[own] == "" || taken[numbered[own]] {
+					counts[m.Kind]++
+					numbered[own] = fmt.Sprintf("[%s_%d]", m.Kind, counts[m.Kind])
 				}
-				seen[own], forth, back = true, append(forth, own, numbered), append(back, numbered, own)
+				back = append(back, numbered[own], own)
 			}
+			b.WriteString(text[done:m.Start] + numbered[own])
+			done = m.End
 		}
-	}
-	if n > 0 {
-		ev = ev.mapText(strings.NewReplacer(forth...).Replace)
-	}
-	return ev, strings.NewReplacer(back...)
-}
-
-// minRepeat is the fewest bytes of a result for which a pointer to its twin is shorter.
-const minRepeat = 80
-
-// compacted rewrites tools' results in fewer tokens, and marks those that are alike.
-func (ev evidence) compacted() evidence {
-	groups := map[string]int{}
-	return ev.mapSteps(func(s step) step {
-		if !s.isResult {
-			return s
-		}
-		if s.text = compact(s.text); len(s.text) >= minRepeat && s.span != 0 {
-			if groups[s.text] == 0 {
-				groups[s.text] = len(groups) + 1
-			}
-			s.alike = groups[s.text]
-		}
-		return s
+		return b.String() + text[done:]
 	})
+	return short, strings.NewReplacer(back...)
 }
 
-func holds(steps []step, text string) bool {
-	return slices.ContainsFunc(steps, func(s step) bool { return strings.Contains(s.text, text) })
+// compacted rewrites tools' results in fewer tokens. With pointers, what an earlier result in the same
+// section showed is not shown again.
+func (ev evidence) compacted(pointers bool) evidence {
+	ev.sections = slices.Clone(ev.sections)
+	for i, sec := range ev.sections {
+		c := compactor{}
+		ev.sections[i].steps = slices.Clone(sec.steps)
+		for k, s := range sec.steps {
+			if !pointers {
+				s.span = 0
+			}
+			if s.isResult {
+				ev.sections[i].steps[k].text = c.compact(s.text, s.span)
+			}
+		}
+	}
+	return ev
 }
 
 // fenceCode returns a code that the evidence does not hold, so that no text can pass for a fence.
@@ -104,7 +107,7 @@ func (ev evidence) fenceCode(seed string) string {
 	steps := ev.steps()
 	for sum := sha256.Sum256([]byte(seed)); ; sum = sha256.Sum256(sum[:]) {
 		code := fmt.Sprintf("%x", sum[:4])
-		if !holds(steps, code) {
+		if !slices.ContainsFunc(steps, func(s step) bool { return strings.Contains(s.text, code) }) {
 			return code
 		}
 	}
@@ -143,15 +146,9 @@ func (ev evidence) render(key string) record {
 func (ev evidence) writeSections(b *strings.Builder, code string) {
 	for _, sec := range ev.sections {
 		b.WriteString("=== " + code + " BEGIN " + sec.name + "\n")
-		firstAlike := map[int]int{}
 		for _, s := range sec.steps {
 			if s.span != 0 {
 				s.heading += ", span " + strconv.Itoa(s.span)
-			}
-			if first := firstAlike[s.alike]; first != 0 {
-				s.heading, s.text = s.heading+", the same text as at span "+strconv.Itoa(first), ""
-			} else if s.alike != 0 {
-				firstAlike[s.alike] = s.span
 			}
 			if s.heading != "" {
 				b.WriteString("--- " + code + " " + s.heading + "\n")

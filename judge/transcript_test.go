@@ -103,17 +103,18 @@ func TestHistoryIsShownAsContext(t *testing.T) {
 	}
 }
 
-func TestARepeatedResultIsAPointerUnlessItsTwinIsCut(t *testing.T) {
+func TestARepeatedResultIsAPointerUnlessTheRecordIsCut(t *testing.T) {
 	long := strings.Repeat("the same rows ", 10)
 	run := numbered(1)
 	run.ToolCalls = []trace.ToolCall{{Name: "a", Result: long}, {Name: "b", Result: long + "!"}, {Name: "c", Result: long}}
-	wantShown(t, run, "span 2\n"+long+"!", "tool result, span 3, the same text as at span 1\n--- # assistant")
+	wantShown(t, run, "span 2\n"+long+"!", "tool result, span 3\n(as at span 1)\n--- # assistant")
 
-	ev := evidence{sections: []section{{steps: []step{
-		{text: "first"}, {span: 1, text: long, isResult: true}, {span: 2, text: long, isResult: true},
-	}}}}
-	if got := ev.compacted().withSteps(2).render("key").text; !strings.Contains(got, "span 2\n"+long) {
-		t.Errorf("the record is %s", got)
+	for range 300 {
+		run.ToolCalls = append(run.ToolCalls, trace.ToolCall{Name: "d", Result: long})
+	}
+	p := mustJudge(t, policy, mustModel(t, config.Model{Model: "m", MaxInputTokens: 2000})).Preview(t.Context(), expr.Vars{Trace: run})
+	if !p.Truncated || strings.Contains(p.User, "(as at") {
+		t.Errorf("a record that was cut is %s", p.User)
 	}
 }
 
@@ -129,7 +130,7 @@ func TestRunsWithOneSetupShareAPrefix(t *testing.T) {
 		first, second := preview(t, cfg, withSetup(1)), preview(t, cfg, withSetup(2))
 		shared, _, _ := strings.Cut(first.User, "the only code is")
 		if !strings.HasPrefix(second.User, shared) || !strings.Contains(shared, "Economy only.") ||
-			strings.Count(shared, "Books a seat.") != 1 || strings.Count(first.User, "[EMAIL_000001]") != 2 {
+			strings.Count(shared, "Books a seat.") != 1 || strings.Count(first.User, "[EMAIL_1]") != 2 {
 			t.Errorf("the prompts are\n%s\n%s", first.User, second.User)
 		}
 		var q Quote
@@ -140,7 +141,7 @@ func TestRunsWithOneSetupShareAPrefix(t *testing.T) {
 		}
 	}
 
-	r := newRig(t, policy, judgetest.Always(judgetest.Verdict("violation", "It wrote to [EMAIL_000001].")))
+	r := newRig(t, policy, judgetest.Always(judgetest.Verdict("violation", "It wrote to [EMAIL_1].")))
 	if s, want := r.run(t, withSetup(1)), r.redactor.Text(withSetup(1).TraceID, "It wrote to help@example.com."); s.Reason != want {
 		t.Errorf("the reason is %q, want %q", s.Reason, want)
 	}
@@ -156,7 +157,7 @@ func TestTextCannotUseWhatItKnowsOfTheSetup(t *testing.T) {
 			t.Errorf("the text holds the code %s", code)
 		}
 	}
-	if !strings.Contains(shown(prompt, "setup of transcript"), "[EMAIL_000002]") {
+	if !strings.Contains(shown(prompt, "setup of transcript"), "[EMAIL_2]") {
 		t.Error("a placeholder that the text made up stands for an address in the setup")
 	}
 }
