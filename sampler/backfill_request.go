@@ -82,7 +82,7 @@ func (s *Stage) EstimateBackfill(ctx context.Context, req BackfillRequest) (Back
 			return
 		}
 		for _, target := range scorer.Targets(sub.seen) {
-			preview := scorer.Judge.Preview(target)
+			preview := scorer.Judge.Preview(ctx, target)
 			tokens += weight * float64(preview.InputTokens+preview.OutputTokens)
 			if preview.CostUSD != nil {
 				estimate.CostUSD = cmp.Or(estimate.CostUSD, new(0.0))

@@ -60,7 +60,7 @@ func (s *Store) WriteScores(ctx context.Context, scored []trace.Scored) error {
 	}
 	return insert(ctx, s, `scores (scorer, arrived, trace_id, version, target, rank, revision, level, start, session_id,
 		service, agent, environment, app_version, model, stratum, probability, signals, status, value, passed, label,
-		reason, span_id, judge_model, input_tokens, output_tokens, cost_usd, judge,
+		reason, fault, span_id, judge_model, input_tokens, output_tokens, cost_usd, judge,
 		not_applicable, outside_rate, undecided, rejudged, due, first_arrived)`,
 		rows, func(r row) []any {
 			t, score, rank := r.t, r.s, now
@@ -78,7 +78,7 @@ func (s *Store) WriteScores(ctx context.Context, scored []trace.Scored) error {
 			return []any{
 				score.Scorer, t.Arrived, t.TraceID, score.Version, score.Target, rank, uint32(t.Revision), string(score.Level), startColumn(t), t.SessionID,
 				t.Service, t.Agent, t.Environment, t.Version, t.Model, score.Stratum, score.Probability, score.Signals, string(score.Status), score.Value, score.Passed, score.Label,
-				score.Reason, score.SpanID, call.Model, call.InputTokens, call.OutputTokens, call.CostUSD, callJSON,
+				score.Reason, score.Fault, score.SpanID, call.Model, call.InputTokens, call.OutputTokens, call.CostUSD, callJSON,
 				score.NotApplicable, score.OutsideRate, score.Undecided, score.Rejudged, zeroAsEpoch(score.Due), zeroAsEpoch(score.FirstArrived),
 			}
 		})
@@ -184,12 +184,12 @@ func (s *Store) scoreRows(ctx context.Context, rest string, p params) ([]ScoreRo
 		judge string
 	}
 	found, err := collect(ctx, s, `
-		SELECT trace_id, arrived, scorer, version, level, target, status, value, passed, label, reason, span_id,
+		SELECT trace_id, arrived, scorer, version, level, target, status, value, passed, label, reason, fault, span_id,
 			stratum, probability, signals, written, judge, not_applicable, outside_rate, undecided, rejudged, due, first_arrived
 		FROM scores FINAL `+rest, p,
 		func(r *scanned) []any {
 			return []any{
-				&r.TraceID, &r.Arrived, &r.Scorer, &r.Version, (*string)(&r.Level), &r.Target, (*string)(&r.Status), &r.Value, &r.Passed, &r.Label, &r.Reason, &r.SpanID,
+				&r.TraceID, &r.Arrived, &r.Scorer, &r.Version, (*string)(&r.Level), &r.Target, (*string)(&r.Status), &r.Value, &r.Passed, &r.Label, &r.Reason, &r.Fault, &r.SpanID,
 				&r.Stratum, &r.Probability, &r.Signals, &r.ScoredAt, &r.judge,
 				&r.NotApplicable, &r.OutsideRate, &r.Undecided, &r.Rejudged, &r.Due, &r.FirstArrived,
 			}

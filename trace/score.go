@@ -52,6 +52,8 @@ type Score struct {
 	Label  string   `json:"label"`
 	Reason string   `json:"reason"`
 	SpanID string   `json:"span_id"` // the span to blame
+	// Fault is one general sentence on what went wrong. A judge may give it with a failing verdict.
+	Fault string `json:"fault,omitempty"`
 
 	// NotApplicable marks a skipped score whose trace has nothing for the scorer to go by. Any other
 	// skipped score is a verdict that is missing.

@@ -184,7 +184,7 @@ func (r *scoreRun) scoreTrace(ctx context.Context, t, session *trace.Trace) (res
 		}
 		if r.dryRun && s.Config.Rule == nil {
 			if ok, _ := s.Eligible(expr.Vars{Trace: target}); ok && s.Judge != nil {
-				result.Prompts = append(result.Prompts, prompts(s, target)...)
+				result.Prompts = append(result.Prompts, prompts(ctx, s, target)...)
 			}
 			continue
 		}
@@ -204,9 +204,9 @@ func (r *scoreRun) scoreTrace(ctx context.Context, t, session *trace.Trace) (res
 	return result, err
 }
 
-func prompts(s *scorers.Scorer, t *trace.Trace) (all []prompt) {
+func prompts(ctx context.Context, s *scorers.Scorer, t *trace.Trace) (all []prompt) {
 	for _, v := range s.Targets(t) {
-		p := prompt{Scorer: s.Name, Preview: s.Judge.Preview(v)}
+		p := prompt{Scorer: s.Name, Preview: s.Judge.Preview(ctx, v)}
 		if v.Span != nil {
 			p.Target = v.Span.SpanID
 		}
