@@ -8,7 +8,7 @@ const (
 	Active    Status = "active"
 	Pending   Status = "pending"   // waits for review
 	Removed   Status = "removed"   // by a person: promotion never brings it back
-	Displaced Status = "displaced" // made room for a rarer kind of failure, and may come back
+	Displaced Status = "displaced" // made room for a rarer kind of failure, or its failures were revised away; it may come back
 	Forgotten Status = "forgotten" // its trace was deleted, and its text with it
 )
 

@@ -127,7 +127,12 @@ func (j *Judge) score(ctx context.Context, v expr.Vars, given map[string]string)
 
 	for {
 		asked := false // by this caller, and not by another with the same evidence
-		flight := j.flights.DoChan(key, func() (any, error) {
+		flight := j.flights.DoChan(key, func() (out any, err error) {
+			defer func() { // this is a goroutine of its own, out of reach of the caller's recover
+				if cause := recover(); cause != nil {
+					out, err = outcome{status: trace.Errored, verdict: verdict{Reason: fmt.Sprintf("the judge crashed: %v", cause)}}, nil
+				}
+			}()
 			asked = true
 			return j.decide(ctx, ev, key, v.Trace)
 		})
@@ -148,7 +153,7 @@ func (j *Judge) score(ctx context.Context, v expr.Vars, given map[string]string)
 
 func unscored(err error) trace.Score {
 	if _, ok := errors.AsType[missingError](err); ok {
-		return trace.Score{Status: trace.Skipped, Reason: err.Error()}
+		return trace.Score{Status: trace.Skipped, NotApplicable: true, Reason: err.Error()}
 	}
 	return trace.Score{Status: trace.Errored, Reason: err.Error()}
 }

@@ -177,9 +177,17 @@ func (s *Scorer) Eligible(v expr.Vars) (ok bool, why string) {
 
 // Score gives the score for the trace and then, at level span, one for each chosen span. It does not
 // ask whether t is eligible. The error is ctx's or a *model.Postponed: any other trouble is a score.
-func (s *Scorer) Score(ctx context.Context, t *trace.Trace) ([]trace.Score, error) {
+func (s *Scorer) Score(ctx context.Context, t *trace.Trace) (scores []trace.Score, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			scores, err = []trace.Score{s.crashed(cause)}, nil
+		}
+	}()
 	if off := s.Off(); off != "" {
-		return []trace.Score{s.finish(skipped("%s", off))}, nil
+		return []trace.Score{s.finish(trace.Score{Status: trace.Skipped, Reason: off})}, nil
+	}
+	if s.tooEarly(t) {
+		return []trace.Score{s.finish(skipped("the run has not ended, and may yet do what is asked of it"))}, nil
 	}
 	v := s.withScores(expr.Vars{Trace: t}, s.programs...)
 	if s.Level == trace.LevelSpan {
@@ -209,6 +217,11 @@ func (s *Scorer) ScoreIfEligible(ctx context.Context, t *trace.Trace) ([]trace.S
 }
 
 func (s *Scorer) scoreOne(ctx context.Context, t target) (score trace.Score, err error) {
+	defer func() { // a span's call has a goroutine of its own
+		if cause := recover(); cause != nil {
+			score, err = s.crashed(cause), nil
+		}
+	}()
 	switch {
 	case s.Judge != nil:
 		score, err = s.Judge.Score(ctx, t.Vars)
@@ -220,6 +233,11 @@ func (s *Scorer) scoreOne(ctx context.Context, t target) (score trace.Score, err
 		score.Reason = s.ruleReason(t, score)
 	}
 	return s.finish(score), err
+}
+
+// crashed is the score after a panic, so that one trace cannot stop the process again and again.
+func (s *Scorer) crashed(cause any) trace.Score {
+	return s.finish(errored("the scorer crashed: %v", cause))
 }
 
 func (s *Scorer) finish(score trace.Score) trace.Score {
@@ -238,8 +256,9 @@ func failed(spanID, format string, args ...any) trace.Score {
 	return trace.Score{Status: trace.OK, Value: new(0.0), SpanID: spanID, Reason: fmt.Sprintf(format, args...)}
 }
 
+// skipped is for a trace that the scorer does not apply to.
 func skipped(format string, args ...any) trace.Score {
-	return trace.Score{Status: trace.Skipped, Reason: fmt.Sprintf(format, args...)}
+	return trace.Score{Status: trace.Skipped, NotApplicable: true, Reason: fmt.Sprintf(format, args...)}
 }
 
 func errored(format string, args ...any) trace.Score {

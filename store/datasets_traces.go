@@ -53,13 +53,14 @@ type CaseTrace struct {
 type CaseOrigin struct {
 	CaseTrace
 	SessionID, UserID string
+	Withdrawn         bool // its failure was revised away, and it no longer counts
 }
 
 // WriteCaseTraces records which cases traces belong to. Writing one again changes no count.
 func (s *Store) WriteCaseTraces(ctx context.Context, links []CaseOrigin) error {
-	return insert(ctx, s, "dataset_traces (dataset, case_id, trace_id, session, user)", links, func(l CaseOrigin) []any {
+	return insert(ctx, s, "dataset_traces (dataset, case_id, trace_id, session, user, withdrawn)", links, func(l CaseOrigin) []any {
 		session, user := sha256.Sum256([]byte(l.TraceID+l.SessionID)), sha256.Sum256([]byte(l.TraceID+l.UserID))
-		return []any{l.Dataset, l.CaseID, l.TraceID, session[:], user[:]}
+		return []any{l.Dataset, l.CaseID, l.TraceID, session[:], user[:], l.Withdrawn}
 	})
 }
 
@@ -80,7 +81,7 @@ func (s *Store) CaseIDs(ctx context.Context, dataset string, traceIDs []string) 
 // CaseCounts returns how many distinct traces each case stands for, by case.
 func (s *Store) CaseCounts(ctx context.Context, dataset string, caseIDs []string) (map[string]int64, error) {
 	return lookUp[int64](ctx, s, `SELECT case_id, toInt64(count()) FROM dataset_traces FINAL
-		WHERE dataset = {dataset:String} AND case_id IN {ids:Array(String)} GROUP BY case_id`, params{"dataset": dataset}, caseIDs)
+		WHERE dataset = {dataset:String} AND case_id IN {ids:Array(String)} AND NOT withdrawn GROUP BY case_id`, params{"dataset": dataset}, caseIDs)
 }
 
 // TracesOfCase returns up to limit of a case's traces whose ids come after one, by id.
@@ -95,6 +96,6 @@ func (s *Store) CasesOfTrace(ctx context.Context, traceID string) ([]CaseTrace, 
 }
 
 func (s *Store) caseTraces(ctx context.Context, where string, p params) ([]CaseTrace, error) {
-	return collect(ctx, s, `SELECT DISTINCT dataset, case_id, trace_id FROM dataset_traces WHERE `+where, p,
+	return collect(ctx, s, `SELECT DISTINCT dataset, case_id, trace_id FROM dataset_traces FINAL WHERE NOT withdrawn AND `+where, p,
 		func(l *CaseTrace) []any { return []any{&l.Dataset, &l.CaseID, &l.TraceID} })
 }

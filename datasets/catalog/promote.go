@@ -74,6 +74,11 @@ func (cat *Catalog) Promote(ctx context.Context, req DatasetRef) (Promotion, err
 		}
 		cursor.Checks = checks
 	}
+	if !cursor.Settled.IsZero() { // a new selection is no reason to take back what the old one chose
+		if err := cat.withdraw(ctx, d, cursor.Settled); err != nil {
+			return done, err
+		}
+	}
 	for after := cursor.Settled; after.Before(now); {
 		triggers, err := cat.Store.Triggers(ctx, watchOf(d), after, now, triggersPerRead)
 		if err != nil {
@@ -124,9 +129,7 @@ func (cat *Catalog) configuredDataset(ctx context.Context, req DatasetRef) (*dat
 // distinctRefs returns each revision once, in the order of storage.
 func distinctRefs(triggers []store.Trigger) []trace.Ref {
 	refs := convert(triggers, store.Trigger.Key)
-	slices.SortFunc(refs, func(a, b trace.Ref) int {
-		return cmp.Or(a.Arrived.Compare(b.Arrived), cmp.Compare(a.TraceID, b.TraceID))
-	})
+	slices.SortFunc(refs, trace.Ref.Compare)
 	return slices.Compact(refs)
 }
 

@@ -164,20 +164,44 @@ func TestASampleThatSeeksFailuresDoesNotFire(t *testing.T) {
 func TestErrorsAndSilenceNeitherFireNorResolve(t *testing.T) {
 	w := newWatch(t, quality)
 	w.put(50, erring)
-	w.expect()
+	w.expect("quality blind")
 	w.put(20, passing)
 	w.expect()
 
 	w.now = w.now.Add(2 * time.Hour)
 	w.put(20, failing)
-	w.expect("quality firing")
+	w.expect("quality seeing", "quality firing")
 	w.now = w.now.Add(2 * time.Hour)
 	w.expect()
 	w.put(50, erring)
-	w.expect()
-	if s := w.first(); !s.Firing || s.Reading != nil || !strings.Contains(s.Summary, "Fewer than 10") {
+	w.expect("quality blind")
+	if s := w.first(); !s.Firing || s.Reading != nil || !strings.Contains(s.Summary, "50 of its 50 picks") {
 		t.Errorf("the status is %+v", s)
 	}
+	w.put(400, passing)
+	w.expect()
+}
+
+func TestPicksThatPileUpBlindAnAlertOnlyInTime(t *testing.T) {
+	w := newWatch(t, quality)
+	w.put(30, func(_ *trace.Trace, s *trace.Score) { s.Status, s.Value, s.Passed = trace.Pending, nil, nil })
+	w.put(30, func(_ *trace.Trace, s *trace.Score) {
+		s.Status, s.NotApplicable, s.Value, s.Passed = trace.Skipped, true, nil, nil
+	})
+	w.expect()
+	w.now = w.now.Add(stalledAfter)
+	w.expect("quality blind")
+}
+
+func TestTracesFromTheFutureAreInNoWindow(t *testing.T) {
+	w := newWatch(t, quality)
+	w.put(20, func(tr *trace.Trace, s *trace.Score) {
+		failing(tr, s)
+		tr.Start = w.now.Add(10 * time.Minute)
+	})
+	w.expect()
+	w.now = w.now.Add(10 * time.Minute)
+	w.expect("quality firing")
 }
 
 func TestNoticesWaitInOrderForAWebhookThatIsDown(t *testing.T) {
