@@ -9,7 +9,7 @@ import (
 )
 
 // tableHelp tells the model how to read what compact writes.
-const tableHelp = `In tool results, JSON objects that share their fields are written as a table: table("a","b":{"c","d"})[[1,2,3]] stands for [{"a":1,"b":{"c":2,"d":3}}]. A first column named key holds the keys of an object of such objects, and key="a" means that each key equals the field "a". Null fields may be left out, and (as at span 4) stands for the same result, or the same field of it, as there.`
+const tableHelp = `In tool results, JSON is shortened. Plain words have no quotes, and objects that share their fields are a table: table(a,b:{c,d})[[1,2,x]] stands for [{"a":1,"b":{"c":2,"d":"x"}}]. A first column named key holds the keys of an object of such objects, and key=a means that each key equals the field a. Null fields may be left out, and (as at span 4) stands for the same result, or the same field of it, as there.`
 
 // minRepeat is the fewest bytes for which a pointer is shorter than the text.
 const minRepeat = 80
@@ -17,9 +17,9 @@ const minRepeat = 80
 // compactor remembers the results that it has written, and their larger fields, with the span of each.
 type compactor map[string]int
 
-// compact rewrites a result in fewer tokens, with every value kept. JSON loses its spaces and its runs
-// of unset fields, and objects that share their fields become a table. Unless span is 0, a result or a
-// field that was written before becomes a pointer to it.
+// compact rewrites a result in fewer tokens, with every value kept. JSON loses its spaces, the quotes of
+// plain words and its runs of unset fields, and objects that share their fields become a table.
+// Unless span is 0, a result or a field that was written before becomes a pointer to it.
 func (c compactor) compact(text string, span int) string {
 	if pointer := c.pointer("", text, span); pointer != text {
 		return pointer
@@ -53,8 +53,19 @@ func (c compactor) pointer(key, text string, span int) string {
 type value struct {
 	kind    jsontext.Kind
 	literal string   // unless it is an object or a list
-	keys    []string // an object's, with their quotes
+	keys    []string // an object's, as they are written
 	items   []*value // a list's items, or an object's values
+}
+
+// isPlain reports whether a JSON value is a string that cannot be taken for anything else without its quotes.
+func isPlain(raw jsontext.Value) bool {
+	if len(raw) < 3 || raw[0] != '"' {
+		return false
+	}
+	text := string(raw[1 : len(raw)-1])
+	isLetter := func(r rune) bool { return r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' }
+	return isLetter(rune(text[0])) && text[len(text)-1] != ' ' && !slices.Contains([]string{"true", "false", "null", "key"}, text) &&
+		!strings.ContainsFunc(text, func(r rune) bool { return !isLetter(r) && !strings.ContainsRune("0123456789 _.-", r) })
 }
 
 // readValue reads from JSON that is known to be valid.
@@ -62,7 +73,9 @@ func readValue(d *jsontext.Decoder) *value {
 	v := &value{kind: d.PeekKind()}
 	if v.kind != '{' && v.kind != '[' {
 		raw, _ := d.ReadValue()
-		v.literal = string(raw)
+		if v.literal = string(raw); isPlain(raw) {
+			v.literal = v.literal[1 : len(raw)-1]
+		}
 		return v
 	}
 	_, _ = d.ReadToken()

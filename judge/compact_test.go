@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -17,6 +18,8 @@ type expander struct {
 	earlier []any  // the results before, by span
 	key     string // of the field being read
 }
+
+var bareWord = regexp.MustCompile(`^[A-Za-z][^,:(){}\[\]]*`)
 
 const wholeResult = "\x00"
 
@@ -65,6 +68,10 @@ func (e *expander) value() (v any) {
 	case e.take("["):
 		e.until("]", func() { list = append(list, e.value()) })
 		return list
+	}
+	if word := bareWord.FindString(e.rest); word != "" && word != "true" && word != "false" && word != "null" {
+		e.take(word)
+		return word
 	}
 	v, e.rest = decodeOne(e.rest)
 	return v
@@ -116,7 +123,7 @@ func (e *expander) table() any {
 	return list
 }
 
-var awkwardTexts = []string{"", "a", "id", "key", "table(", `"`, "a,b", "x\n[y]", "杭州", "1", "null", `{"a":1}`, " a ", `\`}
+var awkwardTexts = []string{"", "a", "id", "key", "table(", `"`, "a,b", "x\n[y]", "杭州", "1", "null", "true", "a b", "a ", "a:b", "e1", `{"a":1}`, " a ", `\`}
 
 // randomShape returns a maker of values that mostly share their fields, as a tool's records do.
 func randomShape(rng *rand.Rand, depth int) func() any {
@@ -201,11 +208,11 @@ func TestTheCompactFormKeepsEveryValue(t *testing.T) {
 
 func TestTheCompactForm(t *testing.T) {
 	for text, want := range map[string]string{
-		`{"a": null, "b": [1, 2.50]}`:                                        `{"a":null,"b":[1,2.50]}`,
-		`[{"a": 1, "b": {"c": 2, "d": 3}}, {"b": {"c": 5, "d": 6}, "a": 4}]`: `table("a","b":{"c","d"})[` + "\n[1,2,3]\n[4,5,6]]",
-		`{"x": {"id": "x", "n": 1}, "y": {"id": "y", "n": 2}}`:               `table(key="id","n")[` + "\n[\"x\",1]\n[\"y\",2]]",
+		`{"a": null, "b": [1, 2.50]}`:                                        `{a:null,b:[1,2.50]}`,
+		`[{"a": 1, "b": {"c": 2, "d": 3}}, {"b": {"c": 5, "d": 6}, "a": 4}]`: `table(a,b:{c,d})[` + "\n[1,2,3]\n[4,5,6]]",
+		`{"x": {"id": "x", "n": 1}, "y": {"id": "y", "n": 2}}`:               `table(key=id,n)[` + "\n[x,1]\n[y,2]]",
 		`{"a": 1, "a": 2}`:                          `{"a": 1, "a": 2}`,
-		`{"a": null, "b": 0, "c": null, "d": null}`: `{"b":0}`,
+		`{"a": null, "b": 0, "c": null, "d": null}`: `{b:0}`,
 		`[1, 2] and more`:                           `[1, 2] and more`,
 	} {
 		if got := (compactor{}).compact(text, 0); got != want {
