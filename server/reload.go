@@ -30,6 +30,7 @@ type liveConfig struct {
 	options setup.Options
 	current atomic.Pointer[generation]
 	fault   atomic.Pointer[error]
+	texts   map[string]string // of the files in force, by path; only load uses it
 }
 
 func (c *liveConfig) set() *scorers.Set { return c.current.Load().set }
@@ -40,17 +41,42 @@ func (c *liveConfig) err() error { return *c.fault.Load() }
 
 // load reports whether the config changed.
 func (c *liveConfig) load() (bool, error) {
-	set, err := setup.Load(c.path, c.options)
-	c.fault.Store(&err)
 	old := c.current.Load()
-	if err != nil || old != nil && reflect.DeepEqual(old.set.Config.File, set.Config.File) {
+	set, texts, err := c.read(old)
+	c.fault.Store(&err)
+	if err != nil {
 		return false, err
+	}
+	if c.texts = texts; old != nil && reflect.DeepEqual(old.set.Config.File, set.Config.File) {
+		return false, nil
 	}
 	c.current.Store(&generation{set: set, replaced: make(chan struct{})})
 	if old != nil {
 		close(old.replaced)
 	}
 	return true, nil
+}
+
+// read loads the files, and refuses what may not take the place of the config in force.
+func (c *liveConfig) read(old *generation) (*scorers.Set, map[string]string, error) {
+	set, err := setup.Load(c.path, c.options)
+	if err != nil || c.path == "" {
+		return set, nil, err
+	}
+	texts := readAll(set.Config.Files())
+	if old == nil {
+		return set, texts, nil
+	}
+	if err := checkWhole(c.path, c.texts, texts); err != nil {
+		return nil, nil, err
+	}
+	if again, err := setup.Load(c.path, c.options); err != nil || !reflect.DeepEqual(again.Config.File, set.Config.File) {
+		return nil, nil, fmt.Errorf("%s changed while it was read", c.path)
+	}
+	if loosened := set.Config.Privacy.Loosens(old.set.Config.Privacy); loosened != "" {
+		return nil, nil, fmt.Errorf("%s: %s, and privacy is loosened only by a restart", c.path, loosened)
+	}
+	return set, texts, nil
 }
 
 // fingerprint changes when a config file does, or the list of files beside it, which an include may match.
@@ -67,8 +93,8 @@ func (c *liveConfig) fingerprint() string {
 	return fingerprint.String()
 }
 
-// watchConfig reloads once the files have changed and then stayed the same for a poll, so that it never
-// reads one that is half written. A config that is bad is tried again at each poll, since the mended
+// watchConfig reloads once the files have changed and then stayed the same for a poll.
+// A config that is bad is tried again at each poll, since the mended
 // file may be an include that no good config has named.
 func (s *Service) watchConfig(ctx context.Context) {
 	ticker := time.NewTicker(reloadPoll)

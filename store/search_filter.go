@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/tracegrade/tracegrade/trace"
@@ -13,6 +14,8 @@ type TraceFilter struct {
 
 	Service, Agent, Environment, Version, Model string
 	Name, SessionID, UserID                     string
+	// These match too: an id may be stored both redacted and, from before that, in clear.
+	ClearSessionID, ClearUserID string
 
 	Error, ToolErrors         bool
 	MinCostUSD, MinDurationMS float64
@@ -69,6 +72,7 @@ func (f TraceFilter) plan() searchPlan {
 		"scorer": f.Score.Scorer, "scorer_version": f.Score.Version, "status": string(f.Score.status()),
 		"service": f.Service, "agent": f.Agent, "environment": f.Environment,
 		"version": f.Version, "model": f.Model, "name": f.Name, "session": f.SessionID, "user": f.UserID,
+		"clear_session": cmp.Or(f.ClearSessionID, f.SessionID), "clear_user": cmp.Or(f.ClearUserID, f.UserID),
 		"cost": f.MinCostUSD, "duration": f.MinDurationMS, "feedback": f.Feedback, "text": f.Text,
 	}
 	for name, value := range map[string]*float64{"below": f.Score.Below, "above": f.Score.Above, "feedback_below": f.FeedbackBelow} {
@@ -82,8 +86,8 @@ func (f TraceFilter) plan() searchPlan {
 		andIf(f.Environment != "", `environment = {environment:String}`) +
 		andIf(f.Model != "", `model = {model:String}`)
 	ofTraces := andIf(f.Name != "", `name = {name:String}`) +
-		andIf(f.SessionID != "", `session_id = {session:String}`) +
-		andIf(f.UserID != "", `user_id = {user:String}`) +
+		andIf(f.SessionID != "", `session_id IN ({session:String}, {clear_session:String})`) +
+		andIf(f.UserID != "", `user_id IN ({user:String}, {clear_user:String})`) +
 		andIf(f.Error, `error`) +
 		andIf(f.ToolErrors, `tool_errors > 0`) +
 		andIf(f.MinCostUSD > 0, `cost_usd >= {cost:Float64}`) +

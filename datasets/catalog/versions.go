@@ -5,8 +5,11 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"runtime"
 	"slices"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/tracegrade/tracegrade/datasets"
 	"github.com/tracegrade/tracegrade/datasets/export"
@@ -79,19 +82,31 @@ func (cat *Catalog) writeVersion(ctx context.Context, v store.DatasetVersion, se
 }
 
 // readCases joins entries with their content, in the same order. Forgotten content leaves its entry out.
+// Every case that is shown or exported comes from here, redacted by today's settings.
 func (cat *Catalog) readCases(ctx context.Context, entries []datasets.Entry) ([]Case, error) {
 	bodies, err := cat.Store.CaseBodies(ctx, convert(entries, func(e datasets.Entry) string { return e.Content }))
-	cases := []Case{}
-	for _, e := range entries {
-		if body, ok := bodies[e.Content]; ok {
-			c, err := datasets.Decode([]byte(body))
-			if err != nil {
-				return nil, fmt.Errorf("read case %s: %w", e.ID, err)
-			}
-			cases = append(cases, Case{Case: e.Apply(c), Status: e.Status, HeldBack: e.HeldBack})
-		}
+	if err != nil {
+		return nil, err
 	}
-	return cases, err
+	entries = slices.DeleteFunc(slices.Clone(entries), func(e datasets.Entry) bool { return bodies[e.Content] == "" })
+	cases, redactor := make([]Case, len(entries)), cat.Scorers().Config.Redactor
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i, e := range entries {
+		group.Go(func() error {
+			c, err := datasets.Decode([]byte(bodies[e.Content]))
+			if err != nil {
+				return fmt.Errorf("read case %s: %w", e.ID, err)
+			}
+			c, err = e.Apply(c).Redacted(ctx, redactor)
+			cases[i] = Case{Case: c, Status: e.Status, HeldBack: e.HeldBack}
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	return cases, nil
 }
 
 func entryOf(r store.DatasetEntry) datasets.Entry {

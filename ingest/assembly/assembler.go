@@ -112,7 +112,7 @@ func (a *assembler) step(ctx context.Context) (loop.Pace, error) {
 		round, next = a.inbox.due(a.horizon, quiet, maxWait)
 	}
 	if len(round) > 0 {
-		if err := a.assemble(ctx, config.Normalizer, round); err != nil {
+		if err := a.assemble(ctx, config, round); err != nil {
 			return loop.Pace{}, err
 		}
 		a.changed = true

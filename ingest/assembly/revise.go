@@ -10,9 +10,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tracegrade/tracegrade/ingest"
+	"github.com/tracegrade/tracegrade/internal/compiled"
 	"github.com/tracegrade/tracegrade/store"
 	"github.com/tracegrade/tracegrade/trace"
-	"github.com/tracegrade/tracegrade/trace/normalize"
 )
 
 // revision is the work on one trace in a round.
@@ -41,12 +41,12 @@ func (r *revision) complete() bool {
 
 // assemble makes revisions of a round of traces and hands them over. After a failure at any point,
 // doing the same round again gives the same rows.
-func (a *assembler) assemble(ctx context.Context, n *normalize.Normalizer, round []*openTrace) error {
+func (a *assembler) assemble(ctx context.Context, c *compiled.Config, round []*openTrace) error {
 	work, err := a.lookUp(ctx, round)
 	if err != nil {
 		return err
 	}
-	if err := a.build(ctx, n, work); err != nil {
+	if err := a.build(ctx, c, work); err != nil {
 		return err
 	}
 
@@ -131,7 +131,7 @@ func (a *assembler) lookUp(ctx context.Context, round []*openTrace) ([]*revision
 }
 
 // build reads and normalises each trace from all its fragments, old and new.
-func (a *assembler) build(ctx context.Context, n *normalize.Normalizer, work []*revision) error {
+func (a *assembler) build(ctx context.Context, c *compiled.Config, work []*revision) error {
 	var refs []trace.Ref
 	for _, r := range work {
 		arrivals := slices.Clone(r.unseen)
@@ -151,7 +151,7 @@ func (a *assembler) build(ctx context.Context, n *normalize.Normalizer, work []*
 		group.Go(func() error {
 			for _, r := range chunk {
 				var err error
-				if r.built, err = buildTrace(n, fragments[r.id]); errors.Is(err, ingest.ErrNotAIRun) {
+				if r.built, err = buildTrace(c, fragments[r.id]); errors.Is(err, ingest.ErrNotAIRun) {
 					r.notAIRun = true
 				} else if err != nil {
 					a.Log.Error("a trace cannot be assembled; its fragments are kept", "trace_id", r.id, "error", err)
@@ -165,14 +165,18 @@ func (a *assembler) build(ctx context.Context, n *normalize.Normalizer, work []*
 }
 
 // buildTrace returns no Trace when the fragments hold no span.
-func buildTrace(n *normalize.Normalizer, stored store.Fragments) (built store.Encoded, err error) {
+func buildTrace(c *compiled.Config, stored store.Fragments) (built store.Encoded, err error) {
 	fragments := make([]trace.Fragment, len(stored.Packed))
 	for i, p := range stored.Packed {
 		if fragments[i], err = p.Unpack(); err != nil {
 			return built, err
 		}
 	}
-	t, err := ingest.Assemble(n, fragments)
+	t, err := ingest.Assemble(c.Normalizer, fragments, func(raw *trace.Raw) {
+		if len(fragments) > 1 {
+			ingest.Privacy{Store: c.Privacy.Store, Redactor: c.Redactor, Fields: c.Traces.Fields}.Complete(raw)
+		}
+	})
 	if t == nil {
 		return built, err
 	}

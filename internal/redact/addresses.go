@@ -26,7 +26,7 @@ var notInStreetNames = setOf(`gb tb mb hard flash usb ssd hdd thumb disk externa
 
 const (
 	houseNumber = `\d{1,5}(?:[A-Za-z]\b|\b)(?:[-/]\d{1,4}[A-Za-z]?\b)?`
-	capitalised = `\p{Lu}[\pL'-]*\.?`
+	capitalised = `\p{Lu}(?:\.|[\pL'-]*)`
 	streetName  = `(?:(?:d[aeiou]s?|del|della|dei|la|las|los|le|l'|d') ?|` + capitalised + ` ){0,5}` + `\p{Lu}[\pL'-]*`
 	unitPattern = `(?i:(?:apt|apartment|suite|ste|unit|flat|floor|fl|room|rm|building|bldg)\b\.? ?#?|#) ?(?:[A-Za-z]?-?\d{1,5}(?:-?[A-Za-z])?|[A-Z])\b`
 )
@@ -130,7 +130,10 @@ func (sc *scanner) streetAfterType(start, end int) {
 		return
 	}
 	if number := numberBefore.FindString(behind(sc.s, start, 16)); number != "" {
-		sc.addStreet(start-len(number), end+len(m[0])-len(m[2]))
+		if strings.HasPrefix(m[2], ",") { // a postcode
+			end -= len(m[2])
+		}
+		sc.addStreet(start-len(number), end+len(m[0]))
 	} else if m[2] != "" && !isVocabulary(wordAt(m[1], 0)) || m[2] != "" && traitsOf(wordAt(m[1], 0)).has(particle) {
 		sc.addStreet(start, end+len(m[0]))
 	}
@@ -179,6 +182,9 @@ func (sc *scanner) addStreet(start, end int) {
 func (sc *scanner) addressValue(start, end int, onlyStreet bool) {
 	value := sc.s[start:end]
 	if len(value) > 300 || isBlank(value) || strings.ContainsAny(value, "@{}<>=") || strings.Contains(value, "://") || placeholder.MatchString(value) {
+		return
+	}
+	if first := fold(wordAt(value, 0)); first == "address" || first == "street" || first == "city" { // a form that asks for them
 		return
 	}
 	byForm := &scanner{s: value, lower: sc.lower[start:end], people: true}

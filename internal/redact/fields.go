@@ -230,7 +230,7 @@ func (sc *scanner) value(r role, f field) {
 		if !f.exact {
 			text = strings.ReplaceAll(text[:until(text, 0, ";&|}\"", len(text))], ". ", "\n\n")
 			text, _, _ = strings.Cut(text, "\n\n")
-			if text = strings.TrimRight(text, " .,"); !hasDigit(text) && !isCapitalised(text) || strings.Count(strings.Split(text, ",")[0], " ") > 6 {
+			if text = strings.TrimRight(text, " .,"); !hasDigit(text) && !isCapitalised(text) || isVocabulary(wordAt(text, 0)) || strings.Count(strings.Split(text, ",")[0], " ") > 6 {
 				return
 			}
 			if r == holdsStreet {

@@ -49,7 +49,7 @@ var roles = func() map[string]role {
 		holdsAddress:   "address addr residence adresse anschrift direccion domicilio endereco indirizzo adres адрес 地址 住址 住所 주소",
 		holdsBirthDate: "dob dateofbirth birthdate birthday birthdt birth born bornon bday geburtsdatum geburtstag datedenaissance fechadenacimiento fechanacimiento datadenascimento datanascimento datadinascita geboortedatum датарождения 出生日期 出生年月 生日 生年月日 생년월일",
 		holdsPhone: `phone phonenumber phoneno phonenum telephone telephonenumber tel telno mobile mobilenumber mobileno cell cellphone cellnumber fax
-			faxnumber msisdn whatsapp landline contactnumber contactno callbacknumber callerid phonehome phonework phonee telefon telefonnummer
+			faxnumber msisdn whatsapp landline contactnumber contactno callbacknumber callerid phonehome phonework mobilephone homephone workphone phonee telefon telefonnummer
 			telefono telefone telefoon celular handy телефон 电话 手机 手机号 电话号码 手机号码 電話 電話番号 전화번호`,
 		holdsPassword: `password passwd pwd passphrase passcode secret apikey accesskey secretkey privatekey secretaccesskey accountkey sharedaccesskey
 			passwort kennwort contrasena senha motdepasse wachtwoord haslo losenord salasana sifre пароль 密码 密碼 密钥 口令 パスワード 비밀번호`,
@@ -125,7 +125,7 @@ func roleOf(key string) role {
 	return noRole
 }
 
-var gluedEndings = []string{"password", "passwd", "secret", "apikey", "token", "firstname", "lastname", "phone", "address", "姓名", "地址", "电话", "手机号", "密码", "生日", "出生日期"}
+var gluedEndings = []string{"password", "passwd", "secret", "apikey", "token", "firstname", "lastname", "mobilephone", "homephone", "workphone", "address", "姓名", "地址", "电话", "手机号", "密码", "生日", "出生日期"}
 
 // roleOfWord also knows plurals, and the endings that are written without a separator, as in PGPASSWORD.
 func roleOfWord(word string) role {

@@ -54,7 +54,7 @@ func (k *known) learn(m Match) {
 			}
 		}
 	case m.Kind == Address:
-		if hasLetter(value) && (strings.Contains(value, " ") || !isVocabulary(value)) {
+		if hasLetter(value) && (strings.Contains(value, " ") || !isVocabulary(value)) && !traitsOf(wordAt(value, 0)).has(placeStart) {
 			k.learnPhrase(m)
 		}
 		if street := strings.TrimLeft(value, digits+" ,"); street != value && strings.Contains(street, " ") {

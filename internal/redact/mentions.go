@@ -102,7 +102,7 @@ func (k *known) standsAlone(s string, m Match) bool {
 		return false // a label, or a part of another name: "Price:", "Price Match", "Total Price"
 	}
 	startsSentence := previous == "" && at(s, m.Start-2) != ','
-	return !startsSentence || isOneOf(after, "\x00,!") || strings.HasPrefix(s[m.End:], "'s") || nameVerbs[next] && t.has(givenName)
+	return !startsSentence || isOneOf(after, "\x00,!") || isOneOf(after, ".\n") && t.has(givenName|familyName) || strings.HasPrefix(s[m.End:], "'s") || nameVerbs[next] && t.has(givenName)
 }
 
 var (

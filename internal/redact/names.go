@@ -48,7 +48,7 @@ var nameCues = func() map[string][]phrase {
 		neighbour, roommate, attn, c/o, signed, signed by, spoke to, spoke with, speaking with, talked to, chatting with, ich bin, je suis`)
 	add(mentions, `this is, it's, name is, named, called, customer, client, passenger, guest, patient, user, caller, agent, holder,
 		cardholder, recipient, traveler, traveller, employee, tenant, driver, manager, on behalf of, belongs to, addressed to, registered to,
-		ask for, speak to, speak with, talk to, contact, written by, directed by, sent by, approved by, handled by, placed by, received by, said, add, follow up with, meeting with,
+		ask for, speak to, speak with, talk to, contact, written by, directed by, sent by, approved by, handled by, placed by, received by, said, follow up with, meeting with,
 		appointment with, assigned to, change it to, correct it to, reservation for, booking for, account for, ticket for, gift for, sorry, welcome, welcome back, soy`)
 	return cues
 }()
@@ -82,9 +82,9 @@ func (sc *scanner) nameAfterCue(word string, end int) int {
 	case strings.ContainsAny(gap, ".!?\n") && !endsLine: // after a closing line, only a signature counts
 		return 0
 	case c == statesName:
-	case endsInPlace(s, last):
+	case endsInPlace(s, last) || first.has(placeStart) || len(parts) == 1 && first.has(everyday) && !first.has(givenName|familyName):
 		return 0
-	case first.has(givenName) && (len(parts) > 1 || !first.has(everyday) || endsClause && !isDigit(at(s, last+1))):
+	case first.has(givenName) && !isAllCaps(s[start:last]) && (len(parts) > 1 || !first.has(everyday) || endsClause && !isDigit(at(s, last+1))):
 	case !endsClause || c == mentions && len(parts) < 2 || isAllCaps(s[start:last]) && last-start < 5:
 		return 0
 	}
@@ -127,7 +127,7 @@ func looksLikeFamilyName(word string) bool {
 // word before a family name or a middle initial, and an id such as mei_patel_7272.
 func (sc *scanner) nameByForm(start, end int, t traits) int {
 	s := sc.s
-	if t.isName(givenName) && isOneOf(at(s, end), "_.-") && !isAlnum(at(s, start-1)) {
+	if t.isName(givenName) && isOneOf(at(s, end), "_.-") && !isAlnum(at(s, start-1)) && (at(s, end) != '-' || !isCapitalised(s[start:end])) {
 		second := wordAt(s, end+1)
 		last := end + 1 + len(second)
 		number := skip(s, last, "_.-")
@@ -155,9 +155,11 @@ func (sc *scanner) nameByForm(start, end int, t traits) int {
 	}
 	last := s[parts[len(parts)-1].Start:parts[len(parts)-1].End]
 	switch {
-	case t.isName(givenName) && (len(parts) > 1 || !isAllCaps(last)):
+	case t.isName(givenName) && (!isAllCaps(last) || len(parts) > 1 && at(s, end) == ' ' && (len(last) > 3 || traitsOf(last).has(familyName))):
 	case personFollows(s, parts[len(parts)-1].End) && (t.has(givenName) || len(parts) > 1) && !isCapitalised(before):
 	case len(parts) < 2 || t.has(placeStart) || traitsOf(last).has(placeEnd):
+		return 0
+	case len(parts) > 2 && traitsOf(next).has(givenName) && !t.isName(givenName): // as in "Will Ivan Smith fly?"
 		return 0
 	case looksLikeFamilyName(last) && len(parts) <= 3:
 	case t.has(givenName) && traitsOf(last).has(familyName) && !isMonth(s[start:end]):

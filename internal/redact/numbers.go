@@ -95,7 +95,7 @@ func numberAt(s string, i int) Match {
 			if text != "" && f.kind == Phone {
 				end += len(leadingExtension.FindString(ahead(s, end, 20)))
 			}
-			if text == "" || isAlnum(at(s, end)) || (at(s, end) == '-' || at(s, end) == '.') && isDigit(at(s, end+1)) ||
+			if text == "" || strings.Count(text, "(") != strings.Count(text, ")") || isAlnum(at(s, end)) || (at(s, end) == '-' || at(s, end) == '.') && isDigit(at(s, end+1)) ||
 				f.valid != nil && !f.valid(text) {
 				continue
 			}

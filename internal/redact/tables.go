@@ -14,6 +14,7 @@ func (sc *scanner) tables() {
 		if headings != nil {
 			if row := cells(line, start, separator); len(row) == len(headings) {
 				for i, cell := range row {
+					cell.exact = headings[i] != holdsName // a sentence with commas can pass for a row
 					sc.value(headings[i], cell)
 				}
 				continue
@@ -26,14 +27,14 @@ func (sc *scanner) tables() {
 // headings returns the roles of a line's cells if it can be a table's first, and has a role of interest.
 func (sc *scanner) headings(line string, start int) (separator string, headings []role) {
 	i := strings.IndexAny(line, "|\t,;")
-	if i < 0 || i > 40 || len(line) > 400 || strings.ContainsAny(line, ":{=") {
+	if i < 0 || i > 40 || len(line) > 400 || strings.ContainsAny(line, ":{[=") {
 		return "", nil
 	}
 	separator = line[i : i+1]
 	row, useful := cells(line, start, separator), false
 	for _, cell := range row {
 		key := sc.s[cell.start:cell.end]
-		if strings.Count(key, " ") > 3 {
+		if key == "" || strings.Count(key, " ") > 3 {
 			return "", nil
 		}
 		headings = append(headings, roleIn("", key))

@@ -8,13 +8,12 @@ import (
 	"strings"
 
 	"github.com/tracegrade/tracegrade/ingest/otlp"
-	"github.com/tracegrade/tracegrade/internal/redact"
 	"github.com/tracegrade/tracegrade/store"
 	"github.com/tracegrade/tracegrade/trace"
 )
 
 // encode makes an OTLP logs request. An event belongs to the span that was scored, or else to the root.
-func encode(rows []store.ScoreRow, roots map[trace.Ref]string, redactor *redact.Redactor) []byte {
+func encode(rows []store.ScoreRow, roots map[trace.Ref]string) []byte {
 	events := make([]otlp.Event, len(rows))
 	for i, r := range rows {
 		e := otlp.Event{
@@ -37,10 +36,10 @@ func encode(rows []store.ScoreRow, roots map[trace.Ref]string, redactor *redact.
 			if *r.Passed {
 				label = "pass"
 			}
-			text("gen_ai.evaluation.score.label", cmp.Or(redactor.Text(r.TraceID, r.Label), label))
+			text("gen_ai.evaluation.score.label", cmp.Or(r.Label, label))
 			e.Bools = map[string]bool{"tracegrade.score.passed": *r.Passed}
 		}
-		text("gen_ai.evaluation.explanation", redactor.Text(r.TraceID, r.Reason))
+		text("gen_ai.evaluation.explanation", r.Reason)
 		if r.Status == trace.Errored {
 			text("error.type", "_OTHER")
 		}

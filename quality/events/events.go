@@ -155,6 +155,9 @@ func (e *exporter) sendPage(ctx context.Context, st *store.Store, rows []store.S
 	if err != nil {
 		return err
 	}
+	if err := e.redact(ctx, rows); err != nil {
+		return err
+	}
 	for batch := range slices.Chunk(rows, batchSize) {
 		if err := e.send(ctx, batch, roots); err != nil {
 			return err
@@ -163,9 +166,23 @@ func (e *exporter) sendPage(ctx context.Context, st *store.Store, rows []store.S
 	return nil
 }
 
+// redact applies today's settings and the analyser to labels and reasons. What their traces give
+// away was replaced when they were scored.
+func (e *exporter) redact(ctx context.Context, rows []store.ScoreRow) error {
+	for i := range rows {
+		r := &rows[i]
+		mask, err := e.redactor.Learn(ctx, &trace.Trace{TraceID: r.TraceID}, r.Label, r.Reason)
+		if err != nil {
+			return err
+		}
+		r.Label, r.Reason = mask.Text(r.Label), mask.Text(r.Reason)
+	}
+	return nil
+}
+
 // send halves a batch that the endpoint finds too large.
 func (e *exporter) send(ctx context.Context, rows []store.ScoreRow, roots map[trace.Ref]string) error {
-	answer, err := post.Send(ctx, e.to, e.header, encode(rows, roots, e.redactor))
+	answer, err := post.Send(ctx, e.to, e.header, encode(rows, roots))
 	if refusal, ok := errors.AsType[*post.StatusError](err); !ok || refusal.Status != http.StatusRequestEntityTooLarge {
 		e.rejected += rejectedIn(answer)
 		return err

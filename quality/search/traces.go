@@ -56,12 +56,13 @@ type TraceQuery struct {
 // Traces lists traces, the latest to arrive first, over all time unless the query has a period.
 // A page may be short, even empty, and still have a next: see store.Search.
 func (f *Finder) Traces(ctx context.Context, q TraceQuery) (request.Page[store.TraceRow], error) {
-	q.SessionID, q.UserID = f.storedID(q.SessionID), f.storedID(q.UserID)
 	var page request.Page[store.TraceRow]
 	filter, err := q.filter()
 	if err != nil {
 		return page, err
 	}
+	filter.ClearSessionID, filter.ClearUserID = q.SessionID, q.UserID
+	filter.SessionID, filter.UserID = f.storedID(q.SessionID), f.storedID(q.UserID)
 	size, err := q.Size()
 	if err != nil {
 		return page, err
@@ -153,7 +154,7 @@ func (f *Finder) Session(ctx context.Context, q SessionQuery) (request.Page[trac
 	if q.SessionID == "" {
 		return request.Page[trace.Scored]{}, request.Invalidf("session_id is missing")
 	}
-	turns, _, err := f.Store.Search(ctx, store.TraceFilter{SessionID: f.storedID(q.SessionID)}, trace.Ref{}, maxTurns)
+	turns, _, err := f.Store.Search(ctx, store.TraceFilter{SessionID: f.storedID(q.SessionID), ClearSessionID: q.SessionID}, trace.Ref{}, maxTurns)
 	if err != nil {
 		return request.Page[trace.Scored]{}, err
 	}
