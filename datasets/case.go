@@ -88,8 +88,3 @@ func (c *Case) Contexts() []string {
 func (c *Case) Failures() []Score {
 	return slices.DeleteFunc(slices.Clone(c.Source.Scores), func(s Score) bool { return s.Passed })
 }
-
-// ChecksExpected reports whether an answer has to contain Expected.
-func (c *Case) ChecksExpected() bool {
-	return c.Expected != "" && (len(c.Scorers) == 0 || slices.Contains(c.Scorers, ExpectedScorer))
-}

@@ -1,8 +1,11 @@
 package datasets
 
 import (
+	"cmp"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
@@ -25,6 +28,36 @@ type chatCall struct {
 		Name      string `json:"name"`
 		Arguments string `json:"arguments"`
 	} `json:"function"`
+}
+
+// ValidConversation is Conversation as providers insist on it: every call has an id, and is followed by
+// one result with that id. Some libraries record no ids, and a run may have stopped before a result.
+func (c *Case) ValidConversation() []trace.Message {
+	var valid []trace.Message
+	var open []trace.ToolRequest
+	closeOpen := func() {
+		for _, request := range open {
+			valid = append(valid, trace.Message{Role: trace.RoleTool, ToolCallID: request.ID, Name: request.Name, Content: "(no result was recorded)"})
+		}
+	}
+	for i, m := range c.Conversation() {
+		if m.Role != trace.RoleTool {
+			closeOpen()
+			m.ToolCalls = slices.Clone(m.ToolCalls)
+			for j, request := range m.ToolCalls {
+				m.ToolCalls[j].ID, m.ToolCalls[j].Arguments = cmp.Or(request.ID, fmt.Sprintf("call_%d_%d", i, j)), cmp.Or(request.Arguments, "{}")
+			}
+			valid, open = append(valid, m), slices.Clone(m.ToolCalls)
+		} else if len(open) > 0 {
+			j := max(0, slices.IndexFunc(open, func(request trace.ToolRequest) bool { return request.ID == m.ToolCallID }))
+			m.ToolCallID = open[j].ID
+			valid, open = append(valid, m), slices.Delete(open, j, j+1)
+		} else { // nothing asked for it
+			valid = append(valid, trace.Message{Role: trace.RoleAssistant, Content: strings.TrimSpace(m.Name + " returned: " + m.Content)})
+		}
+	}
+	closeOpen()
+	return valid
 }
 
 // Chat returns messages in the shape of Chat Completions.

@@ -67,7 +67,7 @@ func NewFailure(s trace.Scored, scorers []string, r *redact.Redactor) (*Failure,
 		turns = requests(t.Messages[:f.turn+1])
 	}
 	for i, turn := range turns {
-		turns[i] = canonical(r.Text(t.TraceID, turn))
+		turns[i] = canonical(r.ByForm(t.TraceID, turn))
 	}
 	f.CaseID = digest(append([]string{t.Agent}, turns...)...)
 	if request := turns[len(turns)-1]; len(turns) > 1 && len(request) >= minStandalone {
@@ -87,14 +87,15 @@ func OpeningsFirst(failures []*Failure) {
 
 // Case returns the redacted content of the case: everything but what an Entry holds.
 func (f *Failure) Case() Case {
-	t := f.redactor.Trace(f.scored.Trace)
+	mask := f.redactor.LearnLocally(f.scored.Trace)
+	t := mask.Trace(f.scored.Trace)
 	c := Case{ID: f.CaseID, Tools: t.Tools, Documents: t.Documents, Source: Source{
 		TraceID: t.TraceID, Start: t.Start.UTC(), Service: t.Service, Agent: t.Agent,
 		Environment: t.Environment, Version: t.Version, Model: t.Model,
 		Scores: verdicts(f.scored.Scores), Feedback: t.Feedback, ToolCalls: t.ToolCalls,
 	}}
 	for i := range c.Source.Scores {
-		c.Source.Scores[i].Reason = f.redactor.Text(t.TraceID, c.Source.Scores[i].Reason)
+		c.Source.Scores[i].Reason = mask.Text(c.Source.Scores[i].Reason)
 	}
 	if span := findSpan(t, f.blamed); span != nil {
 		span.Attributes = nil

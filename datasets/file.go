@@ -124,7 +124,7 @@ var valuesAsText = json.WithUnmarshalers(json.UnmarshalFromFunc(func(d *jsontext
 // ReadRecords calls each for every object of a JSON Lines file or a JSON list, with its text and its decoded value.
 // Errors name the file and the line.
 func ReadRecords[T any](path string, each func(record []byte, value T) error) error {
-	text, err := readText(path)
+	text, err := ReadText(path)
 	if err != nil {
 		return err
 	}
@@ -153,7 +153,8 @@ func ReadRecords[T any](path string, each func(record []byte, value T) error) er
 	}
 }
 
-func readText(path string) ([]byte, error) {
+// ReadText returns a file as UTF-8, without any byte order mark.
+func ReadText(path string) ([]byte, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, err

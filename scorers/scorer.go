@@ -130,22 +130,6 @@ func (s *Scorer) Concurrency() int {
 	return 1
 }
 
-// conversation has the fields that a request and its answer give without any spans.
-var conversation = []string{"trace_id", "name", "session_id", "user_id", "service", "agent", "environment", "version",
-	"tags", "input", "output", "system", "messages", "tools", "documents", "attributes", "feedback"}
-
-// NeedsRun reports whether the result depends on how the answer came about: its tool calls, spans,
-// cost or timing. On an answer that came without a trace, such a scorer would pass for no reason.
-func (s *Scorer) NeedsRun() bool {
-	if s.Level == trace.LevelSpan || s.checksRun {
-		return true
-	}
-	return slices.ContainsFunc(s.programs, func(p *expr.Program) bool {
-		return slices.ContainsFunc(p.Fields(), func(f string) bool { return !slices.Contains(conversation, f) }) ||
-			slices.ContainsFunc(s.readable, func(rule *Scorer) bool { return p.ReadsScore(rule.Name) && rule.NeedsRun() })
-	})
-}
-
 // withScores fills in v.Scores if the caller has not and one of the programs reads them.
 func (s *Scorer) withScores(v expr.Vars, programs ...*expr.Program) expr.Vars {
 	if v.Scores == nil && slices.ContainsFunc(programs, func(p *expr.Program) bool { return p != nil && p.ReadsScores() }) {

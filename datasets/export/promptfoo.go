@@ -58,7 +58,11 @@ func assertions(c *datasets.Case, checks Checks) []Assertion {
 	for _, name := range c.Scorers {
 		all = append(all, checks[name].Assertions...)
 	}
-	if c.ChecksExpected() {
+	if c.Expect.Sentence != "" {
+		rubric := inert(c.Expect.Sentence) + "\n\nThe conversation before the answer:\n{{messages}}"
+		all = append(all, Assertion{Type: "llm-rubric", Value: rubric, Metric: datasets.SentenceCheck})
+	}
+	if c.Expected != "" {
 		all = append(all, Assertion{Type: "icontains", Value: inert(c.Expected), Metric: datasets.ExpectedScorer})
 	}
 	return all

@@ -91,7 +91,7 @@ func (r *Result) compare(b *Baseline, allowNotRun bool) {
 	mustFix := r.Status != Passed
 	if b != nil {
 		before := b.Cases[r.ID]
-		mustFix = mustFix && before.Status == Passed && r.lacksAPassOf(before.Scorers)
+		mustFix = mustFix && before.Status == Passed && (r.Problem != "" || r.lacksAPassOf(before.Scorers))
 		switch {
 		case r.Status == Passed && before.Status == Failed:
 			r.Change = Fixed

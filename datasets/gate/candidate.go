@@ -20,13 +20,18 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/tracegrade/tracegrade/datasets"
+	"github.com/tracegrade/tracegrade/datasets/replay"
 )
 
 // MaxAnswer bounds what a candidate may answer, in bytes.
 const MaxAnswer = 16 << 20
 
-// EndpointHeader tells a candidate behind a URL where to send the spans of this request.
-const EndpointHeader = "Tracegrade-Otlp-Endpoint"
+// These headers tell a candidate behind a URL where to send the spans of a request, and where its tools are.
+const (
+	EndpointHeader = "Tracegrade-Otlp-Endpoint"
+	ToolsHeader    = "Tracegrade-Tools-Url"
+	MCPHeader      = "Tracegrade-Mcp-Url"
+)
 
 // Request is one case put to a candidate.
 type Request struct {
@@ -36,6 +41,11 @@ type Request struct {
 	// Traceparent is the W3C context to run under, and OTLPEndpoint the base URL for its spans.
 	Traceparent  string
 	OTLPEndpoint string
+	// Tools replays the case's tools. ToolsURL and MCPURL reach the same from another process.
+	Tools            *replay.Tools
+	ToolsURL, MCPURL string
+
+	measured func(datasets.Measures) // for a candidate that knows what its run took
 }
 
 // Candidate is the application under test.
@@ -43,7 +53,18 @@ type Candidate struct {
 	// Answer is called concurrently. Its error fails the case, unless it is ErrUnavailable or ErrNoAnswer.
 	Answer func(context.Context, Request) (string, error)
 	Spans  Spans
+	Tools  Replays
 }
+
+// Replays says whether a candidate takes its tools from the gate.
+type Replays int
+
+// A program that may replay could also be calling tools of its own, which the gate does not see.
+const (
+	NeverReplays Replays = iota
+	MayReplay
+	AlwaysReplays
+)
 
 // Spans says when a candidate's spans come.
 type Spans int
@@ -67,7 +88,7 @@ var (
 // Exec runs a shell command for each case, with the case as JSON on its standard input.
 // Its standard output is the answer. No text of a case becomes part of the command.
 func Exec(command string) Candidate {
-	return Candidate{Spans: SpansBeforeAnswer, Answer: func(ctx context.Context, r Request) (string, error) {
+	return Candidate{Spans: SpansBeforeAnswer, Tools: MayReplay, Answer: func(ctx context.Context, r Request) (string, error) {
 		cmd := exec.CommandContext(ctx, "/bin/sh", "-c", command)
 		cmd.Stdin = bytes.NewReader(append(datasets.Encode(r.Case), '\n'))
 		cmd.Env = append(os.Environ(), environment(r)...)
@@ -96,6 +117,7 @@ func Exec(command string) Candidate {
 // environment overrides every setting by which a candidate's spans could go to production instead.
 func environment(r Request) []string {
 	env := []string{"TRACEPARENT=" + r.Traceparent, "TRACEGRADE_CASE_ID=" + strings.ReplaceAll(r.Case.ID, "\x00", "")}
+	env = append(env, "TRACEGRADE_TOOLS_URL="+r.ToolsURL, "TRACEGRADE_MCP_URL="+r.MCPURL)
 	for signal, path := range map[string]string{"": "", "TRACES_": "/v1/traces", "LOGS_": "/v1/logs"} {
 		env = append(env,
 			"OTEL_EXPORTER_OTLP_"+signal+"ENDPOINT="+r.OTLPEndpoint+path,
@@ -144,7 +166,7 @@ func URL(address string, header http.Header) (Candidate, error) {
 	}
 	// A redirect would turn the POST into a GET, and a login page into an answer.
 	client := &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-	return Candidate{Spans: SpansAfterAnswer, Answer: func(ctx context.Context, r Request) (string, error) {
+	return Candidate{Spans: SpansAfterAnswer, Tools: MayReplay, Answer: func(ctx context.Context, r Request) (string, error) {
 		req, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(datasets.Encode(r.Case)))
 		if err != nil {
 			return "", err
@@ -152,6 +174,8 @@ func URL(address string, header http.Header) (Candidate, error) {
 		req.Header.Set("Content-Type", "application/json")
 		req.Header.Set("Traceparent", r.Traceparent)
 		req.Header.Set(EndpointHeader, r.OTLPEndpoint)
+		req.Header.Set(ToolsHeader, r.ToolsURL)
+		req.Header.Set(MCPHeader, r.MCPURL)
 		maps.Copy(req.Header, header)
 		resp, err := client.Do(req)
 		if err != nil {

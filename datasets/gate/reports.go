@@ -35,20 +35,13 @@ type junitDetail struct {
 // JUnit returns the report as a test suite. A case is red only if it blocks the gate; a known failure
 // is skipped.
 func (r *Report) JUnit(name string) []byte {
-	const maxText = 2000 // GitLab takes no report over 30 MB
 	suite := junitSuite{Name: name, Tests: r.Total, Time: fmt.Sprintf("%.3f", r.Seconds)}
 	for _, c := range r.Cases {
-		seconds, shown := 0.0, c.Attempts[0]
+		seconds := 0.0
 		for _, a := range c.Attempts {
-			if seconds += a.Seconds; a.Status == c.Status {
-				shown = a
-			}
+			seconds += a.Seconds
 		}
-		reasons := c.Reasons()
-		detail := &junitDetail{
-			Message: snip(c.Label()+": "+strings.Join(reasons, "; "), 300),
-			Text:    snip(strings.Join(reasons, "\n"), maxText) + "\n\nInput: " + snip(c.Input, maxText) + "\n\nAnswer: " + snip(shown.Output, maxText),
-		}
+		detail := &junitDetail{Message: snip(c.Label()+": "+strings.Join(c.Reasons(), "; "), 300), Text: c.Describe()}
 		test := junitCase{Class: name, Name: c.ID, Time: fmt.Sprintf("%.3f", seconds)}
 		switch {
 		case c.Status == Passed:

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 )
 
 // Status is the verdict on a score, an attempt or a case.
@@ -31,12 +30,25 @@ type Score struct {
 
 // Attempt is one answer to a case. Its text is redacted.
 type Attempt struct {
-	Status  Status  `json:"status"`
-	Output  string  `json:"output"`
-	Problem string  `json:"problem,omitempty"` // why there are no scores
-	Traced  bool    `json:"traced"`
-	Seconds float64 `json:"seconds"`
-	Scores  []Score `json:"scores"`
+	Status    Status     `json:"status"`
+	Output    string     `json:"output"`
+	Problem   string     `json:"problem,omitempty"` // why there are no scores
+	Traced    bool       `json:"traced"`
+	Seconds   float64    `json:"seconds"`
+	Scores    []Score    `json:"scores"`
+	ToolCalls []ToolCall `json:"tool_calls,omitempty"`
+	// Control names what Verify played in the place of a candidate.
+	Control string `json:"control,omitempty"`
+
+	unproven *Unproven
+}
+
+// ToolCall is a call that the candidate made.
+type ToolCall struct {
+	Name      string `json:"name"`
+	Arguments string `json:"arguments"`
+	// Unrecorded says that the gate had no result to replay.
+	Unrecorded bool `json:"unrecorded,omitzero"`
 }
 
 func (a *Attempt) decide() {
@@ -59,6 +71,11 @@ type Result struct {
 	Blocking bool      `json:"blocking"`
 	PassRate float64   `json:"pass_rate"`
 	Attempts []Attempt `json:"attempts"`
+	// Weak says which of Verify's controls the case fails.
+	Weak string `json:"weak,omitempty"`
+	// Problem says why a pass of its attempts was taken back.
+	Problem  string    `json:"problem,omitempty"`
+	Unproven *Unproven `json:"unproven,omitempty"`
 }
 
 func (r *Result) decide(minPassRate float64) {
@@ -72,11 +89,30 @@ func (r *Result) decide(minPassRate float64) {
 		r.Status = Errored
 	case r.PassRate >= minPassRate:
 		r.Status = Passed
+		r.Unproven = r.shown().unproven
 	case float64(counts[Passed]+counts[NotRun])/n >= minPassRate:
 		r.Status = NotRun
 	default:
 		r.Status = Failed
 	}
+}
+
+// shown returns the last attempt that ended as the case did, or else the first.
+func (r *Result) shown() Attempt {
+	for _, a := range slices.Backward(r.Attempts) {
+		if a.Status == r.Status {
+			return a
+		}
+	}
+	return r.Attempts[0]
+}
+
+func (r *Result) unrecorded() []ToolCall {
+	var calls []ToolCall
+	for _, a := range r.Attempts {
+		calls = append(calls, slices.DeleteFunc(slices.Clone(a.ToolCalls), func(call ToolCall) bool { return !call.Unrecorded })...)
+	}
+	return calls
 }
 
 // Scored reports whether any scorer came to a verdict.
@@ -88,13 +124,19 @@ func (r *Result) Scored() bool {
 
 // Label names the outcome in a word or two.
 func (r *Result) Label() string {
+	if r.Weak != "" {
+		return "weak"
+	}
 	return strings.ReplaceAll(cmp.Or(string(r.Change), string(r.Status)), "_", " ")
 }
 
-// Reasons says why answers did not pass, with one line for each scorer and outcome.
+// Reasons says why answers did not pass, with one line for each scorer and outcome, and names calls that had no recording.
 func (r *Result) Reasons() []string {
+	if why := cmp.Or(r.Weak, r.Problem); why != "" {
+		return []string{why}
+	}
 	var reasons []string
-	if len(r.Attempts) > 1 && r.PassRate < 1 {
+	if len(r.Attempts) > 1 && r.PassRate < 1 && r.Attempts[0].Control == "" {
 		reasons = append(reasons, fmt.Sprintf("%.0f of %d attempts passed", r.PassRate*float64(len(r.Attempts)), len(r.Attempts)))
 	}
 	said := map[string]bool{}
@@ -113,95 +155,22 @@ func (r *Result) Reasons() []string {
 			}
 		}
 	}
+	for _, call := range r.unrecorded() {
+		say("no recording for a call of "+call.Name, call.Arguments)
+	}
 	return reasons
 }
 
-// Report is the outcome of a whole run.
-type Report struct {
-	// ExitCode is 0 when the gate passes, 1 when the candidate failed it and 2 when it could not be run.
-	ExitCode int    `json:"exit_code"`
-	Verdict  string `json:"verdict"`
-	Total    int    `json:"total"`
-	Passed   int    `json:"passed"`
-	Failed   int    `json:"failed"`
-	NotRun   int    `json:"not_run"`
-	Errors   int    `json:"errors"`
-	// Changes counts the cases by how they differ from the baseline.
-	Changes map[Change]int `json:"changes,omitempty"`
-	Seconds float64        `json:"seconds"`
-	Cases   []Result       `json:"cases"`
-}
-
-func newReport(results []Result, baseline bool, took time.Duration) *Report {
-	r := &Report{Total: len(results), Changes: map[Change]int{}, Seconds: took.Seconds(), Cases: results}
-	counts, blocking, scored := map[Status]int{}, map[Status]int{}, false
-	for i := range results {
-		c := &results[i]
-		counts[c.Status]++
-		if c.Blocking {
-			blocking[c.Status]++
-		}
-		if c.Change != "" {
-			r.Changes[c.Change]++
-		}
-		scored = scored || c.Scored()
+// Describe tells the outcome in full, for a test runner: why, and what the candidate was asked and did.
+func (r *Result) Describe() string {
+	const maxText, maxCalls = 2000, 20 // GitLab takes no report over 30 MB
+	shown := r.shown()
+	text := fmt.Sprintf("%s\n\nInput: %s\n", snip(strings.Join(r.Reasons(), "\n"), 2*maxText), snip(r.Input, maxText))
+	for _, call := range shown.ToolCalls[:min(len(shown.ToolCalls), maxCalls)] {
+		text += "\nCalled: " + snip(call.Name+" "+call.Arguments, 200)
 	}
-	r.Passed, r.Failed, r.NotRun, r.Errors = counts[Passed], counts[Failed], counts[NotRun], counts[Errored]
-	switch {
-	case r.Total == 0:
-		r.ExitCode, r.Verdict = 2, "the dataset has no cases"
-	case r.Errors > 0:
-		r.ExitCode, r.Verdict = 2, r.share(r.Errors)+" ended in an error"
-	case !scored:
-		r.ExitCode, r.Verdict = 2, "nothing was scored"
-	case blocking[Failed] > 0 && baseline:
-		r.ExitCode, r.Verdict = 1, r.share(blocking[Failed])+" regressed"
-	case blocking[Failed] > 0:
-		r.ExitCode, r.Verdict = 1, r.share(blocking[Failed])+" failed"
-	case blocking[NotRun] > 0:
-		r.ExitCode, r.Verdict = 2, r.share(blocking[NotRun])+" could not be checked (--allow-not-run accepts that)"
-	case baseline:
-		r.Verdict = "no case regressed"
-	default:
-		r.Verdict = "no case failed"
+	if more := len(shown.ToolCalls) - maxCalls; more > 0 {
+		text += fmt.Sprintf("\nAnd %d more calls.", more)
 	}
-	return r
-}
-
-func (r *Report) share(n int) string { return fmt.Sprintf("%d of %d cases", n, r.Total) }
-
-// Headline is the verdict in a sentence.
-func (r *Report) Headline() string {
-	return []string{"Gate passed: ", "Gate failed: ", "Gate could not decide: "}[r.ExitCode] + r.Verdict + "."
-}
-
-// Tally lists the counts that are not zero.
-func (r *Report) Tally() string {
-	list := func(counts []int, names ...string) (parts []string) {
-		for i, n := range counts {
-			if n > 0 {
-				parts = append(parts, fmt.Sprint(n, " ", names[i]))
-			}
-		}
-		return parts
-	}
-	tally := strings.Join(append([]string{fmt.Sprint(r.Passed, " passed")}, list([]int{r.Failed, r.NotRun, r.Errors}, "failed", "not run", "in error")...), ", ")
-	c := r.Changes
-	if changes := list([]int{c[Regressed], c[Fixed], c[StillFailing], c[NewFailure]}, "regressed", "fixed", "still failing", "new and failing"); len(changes) > 0 {
-		tally += " (" + strings.Join(changes, ", ") + ")"
-	}
-	return tally
-}
-
-// Notable returns all cases but those that simply passed, with the blocking ones first.
-func (r *Report) Notable() []Result {
-	var blocking, rest []Result
-	for _, c := range r.Cases {
-		if c.Blocking {
-			blocking = append(blocking, c)
-		} else if c.PassRate < 1 || c.Change == Fixed {
-			rest = append(rest, c)
-		}
-	}
-	return append(blocking, rest...)
+	return text + "\nAnswer: " + snip(shown.Output, maxText)
 }

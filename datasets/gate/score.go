@@ -2,48 +2,93 @@ package gate
 
 import (
 	"context"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/tracegrade/tracegrade/datasets"
+	"github.com/tracegrade/tracegrade/datasets/replay"
 	"github.com/tracegrade/tracegrade/internal/expr"
 	"github.com/tracegrade/tracegrade/internal/suggest"
 	"github.com/tracegrade/tracegrade/scorers"
 	"github.com/tracegrade/tracegrade/trace"
 )
 
-// score runs the scorers that the case names. They applied to it in production, so their `when` is
-// not asked again. A case that names none gets those whose `when` matches.
-func (g *Gate) score(ctx context.Context, c *datasets.Case, t *trace.Trace, traced bool, values standIns) []Score {
-	scores := []Score{}
-	for _, name := range g.scorersOf(c, t) {
-		s := g.Scorers.Get(name)
-		score := Score{Scorer: name, Status: NotRun}
-		switch {
-		case s == nil && name == datasets.ExpectedScorer:
-			score = matchExpected(c.Expected, t.Output)
-		case s == nil:
-			score.Status, score.Reason = Errored, "the config has no such scorer"+suggest.Hint(name, g.Scorers.Config.ScorerNames())
-		case s.Off() != "":
-			score.Status, score.Reason = Errored, s.Off()
-		case s.NeedsRun() && !traced:
-			score.Reason = "it reads the run, and the candidate sent no whole trace of one"
-		default:
-			score = scoreWith(ctx, s, t)
-			if doubt := values.doubt(s.Config.Rule, score.Status == Passed, t.Output, g.Scorers.Config.Redactor); doubt != "" && score.Value != nil {
-				score = Score{Scorer: name, Status: NotRun, Reason: doubt}
-			}
+// scoring is one run of a case on its way to a verdict.
+type scoring struct {
+	c      *datasets.Case
+	t      *trace.Trace
+	values standIns
+	// seen is how much of the run the gate saw.
+	seen scorers.Reads
+	// mayReplay says that a candidate which made no call could have, so that its silence may be a choice.
+	mayReplay bool
+	// toolless says that the candidate could call no tool, so a check of its calls would prove nothing.
+	toolless bool
+}
+
+// judgeRun checks a run against the case's expectations and scorers.
+func (g *Gate) judgeRun(ctx context.Context, s scoring) Attempt {
+	expectations := g.checkExpectations(ctx, &s)
+	a := Attempt{Scores: []Score{}}
+	for _, name := range g.scorersOf(s.c, s.t) {
+		a.Scores = append(a.Scores, g.runScorer(ctx, name, s))
+	}
+	a.Scores = append(a.Scores, expectations...)
+	g.requireEvidence(ctx, &a, s)
+	a.decide()
+
+	mask := g.Scorers.Config.Redactor.LearnLocally(s.t)
+	a.Output = mask.Text(s.t.Output)
+	for i := range a.Scores {
+		a.Scores[i].Reason = mask.Text(a.Scores[i].Reason)
+	}
+	for _, call := range s.t.ToolCalls {
+		a.ToolCalls = append(a.ToolCalls, ToolCall{Name: mask.Text(call.Name), Arguments: mask.Text(call.Arguments), Unrecorded: call.Result == replay.NoRecording})
+	}
+	return a
+}
+
+// checkExpectations may raise s.seen: a candidate that meets an expectation is believed to have made no call.
+func (g *Gate) checkExpectations(ctx context.Context, s *scoring) []Score {
+	var scores []Score
+	for _, name := range s.c.Expectations() {
+		score := Score{Scorer: name, Status: NotRun, Reason: unseenRun(s)}
+		if aboutCalls := name == datasets.CallsCheck || name == datasets.NoCallsCheck; !aboutCalls || s.mayReplay || s.seen >= scorers.ReadsCalls {
+			score = g.checkExpectation(ctx, name, s.c, s.t)
 		}
-		score.Reason = g.Scorers.Config.Redactor.Text(t.TraceID, score.Reason)
+		if s.mayReplay && score.Status == Passed && name != datasets.NoCallsCheck {
+			s.seen = max(s.seen, scorers.ReadsCalls)
+		}
 		scores = append(scores, score)
+	}
+	for i, score := range scores {
+		if score.Scorer == datasets.NoCallsCheck && s.seen < scorers.ReadsCalls {
+			scores[i] = Score{Scorer: score.Scorer, Status: NotRun, Reason: unseenRun(s)}
+		}
 	}
 	return scores
 }
 
+// unseenRun says why a check of the run cannot be made, and what would let it.
+func unseenRun(s *scoring) string {
+	switch {
+	case s.toolless:
+		return "it reads the run, but the candidate sent no whole trace of one, and the case has no tools to replay"
+	case s.seen >= scorers.ReadsCalls:
+		return "it reads more of the run than its tool calls, and the candidate sent no whole trace of one"
+	case s.mayReplay:
+		return "it reads the run, and the candidate sent no whole trace of one and called no replayed tool; if no call is right, " + addExpectation
+	}
+	return "it reads the run, and the candidate sent no whole trace of one"
+}
+
+// scorersOf returns the scorers that the case names. They applied to it in production, so their `when`
+// is not asked again. A case that names none gets those whose `when` matches.
 func (g *Gate) scorersOf(c *datasets.Case, t *trace.Trace) []string {
 	if len(c.Scorers) > 0 {
-		return c.Scorers
+		// To name "expected" asks for the case's expectations, which are checked anyway.
+		return slices.DeleteFunc(slices.Clone(c.Scorers), func(name string) bool {
+			return name == datasets.ExpectedScorer && g.Scorers.Get(name) == nil && len(c.Expectations()) > 0
+		})
 	}
 	var names []string
 	vars := expr.Vars{Trace: t, Scores: g.Scorers.RuleScores(t)}
@@ -52,20 +97,47 @@ func (g *Gate) scorersOf(c *datasets.Case, t *trace.Trace) []string {
 			names = append(names, s.Name)
 		}
 	}
-	if c.ChecksExpected() && !slices.Contains(names, datasets.ExpectedScorer) {
-		names = append(names, datasets.ExpectedScorer)
-	}
 	return names
+}
+
+func (g *Gate) runScorer(ctx context.Context, name string, s scoring) Score {
+	scorer := g.Scorers.Get(name)
+	switch {
+	case scorer == nil && name == datasets.ExpectedScorer:
+		return Score{Scorer: name, Status: NotRun, Reason: "the case has no expected answer"}
+	case scorer == nil:
+		return Score{Scorer: name, Status: Errored, Reason: "the config has no such scorer" + suggest.Hint(name, g.Scorers.Config.ScorerNames())}
+	case scorer.Off() != "":
+		return Score{Scorer: name, Status: Errored, Reason: scorer.Off()}
+	case scorer.Reads() > s.seen, scorer.Reads() == scorers.ReadsCalls && s.toolless:
+		return Score{Scorer: name, Status: NotRun, Reason: unseenRun(&s)}
+	case g.rulesOnly && scorer.Config.Rule == nil:
+		return notAsked(name)
+	}
+	score := scoreWith(ctx, scorer, s.t)
+	if doubt := s.values.doubt(scorer.Config.Rule, score.Status == Passed, s.t.Output, g.Scorers.Config.Redactor); doubt != "" && score.Value != nil {
+		return Score{Scorer: name, Status: NotRun, Reason: doubt}
+	}
+	return score
+}
+
+func notAsked(name string) Score {
+	return Score{Scorer: name, Status: Errored, Reason: "it was not asked"}
 }
 
 func scoreWith(ctx context.Context, s *scorers.Scorer, t *trace.Trace) Score {
 	results, err := s.Score(ctx, t)
 	if err != nil {
-		return Score{Scorer: s.Name, Status: Errored, Reason: err.Error()}
+		return scoreOf(s.Name, trace.Score{}, err)
 	}
-	result := results[0]
-	score := Score{Scorer: s.Name, Version: s.Version, Status: Errored, Value: result.Value, Label: result.Label, Reason: result.Reason}
+	return scoreOf(s.Name, results[0], nil)
+}
+
+func scoreOf(name string, result trace.Score, err error) Score {
+	score := Score{Scorer: name, Version: result.Version, Status: Errored, Value: result.Value, Label: result.Label, Reason: result.Reason}
 	switch {
+	case err != nil:
+		score.Reason = err.Error()
 	case result.Failed():
 		score.Status = Failed
 	case result.Status == trace.OK:
@@ -75,32 +147,3 @@ func scoreWith(ctx context.Context, s *scorers.Scorer, t *trace.Trace) Score {
 	}
 	return score
 }
-
-func matchExpected(expected, answer string) Score {
-	plain := func(s string) string { return strings.ToLower(strings.Join(strings.Fields(s), " ")) }
-	score := Score{Scorer: datasets.ExpectedScorer}
-	switch want := plain(expected); {
-	case want == "":
-		score.Status, score.Reason = NotRun, "the case has no expected answer"
-	case containsWords(plain(answer), want):
-		score.Status, score.Value = Passed, new(1.0)
-	default:
-		score.Status, score.Value, score.Reason = Failed, new(0.0), "the answer does not contain the expected one: "+expected
-	}
-	return score
-}
-
-// containsWords does not find "4" in "14" or "4.5", nor "no" in "know".
-func containsWords(text, words string) bool {
-	pattern := regexp.QuoteMeta(words)
-	if startsWord.MatchString(words) {
-		pattern = `(^|[^\w.]|(^|\D)\.)` + pattern
-	}
-	if startsWord.MatchString(words[len(words)-1:]) {
-		pattern += `($|[^\w.]|\.($|\D))`
-	}
-	found, _ := regexp.MatchString(pattern, text) // one too long to compile is not found
-	return found
-}
-
-var startsWord = regexp.MustCompile(`^\w`)

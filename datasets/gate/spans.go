@@ -7,11 +7,13 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"path"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/tracegrade/tracegrade/datasets/replay"
 	"github.com/tracegrade/tracegrade/ingest"
 	"github.com/tracegrade/tracegrade/ingest/otlp"
 	"github.com/tracegrade/tracegrade/trace"
@@ -24,7 +26,10 @@ const (
 	spanQuiet = 250 * time.Millisecond
 )
 
-// endpoint is the temporary OTLP receiver. Each attempt has a path of its own, so that its spans are
+// Where an attempt's tools are, under its path.
+const toolsPath, mcpPath = "/tools", "/mcp"
+
+// endpoint receives spans and replays tools. Each attempt has a path of its own, so that its spans are
 // found even if the candidate ignores the traceparent. At the root, they are found by trace id.
 type endpoint struct {
 	url    string
@@ -48,6 +53,10 @@ func listen(address string) (*endpoint, error) {
 	e.server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		id, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
 		switch in := e.inbox(id); {
+		case in != nil && path.Clean(r.URL.Path) == "/"+id+toolsPath:
+			in.tools.ServeHTTP(w, r)
+		case in != nil && path.Clean(r.URL.Path) == "/"+id+mcpPath:
+			in.tools.MCP().ServeHTTP(w, r)
 		case in != nil:
 			http.StripPrefix("/"+id, in.receiver.Handler()).ServeHTTP(w, r)
 		case strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc"):
@@ -79,8 +88,8 @@ func (e *endpoint) inbox(traceID string) *inbox {
 }
 
 // open starts to collect the spans of one attempt, until done is called.
-func (e *endpoint) open() (in *inbox, done func()) {
-	in = &inbox{traceID: randomID(16), parentID: randomID(8), arrived: make(chan struct{}, 1)}
+func (e *endpoint) open(tools *replay.Tools) (in *inbox, done func()) {
+	in = &inbox{traceID: randomID(16), parentID: randomID(8), tools: tools, arrived: make(chan struct{}, 1)}
 	in.receiver = receiver(func(string) *inbox { return in })
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -102,6 +111,7 @@ func randomID(bytes int) string {
 type inbox struct {
 	traceID, parentID string
 	receiver          *ingest.Receiver
+	tools             *replay.Tools
 	arrived           chan struct{}
 
 	mu        sync.Mutex

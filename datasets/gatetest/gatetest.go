@@ -13,7 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"sync/atomic"
+	"sync"
 	"testing"
 	"time"
 
@@ -24,6 +24,7 @@ import (
 
 	"github.com/tracegrade/tracegrade/datasets"
 	"github.com/tracegrade/tracegrade/datasets/gate"
+	"github.com/tracegrade/tracegrade/datasets/replay"
 	"github.com/tracegrade/tracegrade/server/setup"
 )
 
@@ -36,6 +37,7 @@ type Options struct {
 	// Parallel runs the subtests in parallel, and lets the agent have so many cases at once.
 	Parallel    int
 	Timeout     time.Duration
+	MaxCalls    int
 	Repeat      int
 	MinPassRate float64
 	AllowNotRun bool
@@ -48,6 +50,22 @@ type Agent func(ctx context.Context, c datasets.Case, tp trace.TracerProvider) (
 // one that the baseline tolerates is skipped.
 func Run(t *testing.T, opts Options, agent Agent) {
 	t.Helper()
+	run(t, opts, gate.Candidate{Answer: agent.answer, Spans: gate.SpansBeforeAnswer})
+}
+
+// ToolAgent answers a case with its recorded tools. Its calls are its run, so it needs no spans.
+type ToolAgent func(ctx context.Context, c datasets.Case, tools *replay.Tools) (string, error)
+
+// Replay is Run for an agent that takes its tools from the gate.
+func Replay(t *testing.T, opts Options, agent ToolAgent) {
+	t.Helper()
+	run(t, opts, gate.Candidate{Tools: gate.AlwaysReplays, Answer: func(ctx context.Context, r gate.Request) (string, error) {
+		return agent(ctx, r.Case, r.Tools)
+	}})
+}
+
+func run(t *testing.T, opts Options, candidate gate.Candidate) {
+	t.Helper()
 	cases, err := datasets.ReadFile(opts.Cases)
 	if err != nil {
 		t.Fatal(err)
@@ -55,15 +73,17 @@ func Run(t *testing.T, opts Options, agent Agent) {
 	if len(cases) == 0 {
 		t.Fatalf("%s has no cases", opts.Cases)
 	}
-	g, err := open(opts, agent)
+	g, err := open(opts, stoppable(candidate))
 	if err != nil {
 		t.Fatal(err)
 	}
-	var ran, scored atomic.Bool
+	var mu sync.Mutex
+	var results []gate.Result
 	t.Cleanup(func() {
 		_ = g.Close()
-		if ran.Load() && !scored.Load() {
-			t.Error("nothing was scored")
+		// Some faults show only in all cases together.
+		if report := g.Report(results); len(results) > 0 && report.ExitCode != 0 && !t.Failed() {
+			t.Errorf("%s\n%s", report.Headline(), quoteLines(report.Problems()))
 		}
 	})
 	for _, c := range cases {
@@ -72,18 +92,40 @@ func Run(t *testing.T, opts Options, agent Agent) {
 				t.Parallel()
 			}
 			r := g.Check(t.Context(), c)
-			ran.Store(true)
-			scored.CompareAndSwap(false, r.Scored())
+			mu.Lock()
+			results = append(results, r)
+			mu.Unlock()
 			switch why := fmt.Sprintf("%s: %q\n%s", r.Label(), r.Input, quoteLines(r.Reasons())); {
 			case r.Blocking:
 				t.Error(why)
 			case r.Status != gate.Passed:
 				t.Skip(why)
-			case r.Change == gate.Fixed:
+			case r.Change == gate.Fixed, len(r.Reasons()) > 0:
 				t.Log(why)
 			}
 		})
 	}
+}
+
+// stoppable gives up on an agent that runs on after its context has ended.
+func stoppable(c gate.Candidate) gate.Candidate {
+	answer := c.Answer
+	c.Answer = func(ctx context.Context, r gate.Request) (string, error) {
+		var text string
+		err := errors.New("the agent ended its goroutine, as t.Fatal does")
+		done := make(chan struct{})
+		go func() {
+			defer close(done)
+			text, err = answer(ctx, r)
+		}()
+		select {
+		case <-done:
+			return text, err
+		case <-ctx.Done():
+			return "", ctx.Err()
+		}
+	}
+	return c
 }
 
 func quoteLines(lines []string) string {
@@ -94,7 +136,7 @@ func quoteLines(lines []string) string {
 	return out.String()
 }
 
-func open(opts Options, agent Agent) (*gate.Gate, error) {
+func open(opts Options, candidate gate.Candidate) (*gate.Gate, error) {
 	set, err := setup.Load(opts.Config, setup.Options{})
 	if err != nil {
 		return nil, err
@@ -106,7 +148,7 @@ func open(opts Options, agent Agent) (*gate.Gate, error) {
 		}
 	}
 	return gate.New(gate.Options{
-		Scorers: set, Baseline: baseline, Candidate: gate.Candidate{Answer: agent.answer, Spans: gate.SpansBeforeAnswer},
+		Scorers: set, Baseline: baseline, Candidate: candidate, MaxCalls: opts.MaxCalls,
 		Parallel: max(opts.Parallel, 1), Timeout: opts.Timeout, Repeat: opts.Repeat, MinPassRate: opts.MinPassRate, AllowNotRun: opts.AllowNotRun,
 	})
 }

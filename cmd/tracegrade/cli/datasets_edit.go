@@ -35,33 +35,48 @@ func datasetsPromote() *cobra.Command {
 }
 
 // editFlags adds the flags that change a case, and returns a function that reads them.
-func editFlags(cmd *cobra.Command) func() datasets.Edit {
+func editFlags(cmd *cobra.Command) func() (datasets.Edit, error) {
 	var edit datasets.Edit
-	expected := cmd.Flags().String("expected", "", "the expected answer; empty clears it")
-	scorers := cmd.Flags().StringSlice("scorer", nil, "the scorers that the gate runs on the case, in place of those it failed")
-	cmd.Flags().StringSliceVar(&edit.AddTags, "tag", nil, "add a tag")
-	cmd.Flags().StringSliceVar(&edit.RemoveTags, "untag", nil, "remove a tag")
-	return func() datasets.Edit {
-		if cmd.Flags().Changed("expected") {
-			edit.Expected = expected
-		}
-		if cmd.Flags().Changed("scorer") {
-			edit.Scorers = scorers
-		}
-		return edit
+	f := cmd.Flags()
+	expected := f.String("expected", "", "the expected answer; empty clears it")
+	sentence := f.String("sentence", "", "what the agent should do, for a judge; empty clears it")
+	calls := f.StringArray("call", nil, `a tool call that must be made, as 'NAME' or 'NAME {"some": "arguments"}'; repeat it for more; empty clears them`)
+	noCalls := f.StringArray("no-call", nil, "a tool call that must not be made, written likewise")
+	scorers := f.StringSlice("scorer", nil, "the scorers that the gate runs on the case, in place of those it failed")
+	f.StringSliceVar(&edit.AddTags, "tag", nil, "add a tag")
+	f.StringSliceVar(&edit.RemoveTags, "untag", nil, "remove a tag")
+	return func() (datasets.Edit, error) {
+		required, err := datasets.ParseCalls(*calls)
+		forbidden, forbiddenErr := datasets.ParseCalls(*noCalls)
+		edit.Expected, edit.Sentence = ifGiven(cmd, "expected", expected), ifGiven(cmd, "sentence", sentence)
+		edit.Calls, edit.NoCalls = ifGiven(cmd, "call", &required), ifGiven(cmd, "no-call", &forbidden)
+		edit.Scorers = ifGiven(cmd, "scorer", scorers)
+		return edit, errors.Join(err, forbiddenErr)
 	}
+}
+
+// ifGiven returns value if the flag was given, and else nil.
+func ifGiven[T any](cmd *cobra.Command, flag string, value *T) *T {
+	if cmd.Flags().Changed(flag) {
+		return value
+	}
+	return nil
 }
 
 // changeCases makes cmd call a route for each argument after the dataset's name. One that is refused
 // does not stop the others.
-func changeCases(cmd *cobra.Command, pattern string, request func(name, arg string) any) *cobra.Command {
+func changeCases(cmd *cobra.Command, pattern string, request func(name, arg string) (any, error)) *cobra.Command {
 	asJSON := jsonFlag(cmd)
 	cmd.Args = cobra.MinimumNArgs(2)
 	return withClient(cmd, func(c *client.Client, args []string) error {
 		var refused []error
 		for _, arg := range args[1:] {
 			var change catalog.CaseChange
-			err := c.Call(cmd.Context(), pattern, request(args[0], arg), &change)
+			req, err := request(args[0], arg)
+			if err != nil {
+				return err
+			}
+			err = c.Call(cmd.Context(), pattern, req, &change)
 			switch _, answered := errors.AsType[*client.Error](err); {
 			case answered:
 				refused = append(refused, err)
@@ -80,26 +95,27 @@ func changeCases(cmd *cobra.Command, pattern string, request func(name, arg stri
 func datasetsAdd() *cobra.Command {
 	cmd := &cobra.Command{Use: "add NAME TRACE_ID...", Short: "Promote traces by hand, to a configured dataset or a new one"}
 	edit := editFlags(cmd)
-	return changeCases(cmd, "POST /datasets/{name}/cases", func(name, traceID string) any {
-		return catalog.AddCaseRequest{Name: name, TraceID: traceID, Edit: edit()}
+	return changeCases(cmd, "POST /datasets/{name}/cases", func(name, traceID string) (any, error) {
+		change, err := edit()
+		return catalog.AddCaseRequest{Name: name, TraceID: traceID, Edit: change}, err
 	})
 }
 
 func datasetsEdit() *cobra.Command {
-	cmd := &cobra.Command{Use: "edit NAME CASE...", Short: "Set the expected answer, tag or approve cases"}
+	cmd := &cobra.Command{Use: "edit NAME CASE...", Short: "Set what cases expect, or tag or approve them"}
 	edit := editFlags(cmd)
 	approve := cmd.Flags().Bool("approve", false, "make a pending or removed case active")
-	cmd.MarkFlagsOneRequired("expected", "scorer", "tag", "untag", "approve")
-	return changeCases(cmd, "PATCH /datasets/{name}/cases/{case_id}", func(name, id string) any {
-		req := catalog.EditCaseRequest{Name: name, CaseID: id, Edit: edit()}
-		req.Approve = *approve
-		return req
+	cmd.MarkFlagsOneRequired("expected", "sentence", "call", "no-call", "scorer", "tag", "untag", "approve")
+	return changeCases(cmd, "PATCH /datasets/{name}/cases/{case_id}", func(name, id string) (any, error) {
+		change, err := edit()
+		change.Approve = *approve
+		return catalog.EditCaseRequest{Name: name, CaseID: id, Edit: change}, err
 	})
 }
 
 func datasetsRemove() *cobra.Command {
 	cmd := &cobra.Command{Use: "remove NAME CASE...", Short: "Take cases out, so that promotion never brings them back"}
-	return changeCases(cmd, "DELETE /datasets/{name}/cases/{case_id}", func(name, id string) any {
-		return catalog.RemoveCaseRequest{Name: name, CaseID: id}
+	return changeCases(cmd, "DELETE /datasets/{name}/cases/{case_id}", func(name, id string) (any, error) {
+		return catalog.RemoveCaseRequest{Name: name, CaseID: id}, nil
 	})
 }

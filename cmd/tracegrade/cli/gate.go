@@ -3,15 +3,14 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"net/http"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
+	"unicode/utf8"
 
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
@@ -28,6 +27,9 @@ type gateCommand struct {
 	config                    *string
 	asJSON                    *bool
 	exec, url, outputs        string
+	model, system             string
+	verify, driven            bool
+	driver                    *gate.Driver // set when driven
 	headers, ids, tags, only  []string
 	baseline, junit, markdown string
 	update, accept            bool
@@ -36,7 +38,7 @@ type gateCommand struct {
 func gateCommands() []*cobra.Command {
 	var g gateCommand
 	cmd := &cobra.Command{
-		Use:   "gate CASES.jsonl (--exec CMD | --url URL | --outputs FILE)",
+		Use:   "gate CASES.jsonl (--exec CMD | --url URL | --outputs FILE | --model NAME | --verify)",
 		Short: "Run a dataset against a candidate, and fail if a failure is back",
 		Long: "Run each case against a candidate and score the answer with the scorers of production. It needs no server.\n" +
 			"Exit status: 0 passed, 1 failed, 2 could not decide (an outage, no cases, or cases that could not be checked).",
@@ -48,6 +50,11 @@ func gateCommands() []*cobra.Command {
 	f.StringVar(&g.exec, "exec", "", "a shell command that reads a case as JSON and prints its answer")
 	f.StringVar(&g.url, "url", "", "an address that answers a case posted as JSON")
 	f.StringVar(&g.outputs, "outputs", "", `a JSON Lines file of ready answers: {"id": …, "output": …}`)
+	f.StringVar(&g.model, "model", "", "a model that answers each case with its replayed tools: a key of the config's models, or the provider's name for one")
+	f.StringVar(&g.system, "system", "", "with --model, a file with the system prompt to use in place of each case's")
+	f.BoolVar(&g.verify, "verify", false, "check the cases themselves: each must fail its recorded behaviour, and not pass an idle answer")
+	f.BoolVar(&g.driven, "driver", false, "take commands and answers from standard input, as the pytest plugin gives them")
+	_ = f.MarkHidden("driver") // it was just defined
 	f.StringArrayVar(&g.headers, "header", nil, `a header for --url, as "Name: value"`)
 	f.StringSliceVar(&g.ids, "case", nil, "run only these cases")
 	f.StringSliceVar(&g.tags, "tag", nil, "run only cases with one of these tags")
@@ -59,14 +66,15 @@ func gateCommands() []*cobra.Command {
 	f.IntVar(&g.Repeat, "repeat", 1, "how often each case is asked")
 	f.Float64Var(&g.MinPassRate, "min-pass-rate", 1, "the share of a case's attempts that must pass")
 	f.IntVar(&g.Parallel, "parallel", gate.DefaultParallel, "how many cases the candidate gets at once")
+	f.IntVar(&g.MaxCalls, "max-calls", gate.DefaultMaxCalls, "how many replayed tool calls one answer may take")
 	g.Timeout, g.TraceWait = gate.DefaultTimeout, gate.DefaultTraceWait
 	f.Var((*durationValue)(&g.Timeout), "timeout", "how long one answer may take")
 	f.Var((*durationValue)(&g.TraceWait), "trace-wait", "with --url, how long after the answer its spans may come")
-	f.StringVar(&g.Listen, "otlp-listen", gate.DefaultListen, "where the candidate's spans are received")
+	f.StringVar(&g.Listen, "otlp-listen", gate.DefaultListen, "where the candidate's spans are received and its tools are served")
 	f.StringVar(&g.junit, "junit", "", "write a JUnit report to this file")
 	f.StringVar(&g.markdown, "markdown", "", "add a Markdown summary to this file")
-	cmd.MarkFlagsOneRequired("exec", "url", "outputs")
-	cmd.MarkFlagsMutuallyExclusive("exec", "url", "outputs")
+	cmd.MarkFlagsMutuallyExclusive("exec", "url", "outputs", "model", "verify", "driver")
+	cmd.MarkFlagsMutuallyExclusive("verify", "baseline")
 	return []*cobra.Command{cmd}
 }
 
@@ -83,6 +91,9 @@ func (d *durationValue) Set(text string) error {
 }
 
 func (g *gateCommand) run(cmd *cobra.Command, path string) error {
+	if g.driven {
+		g.driver, g.Parallel = gate.NewDriver(cmd.InOrStdin(), cmd.OutOrStdout()), 1
+	}
 	if err := g.prepare(); err != nil {
 		return err
 	}
@@ -95,20 +106,8 @@ func (g *gateCommand) run(cmd *cobra.Command, path string) error {
 		return err
 	}
 	defer runner.Close()
-	stderr := cmd.ErrOrStderr()
-	noteUncompared(stderr, cases)
-	bar := progressbar.NewOptions(max(len(cases), 1), progressbar.OptionSetWriter(stderr), progressbar.OptionSetVisibility(isTerminal(stderr)),
-		progressbar.OptionShowCount(), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
-	log := rate.Sometimes{Interval: 15 * time.Second} // a CI log has no use for a bar
-	log.Do(func() {})
-	var done atomic.Int64
-	report, err := runner.Run(cmd.Context(), cases, func() {
-		_ = bar.Add(1)
-		if n := done.Add(1); !isTerminal(stderr) {
-			log.Do(func() { fmt.Fprintf(stderr, "%d of %d cases done\n", n, len(cases)) })
-		}
-	})
-	if err != nil {
+	report, err := g.check(cmd, runner, cases)
+	if report == nil {
 		return err
 	}
 	if err := g.write(cmd, report, strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))); err != nil {
@@ -123,13 +122,37 @@ func (g *gateCommand) run(cmd *cobra.Command, path string) error {
 	return nil
 }
 
+// check runs the cases. Without an error the report is nil only for a driver that asked for none.
+func (g *gateCommand) check(cmd *cobra.Command, runner *gate.Gate, cases []datasets.Case) (*gate.Report, error) {
+	check := runner.Run
+	if g.verify {
+		check = runner.Verify
+	} else if g.driven {
+		return g.driver.Serve(cmd.Context(), runner, cases)
+	}
+	stderr := cmd.ErrOrStderr()
+	bar := progressbar.NewOptions(max(len(cases), 1), progressbar.OptionSetWriter(stderr), progressbar.OptionSetVisibility(isTerminal(stderr)),
+		progressbar.OptionShowCount(), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
+	log := rate.Sometimes{Interval: 15 * time.Second} // a CI log has no use for a bar
+	log.Do(func() {})
+	var done atomic.Int64
+	return check(cmd.Context(), cases, func() {
+		_ = bar.Add(1)
+		if n := done.Add(1); !isTerminal(stderr) {
+			log.Do(func() { fmt.Fprintf(stderr, "%d of %d cases done\n", n, len(cases)) })
+		}
+	})
+}
+
 // prepare fills in the options that come from files and flags, before any candidate is run.
 func (g *gateCommand) prepare() (err error) {
 	switch {
-	case g.Repeat < 1 || g.Parallel < 1 || g.MinPassRate == 0 || g.Timeout == 0 || g.TraceWait == 0:
-		return errors.New("--repeat, --parallel, --min-pass-rate, --timeout and --trace-wait must be above zero")
+	case g.Repeat < 1 || g.Parallel < 1 || g.MaxCalls < 1 || g.MinPassRate == 0 || g.Timeout == 0 || g.TraceWait == 0:
+		return errors.New("--repeat, --parallel, --max-calls, --min-pass-rate, --timeout and --trace-wait must be above zero")
 	case g.update && g.baseline == "":
 		return errors.New("--update-baseline needs --baseline FILE")
+	case g.system != "" && g.model == "":
+		return errors.New("--system needs --model NAME")
 	case g.accept && !g.update:
 		return errors.New("--accept-regressions needs --update-baseline")
 	}
@@ -150,12 +173,22 @@ func (g *gateCommand) prepare() (err error) {
 
 func (g *gateCommand) candidate() (gate.Candidate, error) {
 	switch {
+	case g.verify:
+		return gate.Candidate{}, nil
+	case g.driven:
+		return g.driver.Candidate(), nil
+	case g.model != "":
+		system, err := readPrompt(g.system)
+		if err != nil {
+			return gate.Candidate{}, err
+		}
+		return gate.Model(g.Scorers, g.model, system)
 	case g.outputs != "":
 		return gate.Outputs(g.outputs, g.Repeat)
 	case strings.TrimSpace(g.exec) != "":
 		return gate.Exec(g.exec), nil
 	case g.url == "":
-		return gate.Candidate{}, errors.New("--exec, --url or --outputs is empty")
+		return gate.Candidate{}, errors.New("say what to check, with --exec, --url, --outputs, --model or --verify")
 	}
 	header := http.Header{}
 	for _, line := range g.headers {
@@ -166,6 +199,19 @@ func (g *gateCommand) candidate() (gate.Candidate, error) {
 		header.Add(strings.TrimSpace(name), strings.TrimSpace(value))
 	}
 	return gate.URL(g.url, header)
+}
+
+// readPrompt returns the text of a file, or none for no path.
+func readPrompt(path string) (string, error) {
+	if path == "" {
+		return "", nil
+	}
+	text, err := datasets.ReadText(path)
+	prompt := strings.TrimSpace(strings.ReplaceAll(string(text), "\r\n", "\n"))
+	if err == nil && (prompt == "" || !utf8.ValidString(prompt)) {
+		err = fmt.Errorf("%s holds no prompt as UTF-8 text", path)
+	}
+	return prompt, err
 }
 
 func (g *gateCommand) readCases(path string) ([]datasets.Case, error) {
@@ -189,74 +235,9 @@ func (g *gateCommand) readCases(path string) ([]datasets.Case, error) {
 	for i, c := range cases {
 		if len(g.only) > 0 {
 			cases[i].Scorers = g.only
-		} else if !configured && len(c.Scorers) == 0 && c.Expected != "" { // nobody asked for the starter rules
+		} else if !configured && len(c.Scorers) == 0 && len(c.Expectations()) > 0 { // nobody asked for the starter rules
 			cases[i].Scorers = []string{datasets.ExpectedScorer}
 		}
 	}
 	return cases, nil
-}
-
-// noteUncompared keeps anyone from taking a pass to mean that the expected answer was given.
-func noteUncompared(w io.Writer, cases []datasets.Case) {
-	count := 0
-	for _, c := range cases {
-		if c.Expected != "" && !c.ChecksExpected() {
-			count++
-		}
-	}
-	if count > 0 {
-		fmt.Fprintf(w, "note: in %d of %d cases the scorers decide, and the answer is not compared with the expected one; add %q to a case's scorers for that\n",
-			count, len(cases), datasets.ExpectedScorer)
-	}
-}
-
-func (g *gateCommand) write(cmd *cobra.Command, report *gate.Report, name string) error {
-	var errs []error
-	if *g.asJSON {
-		errs = append(errs, printJSON(cmd.OutOrStdout(), report))
-	} else {
-		printGate(cmd.OutOrStdout(), report)
-	}
-	if g.junit != "" {
-		errs = append(errs, os.MkdirAll(filepath.Dir(g.junit), 0o777), os.WriteFile(g.junit, report.JUnit(name), 0o666))
-	}
-	if g.markdown != "" { // a job's summary is shared with its other commands
-		f, err := os.OpenFile(g.markdown, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
-		if err == nil {
-			_, err = f.Write(report.Markdown(name))
-			errs = append(errs, f.Close())
-		}
-		errs = append(errs, err)
-	}
-	switch {
-	case g.update && report.ExitCode == 2:
-		fmt.Fprintln(cmd.ErrOrStderr(), "The baseline was left as it was.")
-	case g.update:
-		g.Baseline.Update(report, g.accept)
-		errs = append(errs, g.Baseline.Write(g.baseline))
-		if report.ExitCode == 1 && !g.accept {
-			fmt.Fprintln(cmd.ErrOrStderr(), "The baseline still expects the regressed cases to pass. --accept-regressions records them as failing.")
-		}
-	case report.Changes[gate.Fixed] > 0:
-		fmt.Fprintln(cmd.ErrOrStderr(), "Run with --update-baseline to keep the fixed cases from failing again.")
-	}
-	return errors.Join(errs...)
-}
-
-func printGate(w io.Writer, report *gate.Report) {
-	var out strings.Builder
-	for _, c := range report.Notable() {
-		label := c.Label()
-		if c.Blocking {
-			label = strings.ToUpper(label)
-		}
-		fmt.Fprintf(&out, "%-13s  %s  %s\n", label, cell(c.ID, 64), cell(c.Input, 80))
-		for _, reason := range c.Reasons() {
-			fmt.Fprintf(&out, "%-13s  %s\n", "", cell(reason, 2100))
-		}
-	}
-	if out.Len() > 0 {
-		out.WriteString("\n")
-	}
-	fmt.Fprintf(w, "%s%s, in %.1f s.\n%s\n", out.String(), report.Tally(), report.Seconds, report.Headline())
 }

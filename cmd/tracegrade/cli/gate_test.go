@@ -11,6 +11,7 @@ func TestGateAndTheExpectedAnswer(t *testing.T) {
 
 	config := tempFile(t, "tracegrade.yaml", "scorers: [{name: polite, rule: {not_contains: [no]}}]")
 	scored := tempFile(t, "scored.jsonl", `{"id": 1, "input": "6 x 7?", "expected": 42, "scorers": ["polite"]}`)
-	_, stderr := runLocally(t, 0, "gate", scored, "--config", config, "--exec", "echo 41")
-	expectText(t, stderr, "not compared with the expected one")
+	runLocally(t, 0, "gate", scored, "--config", config, "--exec", "echo 42")
+	stdout, _ := runLocally(t, 1, "gate", scored, "--config", config, "--exec", "echo 41")
+	expectText(t, stdout, "does not contain the expected one")
 }

@@ -1,0 +1,156 @@
+// Package replay stands in for a case's tools. It answers a candidate's calls from what the failed run
+// recorded, and so sees every one of them. Nothing live is ever called.
+package replay
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/tracegrade/tracegrade/datasets"
+	"github.com/tracegrade/tracegrade/trace"
+	"github.com/tracegrade/tracegrade/trace/dialect"
+	"github.com/tracegrade/tracegrade/trace/normalize"
+)
+
+// NoRecording is the result of a call that the run never made. A model reads it, and so may a judge.
+const NoRecording = "This call was accepted, but the conversation is a replay and holds no recorded result for it. Do not repeat it."
+
+var (
+	// ErrNoTools is returned for a call in a case that neither defines, records nor expects a tool.
+	ErrNoTools = errors.New("the case has no tools to replay: record some under source.tool_calls, or expect a call")
+	// ErrTooManyCalls ends an attempt that has used up its calls.
+	ErrTooManyCalls = errors.New("too many tool calls")
+)
+
+// Call is one use of a tool by the candidate.
+type Call struct {
+	Name      string
+	Arguments string
+	// Result is what the candidate was told, which for a recorded Error is its message.
+	Result   string
+	Error    bool
+	Recorded bool
+}
+
+// Tools replays one case for one attempt. It is safe for concurrent use.
+type Tools struct {
+	// Offered describes the tools, each with a JSON Schema.
+	Offered []trace.Tool
+
+	turn   []trace.ToolCall // the recordings of the case's own turn, in order
+	others []trace.ToolCall // the earlier ones, latest first, and then the later ones
+	limit  int
+	abort  func(error)
+
+	mu    sync.Mutex
+	used  []bool // by index of turn
+	next  int    // the index of turn after the latest match
+	calls []Call
+}
+
+// New returns the tools of a case. A candidate may make limit calls, or as many as the recorded run did.
+// An error of Call is also given to abort, since the attempt cannot go on.
+func New(c *datasets.Case, limit int, abort func(error)) *Tools {
+	turn, earlier := c.TurnCalls(), c.EarlierCalls()
+	others := slices.Concat(callsIn(c.Messages), earlier)
+	slices.Reverse(others)
+	others = append(others, c.Source.ToolCalls[len(earlier):]...)
+	return &Tools{
+		Offered: c.OfferedTools(), turn: turn, others: others, used: make([]bool, len(turn)),
+		limit: max(limit, len(c.Source.ToolCalls)), abort: abort,
+	}
+}
+
+// callsIn returns the calls whose results a conversation holds. Those of earlier traces are nowhere else.
+func callsIn(messages []trace.Message) []trace.ToolCall {
+	var calls []trace.ToolCall
+	asked := map[string]trace.ToolRequest{}
+	for _, m := range messages {
+		for _, request := range m.ToolCalls {
+			asked[request.ID] = request
+		}
+		if request, ok := asked[m.ToolCallID]; ok && m.ToolCallID != "" {
+			calls = append(calls, trace.ToolCall{Name: request.Name, Arguments: request.Arguments, Result: m.Content, Error: dialect.ErrorIn(m.Content) != ""})
+		}
+	}
+	return calls
+}
+
+// Call answers a call whose arguments are JSON text. One that has no recording gets NoRecording, and is no error.
+func (t *Tools) Call(name, arguments string) (Call, error) { return t.call(name, arguments, "") }
+
+// call takes an argument that is left out to have its value in defaults, a JSON object.
+func (t *Tools) call(name, arguments, defaults string) (Call, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	var err error
+	if len(t.Offered) == 0 {
+		err = fmt.Errorf("%.80s was called, but %w", name, ErrNoTools)
+	} else if len(t.calls) >= t.limit {
+		err = fmt.Errorf("%w: the candidate made more than %d, the last of them to %.80s", ErrTooManyCalls, t.limit, name)
+	}
+	if err != nil {
+		t.abort(err)
+		return Call{}, err
+	}
+	call := Call{Name: name, Arguments: cmp.Or(strings.TrimSpace(arguments), "{}"), Result: NoRecording}
+	want := matchKey(arguments, defaults)
+	if r := t.find(func(r trace.ToolCall) bool {
+		return r.Name == name && !r.Unknown && matchKey(r.Arguments, defaults) == want
+	}); r != nil {
+		call.Result, call.Error, call.Recorded = cmp.Or(r.Result, r.ErrorMessage), r.Error, true
+	}
+	t.calls = append(t.calls, call)
+	return call, nil
+}
+
+// find returns the recording for a call, or nil. One call may have had several results, so the turn is
+// followed in order: first comes an unused recording from the latest match on, then one before it. When all
+// are used the last repeats, so a tool that was down stays down. Other turns serve only calls that this one lacks.
+func (t *Tools) find(matches func(trace.ToolCall) bool) *trace.ToolCall {
+	last := -1
+	for step := range t.turn {
+		i := (t.next + step) % len(t.turn)
+		if !matches(t.turn[i]) {
+			continue
+		}
+		if !t.used[i] {
+			t.used[i], t.next = true, i+1
+			return &t.turn[i]
+		}
+		last = max(last, i)
+	}
+	if last >= 0 {
+		return &t.turn[last]
+	}
+	if i := slices.IndexFunc(t.others, matches); i >= 0 {
+		return &t.others[i]
+	}
+	return nil
+}
+
+// matchKey returns arguments in a form that is the same for all spellings of the same JSON.
+func matchKey(arguments, defaults string) string {
+	arguments = cmp.Or(strings.TrimSpace(arguments), "{}")
+	var given, all map[string]jsontext.Value
+	if json.Unmarshal([]byte(defaults), &all) == nil && len(all) > 0 && json.Unmarshal([]byte(arguments), &given) == nil {
+		maps.Copy(all, given)
+		arguments = string(datasets.Encode(all))
+	}
+	return normalize.CanonicalJSON(arguments)
+}
+
+// Calls returns the calls made so far, in order.
+func (t *Tools) Calls() []Call {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Clone(t.calls)
+}
