@@ -69,3 +69,17 @@ func (s *Store) Refs(ctx context.Context, traceIDs []string) ([]trace.Ref, error
 }
 
 func refFields(r *trace.Ref) []any { return []any{&r.TraceID, &r.Arrived} }
+
+// FragmentSizes returns how much OTLP the fragments at refs hold, by trace id.
+func (s *Store) FragmentSizes(ctx context.Context, refs []trace.Ref) (map[string]int, error) {
+	sizes := map[string]int{}
+	if len(refs) == 0 {
+		return sizes, nil
+	}
+	rows, err := collect(ctx, s, `SELECT trace_id, sum(size) FROM fragments WHERE `+atRefs+` GROUP BY trace_id`,
+		newRefSet(refs).params(), func(r *keyed[uint64]) []any { return []any{&r.key, &r.item} })
+	for _, r := range rows {
+		sizes[r.key] = int(r.item)
+	}
+	return sizes, err
+}

@@ -112,7 +112,14 @@ func (a *assembler) step(ctx context.Context) (loop.Pace, error) {
 		round, next = a.inbox.due(a.horizon, quiet, maxWait)
 	}
 	if len(round) > 0 {
-		if err := a.assemble(ctx, config, round); err != nil {
+		known, err := a.weigh(ctx, round)
+		if err != nil {
+			return loop.Pace{}, err
+		}
+		if fits := roundSize(round); fits < len(round) {
+			round, next = round[:fits], a.horizon
+		}
+		if err := a.assemble(ctx, config, known, round); err != nil {
 			return loop.Pace{}, err
 		}
 		a.changed = true

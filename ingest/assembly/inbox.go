@@ -18,11 +18,12 @@ const (
 
 // openTrace is a trace with fragments that are in no revision yet.
 type openTrace struct {
-	id        string
-	arrivals  []time.Time // ascending
-	size      int
-	root      bool
-	lastSpans time.Time // when spans last arrived; zero if only log records have
+	id          string
+	arrivals    []time.Time // ascending
+	size        int
+	earlierSize int // of the fragments in its revisions, which are read again; known once it has been due
+	root        bool
+	lastSpans   time.Time // when spans last arrived; zero if only log records have
 	// waiting means that it went quiet without a root, and has no earlier revision that had one.
 	waiting bool
 	// overdue means that it is assembled with or without a root.
@@ -70,14 +71,22 @@ func (in inbox) due(now time.Time, quiet, maxWait time.Duration) (round []*openT
 		}
 	}
 	slices.SortFunc(round, func(a, b *openTrace) int { return cmp.Or(a.last().Compare(b.last()), cmp.Compare(a.id, b.id)) })
-	size := 0
-	for i, o := range round {
-		if i == roundTraces || size > roundBytes {
-			return round[:i], now
-		}
-		size += o.size
+	if fits := roundSize(round); fits < len(round) {
+		return round[:fits], now
 	}
 	return round, next
+}
+
+// roundSize returns how many of the traces make a round.
+func roundSize(traces []*openTrace) int {
+	size := 0
+	for i, o := range traces {
+		if i == roundTraces || size > roundBytes {
+			return i
+		}
+		size += o.size + o.earlierSize
+	}
+	return len(traces)
 }
 
 // progress says how far the inbox has come, given that it has seen all that arrived up to horizon.

@@ -41,8 +41,8 @@ func (r *revision) complete() bool {
 
 // assemble makes revisions of a round of traces and hands them over. After a failure at any point,
 // doing the same round again gives the same rows.
-func (a *assembler) assemble(ctx context.Context, c *compiled.Config, round []*openTrace) error {
-	work, err := a.lookUp(ctx, round)
+func (a *assembler) assemble(ctx context.Context, c *compiled.Config, known map[string][]store.Revision, round []*openTrace) error {
+	work, err := a.lookUp(ctx, known, round)
 	if err != nil {
 		return err
 	}
@@ -93,8 +93,9 @@ func (a *assembler) assemble(ctx context.Context, c *compiled.Config, round []*o
 	return nil
 }
 
-// lookUp finds what is known of each trace, marks those that must wait, and returns those that need building.
-func (a *assembler) lookUp(ctx context.Context, round []*openTrace) ([]*revision, error) {
+// weigh returns the traces' earlier revisions, and notes their size: a little feedback on many large
+// traces makes a large round.
+func (a *assembler) weigh(ctx context.Context, round []*openTrace) (map[string][]store.Revision, error) {
 	ids := make([]string, len(round))
 	for i, o := range round {
 		ids[i] = o.id
@@ -103,6 +104,28 @@ func (a *assembler) lookUp(ctx context.Context, round []*openTrace) ([]*revision
 	if err != nil {
 		return nil, err
 	}
+	var refs []trace.Ref
+	for _, revisions := range known {
+		refs = append(refs, fragmentRefs(revisions)...)
+	}
+	sizes, err := a.Store.FragmentSizes(ctx, refs)
+	for _, o := range round {
+		o.earlierSize = sizes[o.id]
+	}
+	return known, err
+}
+
+func fragmentRefs(revisions []store.Revision) (refs []trace.Ref) {
+	for _, r := range revisions {
+		for _, at := range r.Fragments {
+			refs = append(refs, trace.Ref{TraceID: r.TraceID, Arrived: at})
+		}
+	}
+	return refs
+}
+
+// lookUp marks the traces that must wait, and returns those that need building.
+func (a *assembler) lookUp(ctx context.Context, known map[string][]store.Revision, round []*openTrace) ([]*revision, error) {
 	var work []*revision
 	var listed []trace.Ref
 	for _, o := range round {
@@ -134,11 +157,8 @@ func (a *assembler) lookUp(ctx context.Context, round []*openTrace) ([]*revision
 func (a *assembler) build(ctx context.Context, c *compiled.Config, work []*revision) error {
 	var refs []trace.Ref
 	for _, r := range work {
-		arrivals := slices.Clone(r.unseen)
-		for _, old := range r.earlier {
-			arrivals = append(arrivals, old.Fragments...)
-		}
-		for _, at := range arrivals {
+		refs = append(refs, fragmentRefs(r.earlier)...)
+		for _, at := range r.unseen {
 			refs = append(refs, trace.Ref{TraceID: r.id, Arrived: at})
 		}
 	}
