@@ -55,6 +55,7 @@ type Report struct {
 	Earlier    []ScorerReport `json:"earlier_versions" doc:"Other versions, and removed scorers, with traces in the period. The latest come first."`
 	Runs       *RunReport     `json:"runs,omitzero" doc:"Absent when the period has no trace."`
 	Groups     []RunReport    `json:"run_groups,omitempty"`
+	Spend      *store.Spend   `json:"spend,omitzero" doc:"What models cost in all: the scorers' spend, and calls made in the period for problems, drafts and trials."`
 	OlderTrace time.Time      `json:"older_trace,omitzero" doc:"When the period has no trace, the start of the latest before it."`
 	Notes      []string       `json:"notes" doc:"What a reader must know to take the figures rightly."`
 }
@@ -68,7 +69,7 @@ type ScorerReport struct {
 	Labels       int             `json:"labels" doc:"Its verdicts in the period that have a label."`
 	FlatFailures *float64        `json:"flat_failures" doc:"The failures that as many verdicts would be expected to find at one flat rate."`
 	Latest       time.Time       `json:"latest,omitzero" doc:"The start of its latest trace."`
-	Spend        rates.Spend     `json:"spend"`
+	Spend        store.Spend     `json:"spend" doc:"Every call for the period's traces, also those whose result was replaced or deleted."`
 	Strata       []rates.Stratum `json:"strata"`
 	Choices      []rates.Choice  `json:"choices,omitempty" doc:"How often a judge made each of its choices, the commonest first."`
 	Groups       []GroupQuality  `json:"groups,omitempty"`
@@ -157,14 +158,14 @@ func (rep *Reporter) reportScorers(ctx context.Context, report *Report, only str
 		}
 	}
 	slices.SortStableFunc(report.Earlier, func(a, b ScorerReport) int { return b.Latest.Compare(a.Latest) })
-	return nil
+	return rep.reportSpend(ctx, report, query.Versions)
 }
 
 func newScorerReport(total rates.Rate, groups []rates.Rate, pairs []store.Pair) ScorerReport {
 	sample := randomPairs(total.Estimate, pairs)
 	r := ScorerReport{
 		Name: total.Scorer, Version: total.Version, Quality: Quality{total.Estimate, correct(total.Estimate, sample)},
-		Filtered: total.Filtered, Labels: len(pairs), Latest: total.Latest, Spend: total.Spend, Strata: total.Strata, Choices: total.Choices(),
+		Filtered: total.Filtered, Labels: len(pairs), Latest: total.Latest, Strata: total.Strata, Choices: total.Choices(),
 	}
 	if total.FailRate != nil {
 		r.FlatFailures = new(*total.FailRate * float64(total.Scored))

@@ -44,7 +44,7 @@ type RatePoint struct {
 	Group   string    `json:"group"`
 	Time    time.Time `json:"time"`
 	stats.Estimate
-	Spend rates.Spend `json:"spend"`
+	Spend *store.Spend `json:"spend,omitzero" doc:"Absent when the groups are not of service, agent, environment, version or model."`
 }
 
 // RateSeries gives points in order of scorer, version, group and time.
@@ -58,6 +58,10 @@ func (rep *Reporter) RateSeries(ctx context.Context, req RateSeriesRequest) (Ser
 		query.Versions = map[string]string{req.Scorer: ""}
 	}
 	points, err := rates.Read(ctx, rep.Store, query)
+	var spends store.Spends
+	if err == nil {
+		spends, err = rep.Store.Spends(ctx, query)
+	}
 	set := rep.Scorers()
 	if err == nil && req.Scorer != "" && len(points) == 0 {
 		_, err = set.Named(req.Scorer)
@@ -65,10 +69,14 @@ func (rep *Reporter) RateSeries(ctx context.Context, req RateSeriesRequest) (Ser
 	series := Series[RatePoint]{Period: q.Period, StepSeconds: int64(q.Step / time.Second)}
 	for _, r := range points {
 		s := set.Get(r.Scorer)
-		series.Points = append(series.Points, RatePoint{
+		point := RatePoint{
 			Scorer: r.Scorer, Version: r.Version, Current: s != nil && s.Version == r.Version,
-			Group: r.Group, Time: r.Time, Estimate: r.Estimate, Spend: r.Spend,
-		})
+			Group: r.Group, Time: r.Time, Estimate: r.Estimate,
+		}
+		if spends != nil {
+			point.Spend = new(spends.Of(r.RateKey))
+		}
+		series.Points = append(series.Points, point)
 	}
 	return series, err
 }

@@ -109,7 +109,7 @@ func (s *Stage) affords(ctx context.Context, m *model.Model, more model.Spend) (
 	spent, err := s.Store.Charged(ctx, m.Name(), time.Now())
 	caps := m.Config()
 	share := model.Spend{USD: backfillShare * caps.USDPerDay, Tokens: int64(backfillShare * float64(caps.TokensPerDay))}
-	return !more.Add(model.Spend{USD: spent.USD, Tokens: spent.Tokens}).Exceeds(share), err
+	return !more.Add(spent.Amount()).Exceeds(share), err
 }
 
 func (s *Stage) advance(ctx context.Context, current Backfill) error {

@@ -9,6 +9,7 @@ import (
 	"github.com/tracegrade/tracegrade/server/status"
 	"github.com/tracegrade/tracegrade/store"
 	"github.com/tracegrade/tracegrade/trace"
+	"github.com/tracegrade/tracegrade/trace/price"
 )
 
 const (
@@ -96,7 +97,9 @@ func (s *Service) readSpend(ctx context.Context, r *readings) error {
 		if err != nil {
 			return err
 		}
-		r.add("judge_spend_today_usd", "What a model has cost this UTC day.", spent.USD, "model", model.Name())
+		if model.Cost(price.Usage{}) != nil {
+			r.add("judge_spend_today_usd", "What a model has cost this UTC day.", spent.USD, "model", model.Name())
+		}
 		if limit := model.Config().USDPerDay; limit > 0 {
 			r.add("judge_budget_usd", "A model's usd_per_day.", limit, "model", model.Name())
 		}

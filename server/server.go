@@ -90,8 +90,13 @@ func (s *Service) start(ctx context.Context, progress io.Writer) (err error) {
 		return err
 	}
 
-	cache := worker.NewCache(s.Store)
-	deps := judge.Deps{Cache: cache, Model: model.Deps{Budget: s.queue.Ledger(s.spent)}}
+	cache, charges := worker.NewCache(s.Store), s.Store.NewChargeLog(s.metrics.Charged)
+	s.onClose(func() {
+		if err := charges.Close(); err != nil {
+			s.log.Warn("the last calls to models stay counted with their worst case", "error", err)
+		}
+	})
+	deps := judge.Deps{Cache: cache, Model: model.Deps{Budget: s.queue.Ledger(s.spent), Charges: charges}}
 	if s.settings.has(RoleWorker) {
 		member, leave := context.WithCancel(context.Background())
 		s.onClose(leave)
@@ -115,7 +120,7 @@ func (s *Service) start(ctx context.Context, progress io.Writer) (err error) {
 		s.background(s.watchConfig)
 	}
 	if s.settings.has(RoleWorker) {
-		w := &worker.Worker{Store: s.Store, Queue: s.queue, Cache: cache, Metrics: s.metrics, Log: s.log, Slots: s.settings.WorkerSlots}
+		w := &worker.Worker{Store: s.Store, Queue: s.queue, Cache: cache, Charges: charges, Metrics: s.metrics, Log: s.log, Slots: s.settings.WorkerSlots}
 		s.background(func(ctx context.Context) {
 			s.config.runWithEach(ctx, func(ctx context.Context, set *scorers.Set) {
 				s.warnOfScorersOff(set)
@@ -181,7 +186,7 @@ func (s *Service) wire() {
 
 func (s *Service) spent(ctx context.Context, name string, day time.Time) (model.Spend, error) {
 	charged, err := s.Store.Charged(ctx, name, day)
-	return model.Spend{USD: charged.USD, Tokens: charged.Tokens}, err
+	return charged.Amount(), err
 }
 
 func (s *Service) warnOfScorersOff(set *scorers.Set) {

@@ -47,8 +47,6 @@ type RateSum struct {
 	Count                                 int64
 	Weights, WeightSquares, Probabilities float64
 	Values, ValueSquares, WeightedValues  float64
-	Tokens                                int64
-	CostUSD                               float64
 	Latest                                time.Time // the start of the latest trace
 	FirstArrival, LastArrival             time.Time
 }
@@ -64,7 +62,7 @@ func (s *Store) readRateSums(ctx context.Context, q RateQuery, where string, val
 		SELECT scorer, version, `+group+` AS grp, `+stepStart(q.Step)+` AS step, stratum, status, ifNull(passed, false) AS pass, not_applicable,
 			if(judge_model = '', '', label) AS choice,
 			toInt64(count()), sum(1 / probability AS w), sum(w * w), sum(probability),
-			sum(ifNull(value, 0) AS v), sum(v * v), sum(v * w), sum(input_tokens + output_tokens), sum(ifNull(cost_usd, 0)),
+			sum(ifNull(value, 0) AS v), sum(v * v), sum(v * w),
 			max(start), min(arrived), max(arrived)
 		FROM scores FINAL`+join+`
 		WHERE target = '' AND `+inRate+` AND `+where+` AND `+startsIn(q.Period, values)+scopeInScores(q.Scope, values)+onlyImplicit(q.Implicit, q.Period, values)+`
@@ -73,7 +71,7 @@ func (s *Store) readRateSums(ctx context.Context, q RateQuery, where string, val
 			return []any{
 				&c.Scorer, &c.Version, &c.Group, (*stepTime)(&c.Time), &c.Stratum, (*string)(&c.Status), &c.Passed, &c.NotApplicable, &c.Choice,
 				&c.Count, &c.Weights, &c.WeightSquares, &c.Probabilities,
-				&c.Values, &c.ValueSquares, &c.WeightedValues, &c.Tokens, &c.CostUSD,
+				&c.Values, &c.ValueSquares, &c.WeightedValues,
 				&c.Latest, &c.FirstArrival, &c.LastArrival,
 			}
 		})

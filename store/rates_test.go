@@ -114,9 +114,6 @@ func TestRates(t *testing.T) {
 		t.Errorf("got totals %q, want %q", got, want)
 	}
 
-	if want := (rates.Spend{Tokens: 730, CostUSD: 0.25}); total.Spend != want {
-		t.Errorf("got spend %+v, want %+v", total.Spend, want)
-	}
 }
 
 func TestManyGroupsAreFoldedAndNoneIsLost(t *testing.T) {

@@ -25,7 +25,12 @@ type Config struct {
 func New(file *File) (*Config, error) {
 	own := map[string]price.Price{}
 	for model, p := range file.Prices {
-		own[model] = price.Price(p)
+		rates := price.Price{Input: p.Input, Output: p.Output, CacheRead: p.CacheRead, CacheWrite: p.CacheWrite}
+		if long := p.LongContext; long != nil {
+			rates.LongAbove = long.Above
+			rates.Long = &price.Price{Input: long.Input, Output: long.Output, CacheRead: long.CacheRead, CacheWrite: long.CacheWrite}
+		}
+		own[model] = rates
 	}
 	c := &Config{File: file, Prices: price.Default().With(own)}
 

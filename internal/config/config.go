@@ -61,6 +61,16 @@ type Analyser struct {
 
 // Price is in US dollars a million tokens.
 type Price struct {
+	Input       float64    `yaml:"input"`
+	Output      float64    `yaml:"output"`
+	CacheRead   *float64   `yaml:"cache_read"`
+	CacheWrite  *float64   `yaml:"cache_write"`
+	LongContext *LongPrice `yaml:"long_context"`
+}
+
+// LongPrice is the price of a whole call whose input is over a number of tokens.
+type LongPrice struct {
+	Above      int64    `yaml:"above"`
 	Input      float64  `yaml:"input"`
 	Output     float64  `yaml:"output"`
 	CacheRead  *float64 `yaml:"cache_read"`

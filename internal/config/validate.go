@@ -89,9 +89,15 @@ func (c *Config) validate() error {
 	errs = append(errs, oneOf("privacy.store", c.Privacy.Store, StoreFull, StoreRedacted, StoreNone))
 
 	for name, p := range c.Prices {
-		at := "prices." + name
-		require(c.has(at+".input") && c.has(at+".output"), at, "needs input and output, in dollars a million tokens")
-		require(min(p.Input, p.Output, *cmp.Or(p.CacheRead, &p.Input), *cmp.Or(p.CacheWrite, &p.Input)) >= 0, at, "a price cannot be negative")
+		checkPrice := func(at string, input, output float64, read, write *float64) {
+			require(c.has(at+".input") && c.has(at+".output"), at, "needs input and output, in dollars a million tokens")
+			require(min(input, output, *cmp.Or(read, &input), *cmp.Or(write, &input)) >= 0, at, "a price cannot be negative")
+		}
+		checkPrice("prices."+name, p.Input, p.Output, p.CacheRead, p.CacheWrite)
+		if long, at := p.LongContext, "prices."+name+".long_context"; long != nil {
+			checkPrice(at, long.Input, long.Output, long.CacheRead, long.CacheWrite)
+			require(long.Above > 0, at, "needs above, the number of input tokens past which this price applies")
+		}
 	}
 	for name, m := range c.Models {
 		at := "models." + name

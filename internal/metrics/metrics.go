@@ -12,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/tracegrade/tracegrade/trace"
+	"github.com/tracegrade/tracegrade/trace/price"
 )
 
 // Metrics is safe for concurrent use.
@@ -130,14 +131,16 @@ func (m *Metrics) Scored(lane string, scored []trace.Scored) {
 				continue
 			}
 			m.scores.WithLabelValues(score.Scorer, result(score)).Inc()
-			if call := score.Judge; call != nil {
-				m.judgeTokens.WithLabelValues(call.Model, "input").Add(float64(max(call.InputTokens, 0)))
-				m.judgeTokens.WithLabelValues(call.Model, "output").Add(float64(max(call.OutputTokens, 0)))
-				if call.CostUSD != nil {
-					m.judgeCost.WithLabelValues(call.Model).Add(max(*call.CostUSD, 0))
-				}
-			}
 		}
+	}
+}
+
+// Charged counts what a request to a model used.
+func (m *Metrics) Charged(c price.Charge) {
+	m.judgeTokens.WithLabelValues(c.Model, "input").Add(float64(max(c.Usage.Input, 0)))
+	m.judgeTokens.WithLabelValues(c.Model, "output").Add(float64(max(c.Usage.Output, 0)))
+	if c.USD != nil {
+		m.judgeCost.WithLabelValues(c.Model).Add(max(*c.USD, 0))
 	}
 }
 

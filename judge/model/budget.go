@@ -34,21 +34,20 @@ func (m *Model) worstCase(req request) price.Usage {
 	for _, text := range req.texts() {
 		size += len(text)
 	}
-	return price.Usage{
-		Input:  int64(size),
-		Output: int64(m.cfg.MaxOutputTokens),
+	plain := price.Usage{Input: int64(size), Output: int64(m.cfg.MaxOutputTokens), Calls: 1}
+	cached := plain
+	if cached.CacheWrite = cached.Input; m.spend(cached).USD > m.spend(plain).USD {
+		return cached
 	}
+	return plain
 }
 
 // reserve sets the worst case aside. A server that ignores the output limit, or bills for text of
-// its own, raises what later calls reserve.
+// its own, raises what later calls reserve. A model with no cap is counted too, as it may get one today.
 func (m *Model) reserve(ctx context.Context, worst price.Usage) (settle func(price.Usage), err error) {
 	limit := Spend{USD: m.cfg.USDPerDay, Tokens: m.cfg.TokensPerDay}
-	if limit == (Spend{}) {
-		return func(price.Usage) {}, nil
-	}
 	m.mu.Lock()
-	amount := m.spend(price.Usage{Input: worst.Input + m.overrun.Input, Output: worst.Output + m.overrun.Output})
+	amount := m.spend(worst.Plus(m.overrun))
 	m.mu.Unlock()
 
 	done, err := m.budget.Reserve(ctx, m.name, amount, limit)

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/sashabaranov/go-openai"
+	"github.com/tidwall/gjson"
 
 	"github.com/tracegrade/tracegrade/trace"
 	"github.com/tracegrade/tracegrade/trace/price"
@@ -42,11 +43,12 @@ var httpClient = &http.Client{
 
 // reply is what a model said.
 type reply struct {
-	text    string
-	calls   []trace.ToolRequest
-	refusal string
-	finish  openai.FinishReason
-	usage   price.Usage
+	text      string
+	calls     []trace.ToolRequest
+	refusal   string
+	finish    openai.FinishReason
+	usage     price.Usage
+	estimated bool // the usage is, since the server reported none
 }
 
 // filtered reports whether a content filter ended the reply. Gemini adds the cause, or gives it alone.
@@ -84,7 +86,7 @@ func (m *Model) loadKey() error {
 	return nil
 }
 
-// call makes one request.
+// call makes one request. With a failure, the reply holds only the usage that came with it, if any.
 func (m *Model) call(ctx context.Context, d dialect, req request) (reply, *Failure) {
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(m.cfg.Timeout))
 	defer cancel()
@@ -95,14 +97,15 @@ func (m *Model) call(ctx context.Context, d dialect, req request) (reply, *Failu
 		settings.APIType, settings.APIVersion = openai.APITypeAzure, m.cfg.AzureAPIVersion
 	}
 	settings.BaseURL = m.cfg.BaseURL
-	settings.HTTPClient = transport{key: key, zeroTemperature: d.temperature != nil && *d.temperature == 0}
+	var reported price.Usage
+	settings.HTTPClient = transport{key: key, usage: &reported, zeroTemperature: d.temperature != nil && *d.temperature == 0}
 
 	resp, err := openai.NewClientWithConfig(settings).CreateChatCompletion(ctx, d.build(m.cfg, req))
 	if err != nil {
-		return reply{}, m.failureOf(err)
+		return reply{usage: reported}, m.failureOf(err)
 	}
 	if len(resp.Choices) == 0 {
-		return reply{}, &Failure{kind: transient, billable: resp.Usage.PromptTokens > 0, message: "the provider's answer has no choices"}
+		return reply{usage: reported}, &Failure{kind: transient, message: "the provider's answer has no choices"}
 	}
 	message := resp.Choices[0].Message
 	r := reply{text: message.Content, refusal: message.Refusal, finish: resp.Choices[0].FinishReason}
@@ -114,21 +117,31 @@ func (m *Model) call(ctx context.Context, d dialect, req request) (reply, *Failu
 		r.calls = append(r.calls, trace.ToolRequest{ID: c.ID, Name: c.Function.Name, Arguments: c.Function.Arguments})
 		output += c.Function.Arguments
 	}
-	r.usage = usageOf(resp.Usage, req, output)
+	if r.usage = reported; reported.Input == 0 { // with no estimate, the budget would never run out
+		r.usage = price.Usage{Input: int64(tokens.Count(strings.Join(req.texts(), "\n"))), Output: int64(tokens.Count(output)), Calls: 1}
+		r.estimated = true
+	}
 	return r, nil
 }
 
-// usageOf estimates what a server does not report, or the budget would never run out.
-func usageOf(u openai.Usage, req request, output string) price.Usage {
-	if u.PromptTokens <= 0 {
-		return price.Usage{Input: int64(tokens.Count(strings.Join(req.texts(), "\n"))), Output: int64(tokens.Count(output))}
+// usageIn returns what a response says was used, and zero if it does not say.
+func usageIn(body []byte) price.Usage {
+	reported := gjson.GetBytes(body, "usage")
+	largest := func(paths ...string) (n int64) {
+		for _, path := range paths {
+			n = max(n, reported.Get(path).Int())
+		}
+		return n
 	}
-	// Gemini counts thinking in the total only.
-	usage := price.Usage{Input: int64(u.PromptTokens), Output: int64(max(u.CompletionTokens, u.TotalTokens-u.PromptTokens, 0))}
-	if u.PromptTokensDetails != nil {
-		usage.CacheRead = min(max(int64(u.PromptTokensDetails.CachedTokens), 0), usage.Input)
+	u := price.Usage{Input: largest("prompt_tokens"), Calls: 1}
+	if u.Input == 0 {
+		return price.Usage{}
 	}
-	return usage
+	u.Output = max(largest("completion_tokens"), largest("total_tokens")-u.Input) // Gemini counts thinking in the total only
+	// After OpenAI's names come those that gateways pass on from Anthropic, and DeepSeek's.
+	u.CacheRead = min(largest("prompt_tokens_details.cached_tokens", "cache_read_input_tokens", "prompt_cache_hit_tokens"), u.Input)
+	u.CacheWrite = min(largest("prompt_tokens_details.cache_write_tokens", "cache_creation_input_tokens"), u.Input-u.CacheRead)
+	return u
 }
 
 func (m *Model) failureOf(err error) *Failure {
@@ -159,6 +172,7 @@ func (m *Model) failureOf(err error) *Failure {
 type transport struct {
 	key             string
 	zeroTemperature bool
+	usage           *price.Usage // set to what the response reports
 }
 
 func (t transport) Do(req *http.Request) (*http.Response, error) {
@@ -185,6 +199,7 @@ func (t transport) Do(req *http.Request) (*http.Response, error) {
 		body = bytes.ReplaceAll(body, []byte(t.key), []byte("[key]"))
 	}
 
+	*t.usage = usageIn(body)
 	if f := failureIn(resp.StatusCode, resp.Header, string(body)); f != nil {
 		if len(t.key) >= 4 {
 			f.message, f.answer = strings.ReplaceAll(f.message, t.key, "[key]"), strings.ReplaceAll(f.answer, t.key, "[key]")

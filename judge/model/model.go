@@ -23,6 +23,8 @@ import (
 // its day's spend in memory.
 type Deps struct {
 	Budget Budget
+	// Charges is nil in a process that keeps no record.
+	Charges Charges
 	// Share returns this process's part of the concurrency and rate limits, above 0 and up to 1.
 	Share func() float64
 }
@@ -33,6 +35,7 @@ type Model struct {
 	cfg     config.Model
 	prices  price.Table
 	budget  Budget
+	charges Charges
 	limiter *limiter
 	off     string
 
@@ -63,7 +66,10 @@ func New(name string, cfg config.Model, prices price.Table, deps Deps) (*Model, 
 	if err := checkModel(cfg, prices); err != nil {
 		return nil, err
 	}
-	m := &Model{name: name, cfg: cfg, prices: prices, budget: cmp.Or[Budget](deps.Budget, &memoryBudget{}), limiter: newLimiter(cfg, deps.Share)}
+	m := &Model{
+		name: name, cfg: cfg, prices: prices, limiter: newLimiter(cfg, deps.Share),
+		budget: cmp.Or[Budget](deps.Budget, &memoryBudget{}), charges: deps.Charges,
+	}
 	m.key.Store(new(""))
 	m.accepted.Store(new(firstDialect(cfg)))
 	if err := m.loadKey(); err != nil {

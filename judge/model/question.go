@@ -94,19 +94,22 @@ func (q *question) send(ctx context.Context, req request) (reply, error) {
 	if q.Pause() != "" {
 		_ = q.loadKey() // a key file may have been replaced; if it is unreadable, the old key stays
 	}
+	settleCharge, err := q.openCharge(ctx, req, worst)
+	if err != nil {
+		settleCharge(spent, false)
+		return reply{}, err
+	}
 
 	r, f := q.call(ctx, q.dialect, req)
+	q.receipt.Usage = q.receipt.Usage.Plus(r.usage)
+	if spent = r.usage; f != nil && f.billable && spent == (price.Usage{}) {
+		spent, r.estimated = worst, true
+	}
+	settleCharge(spent, r.estimated)
 	if f != nil {
-		if f.billable {
-			spent = worst
-		}
 		return reply{}, cmp.Or[error](ctx.Err(), f)
 	}
 	q.limiter.succeeded()
-	spent = r.usage
-	q.receipt.Usage.Input += spent.Input
-	q.receipt.Usage.Output += spent.Output
-	q.receipt.Usage.CacheRead += spent.CacheRead
 	return r, nil
 }
 

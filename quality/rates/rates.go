@@ -20,7 +20,6 @@ type Rate struct {
 	Filtered int64     // traces that `when` left out
 	Latest   time.Time // the start of the latest trace
 	Strata   []Stratum // the likeliest to be picked first
-	Spend    Spend
 
 	sums []store.RateSum
 }
@@ -30,12 +29,6 @@ type Stratum struct {
 	Name        string  `json:"name"`
 	Probability float64 `json:"probability" doc:"The mean over its eligible traces."`
 	stats.Estimate
-}
-
-// Spend is what a judge's current results took.
-type Spend struct {
-	Tokens  int64   `json:"tokens"`
-	CostUSD float64 `json:"cost_usd" doc:"Leaves out calls to a model with no price."`
 }
 
 // Read returns weighted estimates in order of scorer, version, group and time.
@@ -82,8 +75,6 @@ func estimate(key store.RateKey, sums []store.RateSum) Rate {
 			r.Filtered += sum.Count
 			continue
 		}
-		r.Spend.Tokens += sum.Tokens
-		r.Spend.CostUSD += sum.CostUSD
 		t := tallies[sum.Stratum]
 		outcome := t.Of(sum.Status, sum.Passed)
 		if sum.NotApplicable {

@@ -7,11 +7,13 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/tracegrade/tracegrade/judge/model"
 	"github.com/tracegrade/tracegrade/queue"
 	"github.com/tracegrade/tracegrade/scorers"
 	"github.com/tracegrade/tracegrade/store"
 	"github.com/tracegrade/tracegrade/trace"
 	"github.com/tracegrade/tracegrade/trace/normalize"
+	"github.com/tracegrade/tracegrade/trace/price"
 )
 
 // batch is what a fetch of jobs needs from the store.
@@ -109,7 +111,9 @@ func (r *result) score(ctx context.Context, db *store.Store, set *scorers.Set, b
 func (r *result) answer(ctx context.Context, set *scorers.Set, decided trace.Scored, seen *trace.Trace, refs []trace.Ref, remark string) error {
 	item, values := trace.Scored{Trace: decided.Trace}, map[string]float64{}
 	for _, decision := range decided.Scores {
-		scores, err := set.Get(decision.Scorer).Score(ctx, seen)
+		scorer := set.Get(decision.Scorer)
+		payer := price.Payer{Scorer: scorer.Name, Version: scorer.Version, Trace: decided.Trace}
+		scores, err := scorer.Score(model.WithPayer(ctx, payer), seen)
 		if err != nil {
 			return err
 		}

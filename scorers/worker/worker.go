@@ -22,6 +22,7 @@ type Worker struct {
 	Store   *store.Store
 	Queue   *queue.Queue
 	Cache   *Cache
+	Charges *store.ChargeLog
 	Metrics *metrics.Metrics
 	Log     *slog.Logger
 	// Slots is the most calls that this process makes at once on one lane, whatever the model allows.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tracegrade/tracegrade/internal/wait"
+	"github.com/tracegrade/tracegrade/scorers"
 	"github.com/tracegrade/tracegrade/store"
 	"github.com/tracegrade/tracegrade/trace"
 )
@@ -50,16 +51,15 @@ func (l *lane) store(ctx context.Context, results []result) bool {
 	for _, r := range results {
 		scored, values = append(scored, r.scored...), append(values, r.values...)
 	}
-	charges := chargesOf(scored)
 	steps := []func() error{
 		func() error { return l.Store.WriteValues(ctx, values) },
 		func() error { return l.Store.WriteScores(ctx, scored) },
 		func() error { return l.Store.SupersedeLateScores(ctx, withSpanScores(scored)) },
 	}
-	if len(charges) > 0 {
+	if l.name != scorers.RulesLane {
 		steps = append([]func() error{
 			func() error { return l.Cache.flush(ctx) },
-			func() error { return l.Store.WriteCharges(ctx, charges) },
+			func() error { return l.Charges.Flush(ctx) },
 		}, steps...)
 	}
 	for len(steps) > 0 {
@@ -80,21 +80,3 @@ func (l *lane) store(ctx context.Context, results []result) bool {
 }
 
 const writeStage = "write scores"
-
-func chargesOf(scored []trace.Scored) []store.Charge {
-	var charges []store.Charge
-	for _, item := range scored {
-		for _, score := range item.Scores {
-			call := score.Judge
-			if call == nil || score.Target != "" { // the trace's own score sums up its spans' calls
-				continue
-			}
-			charge := store.Charge{Model: call.Model, Tokens: call.InputTokens + call.OutputTokens}
-			if call.CostUSD != nil {
-				charge.USD = *call.CostUSD
-			}
-			charges = append(charges, charge)
-		}
-	}
-	return charges
-}

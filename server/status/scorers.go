@@ -11,6 +11,7 @@ import (
 	"github.com/tracegrade/tracegrade/internal/request"
 	"github.com/tracegrade/tracegrade/scorers"
 	"github.com/tracegrade/tracegrade/trace"
+	"github.com/tracegrade/tracegrade/trace/price"
 )
 
 // ScorerInfo describes a configured scorer.
@@ -66,11 +67,13 @@ func definition(s *scorers.Scorer) (string, error) {
 
 // ModelSpend is what a judge model has used this UTC day, against its caps.
 type ModelSpend struct {
-	Name         string  `json:"name"`
-	USD          float64 `json:"usd"`
-	Tokens       int64   `json:"tokens"`
-	USDPerDay    float64 `json:"usd_per_day,omitzero"`
-	TokensPerDay int64   `json:"tokens_per_day,omitzero"`
+	Name            string   `json:"name"`
+	USD             *float64 `json:"usd" doc:"Null for a model with no price."`
+	Tokens          int64    `json:"tokens"`
+	USDPerDay       float64  `json:"usd_per_day,omitzero"`
+	TokensPerDay    int64    `json:"tokens_per_day,omitzero"`
+	EstimatedTokens int64    `json:"estimated_tokens,omitzero" doc:"The tokens that the provider did not report, such as the worst case of a call that timed out."`
+	EstimatedUSD    float64  `json:"estimated_usd,omitzero"`
 }
 
 // Spend lists the judge models by name.
@@ -81,7 +84,13 @@ func (r *Reader) Spend(ctx context.Context, req request.Paging) (request.Page[Mo
 		if err != nil {
 			return request.Page[ModelSpend]{}, err
 		}
-		all = append(all, ModelSpend{m.Name(), charged.USD, charged.Tokens, m.Config().USDPerDay, m.Config().TokensPerDay})
+		if charged.Tokens == 0 {
+			charged.CostUSD = m.Cost(price.Usage{})
+		}
+		all = append(all, ModelSpend{
+			Name: m.Name(), USD: charged.CostUSD, Tokens: charged.Tokens, USDPerDay: m.Config().USDPerDay, TokensPerDay: m.Config().TokensPerDay,
+			EstimatedTokens: charged.EstimatedTokens, EstimatedUSD: charged.EstimatedUSD,
+		})
 	}
 	return request.PageOf(all, req)
 }

@@ -15,7 +15,7 @@ SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_aft
 CREATE TABLE IF NOT EXISTS charges (
     called        DateTime64(6, 'UTC') CODEC(Delta, LZ4),
     id            UInt64,
-    settled       UInt8,
+    settled       Bool,
     estimated     Bool,
     model_name    LowCardinality(String), -- under `models` in the config
     purpose       LowCardinality(String),

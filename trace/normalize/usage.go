@@ -51,7 +51,7 @@ func (r *run) addUpCost(prices price.Table) {
 			n.CostUSD = nil
 		}
 		if n.billed && n.hasTokens() && prices.IsOwn(n.Model) {
-			cost, _ := prices.Cost(n.Model, billable(n.Usage))
+			cost, _ := prices.Cost(n.Model, n.billable())
 			n.CostUSD = rounded(cost)
 		}
 		if n.repeats || knownBelow[n] || (n.CostUSD != nil && n.Kind != trace.KindEmbedding) {
@@ -65,7 +65,7 @@ func (r *run) addUpCost(prices price.Table) {
 			inTotal[n] = true
 		}
 		if n.CostUSD == nil && n.billed && n.hasTokens() && !inTotal[n] {
-			if cost, ok := prices.Cost(n.Model, billable(n.Usage)); ok {
+			if cost, ok := prices.Cost(n.Model, n.billable()); ok {
 				n.CostUSD = rounded(cost)
 			}
 			unpriced = unpriced || (n.CostUSD == nil && n.Kind != trace.KindEmbedding)
@@ -194,10 +194,14 @@ func (c counter) message(m *dialect.Message) int64 {
 	return n
 }
 
-func billable(u dialect.Usage) price.Usage {
-	var zero int64
+func (n *node) billable() price.Usage {
+	var zero, calls int64
+	if n.Kind == trace.KindModel { // any other span's counts may be those of many calls
+		calls = 1
+	}
+	u := n.Usage
 	return price.Usage{
 		Input: *cmp.Or(u.Input, &zero), Output: *cmp.Or(u.Output, &zero),
-		CacheRead: *cmp.Or(u.CacheRead, &zero), CacheWrite: *cmp.Or(u.CacheWrite, &zero),
+		CacheRead: *cmp.Or(u.CacheRead, &zero), CacheWrite: *cmp.Or(u.CacheWrite, &zero), Calls: calls,
 	}
 }

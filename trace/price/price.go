@@ -14,11 +14,23 @@ type Price struct {
 	Output     float64
 	CacheRead  *float64
 	CacheWrite *float64
+	// Long, if set, is the price of a whole call whose input is over LongAbove tokens.
+	Long      *Price
+	LongAbove int64
 }
 
 // Usage counts the tokens of a call. Input includes CacheRead and CacheWrite.
 type Usage struct {
 	Input, Output, CacheRead, CacheWrite int64
+	// Calls is how many calls the counts are summed over. With zero, which is unknown, none counts as long.
+	Calls int64
+}
+
+// Plus returns the sum.
+func (u Usage) Plus(o Usage) Usage {
+	u.Input, u.Output, u.Calls = u.Input+o.Input, u.Output+o.Output, u.Calls+o.Calls
+	u.CacheRead, u.CacheWrite = u.CacheRead+o.CacheRead, u.CacheWrite+o.CacheWrite
+	return u
 }
 
 // Table holds prices by model name. The zero Table knows no model.
@@ -52,6 +64,9 @@ func (t Table) Cost(model string, u Usage) (float64, bool) {
 	p, ok := t.find(model)
 	if !ok {
 		return 0, false
+	}
+	if p.Long != nil && u.Calls > 0 && u.Input/u.Calls > p.LongAbove {
+		p.Price = *p.Long
 	}
 	cached := func(tokens int64, rate *float64) float64 {
 		if rate == nil {

@@ -52,3 +52,19 @@ func TestCost(t *testing.T) {
 		t.Errorf("an override changed the default table to %v", got)
 	}
 }
+
+func TestALongCallCostsMoreAsAWhole(t *testing.T) {
+	for _, c := range []struct {
+		usage price.Usage
+		want  float64
+	}{
+		{price.Usage{Input: 272_000, Output: 1000, Calls: 1}, 272_000*2 + 1000*10},
+		{price.Usage{Input: 300_000, CacheRead: 100_000, CacheWrite: 50_000, Output: 1000, Calls: 1}, 150_000*4 + 100_000*0.4 + 50_000*5 + 1000*15},
+		{price.Usage{Input: 300_000, Calls: 2}, 300_000 * 2},
+		{price.Usage{Input: 300_000}, 300_000 * 2}, // the total of an agent's span
+	} {
+		if got, _ := price.Default().Cost("gpt-6-sol", c.usage); math.Abs(got*1e6-c.want) > 1e-6 {
+			t.Errorf("%+v costs %v, want %v millionths", c.usage, got, c.want)
+		}
+	}
+}

@@ -93,11 +93,12 @@ func printReport(w io.Writer, report quality.Report, withStrata bool) {
 		if len(s.Choices) > 0 {
 			notes = append(notes, s.Name+" chose "+choicesText(s.Choices)+".")
 		}
-		if s.Spend.CostUSD > 0 {
-			notes = append(notes, fmt.Sprintf("%s: judging took %d tokens and %s.", s.Name, s.Spend.Tokens, format.USD(s.Spend.CostUSD)))
-		} else if s.Spend.Tokens > 0 {
-			notes = append(notes, fmt.Sprintf("%s: judging took %d tokens, at no known price.", s.Name, s.Spend.Tokens))
+		if s.Spend.Tokens > 0 {
+			notes = append(notes, s.Name+": judging took "+spendText(s.Spend)+".")
 		}
+	}
+	if all := report.Spend; all != nil && all.Tokens > 0 && !slices.ContainsFunc(report.Scorers, func(s quality.ScorerReport) bool { return s.Spend.Tokens == all.Tokens }) {
+		notes = append(notes, "All calls to models took "+spendText(*all)+".")
 	}
 	printNotes(w, notes)
 }
