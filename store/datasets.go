@@ -148,11 +148,6 @@ func (s *Store) CaseBodies(ctx context.Context, digests []string) (map[string]st
 	return lookUp[string](ctx, s, `SELECT digest, body FROM dataset_contents WHERE digest IN {ids:Array(String)}`, params{}, digests)
 }
 
-// CaseInputs returns the input of each content, by digest.
-func (s *Store) CaseInputs(ctx context.Context, digests []string) (map[string]string, error) {
-	return lookUp[string](ctx, s, `SELECT digest, input FROM dataset_contents WHERE digest IN {ids:Array(String)}`, params{}, digests)
-}
-
 // lookUp runs a query of keys and values over any number of ids, which it reads as {ids:Array(String)}.
 func lookUp[T any](ctx context.Context, s *Store, query string, p params, ids []string) (map[string]T, error) {
 	found := make(map[string]T, len(ids))

@@ -171,9 +171,15 @@ func (cat *Catalog) DiffDataset(ctx context.Context, req DiffRequest) (Diff, err
 	if diff.Page, err = request.PageOf(all, req.Paging); err != nil {
 		return Diff{}, err
 	}
-	inputs, err := cat.Store.CaseInputs(ctx, convert(diff.Items, func(d datasets.Difference) string { return d.Content }))
+	cases, err := cat.readCases(ctx, convert(diff.Items, func(d datasets.Difference) datasets.Entry {
+		return datasets.Entry{ID: d.CaseID, Content: d.Content}
+	}))
+	inputs := map[string]string{}
+	for _, c := range cases {
+		inputs[c.ID] = c.Input
+	}
 	for i, d := range diff.Items {
-		diff.Items[i].Input = inputs[d.Content]
+		diff.Items[i].Input = inputs[d.CaseID]
 	}
 	return diff, err
 }
@@ -185,7 +191,7 @@ type ExportRequest struct {
 	Version int    `json:"version,omitzero" doc:"The default is the latest."`
 }
 
-// ExportDataset returns a version's active cases. A version gives the same bytes every time,
+// ExportDataset returns a version's active cases. Under the same privacy settings a version gives the same bytes,
 // except for cases whose traces have been deleted since.
 func (cat *Catalog) ExportDataset(ctx context.Context, req ExportRequest) (request.File, error) {
 	v, entries, err := cat.datasetAt(ctx, req.Name, req.Version)

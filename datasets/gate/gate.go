@@ -13,6 +13,7 @@ import (
 
 	"github.com/tracegrade/tracegrade/datasets"
 	"github.com/tracegrade/tracegrade/scorers"
+	"github.com/tracegrade/tracegrade/trace"
 )
 
 // Defaults of Options.
@@ -129,7 +130,8 @@ func (g *Gate) Report(results []Result) *Report {
 }
 
 func (g *Gate) newResult(c datasets.Case) Result {
-	return Result{ID: c.ID, Input: g.Scorers.Config.Redactor.Text("", c.Input)}
+	mask := g.Scorers.Config.Redactor.LearnLocally(&trace.Trace{Messages: c.Messages, ToolCalls: c.Source.ToolCalls})
+	return Result{ID: c.ID, Input: mask.Text(c.Input)}
 }
 
 // Check runs one case, as often as Repeat says.

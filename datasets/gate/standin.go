@@ -25,12 +25,19 @@ type standIn struct{ kind, value string }
 // standIns are a case's, by placeholder.
 type standIns map[string]standIn
 
+// maxTries bounds the search for an unused value, which a narrow pattern may not have.
+const maxTries = 100
+
 // unredact returns the case with a stand-in for each placeholder, the same ones every time.
 func unredact(c datasets.Case, patterns map[string]string) (datasets.Case, standIns) {
-	all := standIns{}
+	all, taken := standIns{}, map[string]bool{}
 	text := datasets.ReplacePlaceholders(string(datasets.Encode(c)), func(placeholder, kind string) string {
 		if _, ok := all[placeholder]; !ok {
-			all[placeholder] = standIn{kind, invent(placeholder, kind, patterns)}
+			value := invent(placeholder, kind, patterns, 0)
+			for try := 1; taken[value] && try < maxTries; try++ { // values that differed must still differ
+				value = invent(placeholder, kind, patterns, try)
+			}
+			all[placeholder], taken[value] = standIn{kind, value}, true
 		}
 		quoted := datasets.Encode(all[placeholder].value)
 		return string(quoted[1 : len(quoted)-1])
@@ -63,7 +70,7 @@ func (all standIns) doubt(rule *config.Rule, passed bool, answer string, r *reda
 	if passed {
 		named = append([]string{rule.Expr, rule.NotRegex}, rule.NotContains...)
 	}
-	for _, m := range r.Find(strings.ReplaceAll(strings.Join(named, "\n"), `\`, "")) {
+	for _, m := range redact.Placeholders(r.Always().Text("", strings.ReplaceAll(strings.Join(named, "\n"), `\`, ""))) {
 		for _, placeholder := range slices.Sorted(maps.Keys(all)) {
 			if s := all[placeholder]; s.kind == m.Kind && strings.Contains(answer, s.value) {
 				return fmt.Sprintf("the rule names a value that may be the one redacted as %s, which the answer repeats", placeholder)
@@ -75,9 +82,12 @@ func (all standIns) doubt(rule *config.Rule, passed bool, answer string, r *reda
 
 // invent returns a value that redaction would take for the kind. The built-in ones come from ranges
 // that are kept for examples and tests, where there are such.
-func invent(placeholder, kind string, patterns map[string]string) string {
-	random := rand.New(rand.NewPCG(xxh3.HashString(placeholder), 0))
+func invent(placeholder, kind string, patterns map[string]string, try int) string {
+	random := rand.New(rand.NewPCG(xxh3.HashString(placeholder), uint64(try)))
 	for name, pattern := range patterns {
+		if slices.Contains(redact.PeopleKinds, kind) && strings.Contains(pattern, "<value>") {
+			continue // it describes the words around a value, and the kind says more about the value itself
+		}
 		if re, err := syntax.Parse(pattern, syntax.Perl); err == nil && strings.ToUpper(name) == kind {
 			return matchOf(re.Simplify(), random)
 		}
@@ -93,6 +103,12 @@ func invent(placeholder, kind string, patterns map[string]string) string {
 		return germanIBAN(fmt.Sprintf("99999999%010d", random.Int64N(1e10)))
 	case redact.NationalID:
 		return fmt.Sprintf("219-09-%04d", 1+random.IntN(9999))
+	case redact.Name:
+		return inventName(random, try > maxTries/2)
+	case redact.Address:
+		return inventStreet(random)
+	case redact.BirthDate:
+		return inventBirthDate(random)
 	case redact.Secret:
 		return fmt.Sprintf("sk-StandIn%016x%016x", random.Uint64(), random.Uint64())
 	}

@@ -29,7 +29,10 @@ func isMonth(word string) bool { return months[fold(word)] > 0 }
 
 const ordinal = `(?:st|nd|rd|th|er)?`
 
+var pythonDate = regexp.MustCompile(`^(?:datetime\.)?date(?:time)?\(`)
+
 var dateForms = []*regexp.Regexp{
+	regexp.MustCompile(`^(?P<y>\d{4}), (?P<m>\d\d?), (?P<d>\d\d?)`), // as Python shows it
 	regexp.MustCompile(`^(?P<y>\d{4}) ?[-/.年년] ?(?P<m>\d\d?) ?[-/.月월] ?(?P<d>\d\d?)[日号일]?`),
 	regexp.MustCompile(`^(?P<y>(?:19|20)\d\d)(?P<m>\d\d)(?P<d>\d\d)`),
 	regexp.MustCompile(`^(?P<either>\d\d?)[-/. ](?P<d>\d\d?)[-/. ](?P<y>\d{4}|\d\d)`),
@@ -118,6 +121,7 @@ func (sc *scanner) birthAfterCue(end int) {
 
 // birthValue takes s[start:end], which a key calls a date of birth.
 func (sc *scanner) birthValue(start, end int, exact bool) {
+	start += len(pythonDate.FindString(sc.s[start:end]))
 	value := sc.s[start:end]
 	if length, _ := readDate(value); length > 0 {
 		sc.add(BirthDate, start, start+length)

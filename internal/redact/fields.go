@@ -85,7 +85,7 @@ func keyBefore(s string, i int) string {
 func (r *fieldReader) element(i int) {
 	reach := behind(r.s, i, 120)
 	open := strings.LastIndexAny(reach, "<>")
-	if open < 0 || reach[open] != '<' || !isLetter(at(reach, open+1)) || strings.HasSuffix(reach, "/") {
+	if open < 0 || reach[open] != '<' || !isLetter(at(reach, open+1)) && at(reach, open+1) < utf8.RuneSelf || strings.HasSuffix(reach, "/") {
 		return
 	}
 	tag, _, _ := strings.Cut(reach[open+1:], " ")
@@ -239,7 +239,7 @@ func (sc *scanner) value(r role, f field) {
 		}
 		sc.addressValue(f.start, f.start+len(text), r == holdsStreet)
 	case holdsBirthDate:
-		if number := skip(text, 0, digits); !f.exact && roleOf(f.key) == noRole && number > 0 { // its year, month or day
+		if number := skip(text, 0, digits); !f.exact && isDatePart(f.key) && number > 0 && !isOneOf(at(text, number), "-/.") { // its year, month or day
 			f.end, f.exact = f.start+number, true
 		}
 		sc.birthValue(f.start, f.end, f.exact)
@@ -254,7 +254,7 @@ func (sc *scanner) value(r role, f field) {
 
 var (
 	personSigns = regexp.MustCompile(`(?:mail|phone|mobile|dob|birth|birthday|birth_?date|\bage|gender|passport|ssn|(?:user|customer|patient|member|employee)_?id)(?:_?number|_?address)?["']? ?[:=>]`)
-	thingSigns  = regexp.MustCompile(`(?:price|sku|(?:product|item|plan)_?id|quantity|rating|cuisine|stars|parameters|arguments|website|version)["']? ?[:=>]`)
+	thingSigns  = regexp.MustCompile(`(?:price|sku|(?:product|item|plan)[_ ]?id|item|product|options|type|description|quantity|rating|cuisine|stars|parameters|arguments|website|version)["'*]{0,2} ?[:=>]|\$\d`)
 )
 
 // nameField takes a name under a key. A key that may hold other things needs a value that looks like one.
@@ -280,10 +280,12 @@ func (sc *scanner) nameField(r role, f field) {
 		switch parent := roleOf(f.parent); {
 		case parent == holdsPerson:
 			sc.nameValue(f.start, f.end)
-		case parent == holdsThing || hasThingSign(siblings):
+		case parent == holdsThing || hasThingSign(siblings) && !personSigns.MatchString(siblings) && f.exact:
 			sc.things = append(sc.things, Match{Start: f.start, End: f.end})
-		case personSigns.MatchString(siblings) || traitsOf(wordAt(text, 0)).has(givenName) && count > 1 || !f.exact && count > 1 && f.key == "Name" && f.parent == "" && traitsOf(wordBefore(text, len(text))).has(familyName):
+		case personSigns.MatchString(siblings) || traitsOf(wordAt(text, 0)).has(givenName) && count > 1:
 			sc.nameValue(f.start, f.end)
+		case f.key == "Name" && !f.exact && count > 1 && !hasThingSign(siblings): // a form that someone filled in
+			sc.addName(readName(sc.s, f.start, false), true)
 		}
 	}
 }

@@ -142,18 +142,19 @@ func roleOfWord(word string) role {
 
 // roleIn is roleOf for a key that may mean something only with its parent, as "first" does under "name".
 func roleIn(parent, key string) role {
+	lower := strings.ToLower(key)
+	if isDatePart(lower) && roleOf(parent) == holdsBirthDate {
+		return holdsBirthDate
+	}
 	if r := roleOf(key); r != noRole {
 		return r
 	}
-	lower := strings.ToLower(key)
 	if i := slices.IndexFunc(gluedEndings, func(ending string) bool { return strings.HasSuffix(lower, ending) }); i >= 0 && !strings.HasSuffix(lower, "_address") && !hasSuffix(lower, []string{"ipaddress", "mailaddress", "macaddress"}) {
 		return roles[gluedEndings[i]]
 	}
 	switch outer := roleOf(parent); {
 	case lower == "line1" || lower == "line2" || lower == "line_1" || lower == "line_2":
 		return holdsStreet
-	case outer == holdsBirthDate && slices.Contains([]string{"date", "year", "month", "day"}, lower):
-		return holdsBirthDate
 	case outer == holdsPhone:
 		return holdsPhone
 	case outer == holdsName || outer == holdsAnyName || outer == holdsPerson:
@@ -162,6 +163,10 @@ func roleIn(parent, key string) role {
 		return roles["address"+strings.TrimRight(lower, digits+"_")]
 	}
 	return noRole
+}
+
+func isDatePart(key string) bool {
+	return key == "date" || key == "year" || key == "month" || key == "day"
 }
 
 // blanks stand where a value is missing, or where a schema gives its type.

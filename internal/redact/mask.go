@@ -81,9 +81,6 @@ func (r *Redactor) LearnLocally(t *trace.Trace, more ...string) *Mask {
 	return m
 }
 
-// Trace returns a redacted copy of t, without asking the analyser.
-func (r *Redactor) Trace(t *trace.Trace) *trace.Trace { return r.LearnLocally(t).Trace(t) }
-
 // Read learns from one more text. key is the attribute that holds it, or empty.
 func (m *Mask) Read(key, text string) {
 	m.mu.Lock()

@@ -142,7 +142,7 @@ var (
 // labelBefore returns what the words just before s[i] call the number there, if anything.
 func labelBefore(s string, i int) string {
 	before := s[max(0, i-40):i]
-	if last := at(before, len(before)-1); isOneOf(last, " \n(") && at(before, len(before)-2) != ',' && invitation.MatchString(behind(before, len(before), 24)) {
+	if word := skipBack(before, len(before), " \n(:."); word < len(before) && isLetter(at(before, word-1)) && invitation.MatchString(behind(before, len(before), 24)) {
 		return Phone
 	}
 	for range 4 {

@@ -36,7 +36,7 @@ var (
 	statedSecret     = regexp.MustCompile(`^(?:(?: for \S+(?: \S+)?)? (?:is|was|to|ist|lautet|es|est|é)(?: now)?:? | )`)
 	unspacedPassword = regexp.MustCompile(`(?:密码|密碼|パスワード|비밀번호)"?[是为は는]?[:= ]{0,2}"?([\w!#$%@^*+.-]{6,})`)
 	decimal          = regexp.MustCompile(`^\d+\.\d+(?:[eE]-?\d+)?$`)
-	template         = regexp.MustCompile(`^(?:<.*>|\{.*\}|\$\{.*|\$\(.*|\$[A-Z_]+|%\(?\w+\)?[s%]|[*xX•.]+|(?i:your[_ -].*|.*[_-]here)|(?:os|process|self|settings|config|env)\.[A-Za-z_.]+)$`)
+	template         = regexp.MustCompile(`^(?:<.*>|\{.*\}|\$\{.*|\$\(.*|\$[A-Z_]+|%\(?\w+\)?[s%]|(?:[a-z]+[_-])*[*xX•.]+|.*(?:\.\.\.|…)|(?i:your[_ -].*|.*[_-]here|(?:replace|change)[_-]?me)|(?:os|process|self|settings|config|env)\.[A-Za-z_.]+)$`)
 	cookie           = regexp.MustCompile(`([\w.-]+)=([^\s;,"']+)`)
 	cookieSettings   = setOf("path domain expires max-age samesite")
 
@@ -79,7 +79,9 @@ func (sc *scanner) secrets() {
 			}
 		case word == "SG" || word == "ya29" || len(word) >= 11 && slices.Contains(vendorStarts, word[:2]) && looksRandom(word):
 			key := vendorKey.FindString(s[start:])
-			sc.add(Secret, start, start+len(key))
+			if !isTemplate(key) {
+				sc.add(Secret, start, start+len(key))
+			}
 			end = max(end, start+len(key))
 		case secretForms[lower] != nil:
 			if m := secretForms[lower].FindStringSubmatchIndex(ahead(s, end, 300)); m != nil && !isTemplate(s[end+m[2]:end+m[3]]) {

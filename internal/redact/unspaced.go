@@ -13,7 +13,7 @@ const (
 	chineseSurnames = "王李张刘陈杨黄赵吴周徐孙马朱胡郭何高林罗郑梁谢宋唐许韩冯邓曹彭曾肖田董袁潘于蒋蔡余杜叶程苏魏吕丁任沈姚卢姜崔钟谭陆汪范金石廖贾夏韦付方白邹孟熊秦邱江尹薛闫段雷侯龙史陶黎贺顾毛郝龚邵万钱严覃武戴莫孔向汤欧司诸" +
 		"張劉陳楊黃趙吳孫馬羅鄭謝許韓馮鄧蕭蔣葉蘇呂盧鍾譚陸賴佐鈴山中伊渡小加吉김이박최정강조윤장임한오서신권"
 	// nameChar leaves out the characters with which a sentence usually goes on after a name.
-	nameChar = `[^\P{Han}的了是在想要我你您他她和与跟请电手住来今这那有就也都把给吗呢吧啊订地身出邮账先女小已收说]`
+	nameChar = `[^\P{Han}的了是在想要我你您他她和与跟请电手住来今这那有就也都把给吗呢吧啊订地身出邮账先女已收说]`
 	// streetChar leaves out what comes before a street: its district, or a verb.
 	streetChar = `[^\P{Han}省市区區县縣在是到至为址往住寄的于我请]`
 	hanNumber  = `[\dA-Za-z一二三四五六七八九十-]+`
