@@ -15,12 +15,13 @@ import (
 
 // CalibrateRequest asks how well a scorer agrees with people. With no since it covers all time.
 type CalibrateRequest struct {
-	Scorer string `json:"scorer,omitzero" doc:"May be left out when only one scorer has labels."`
+	Scorer  string `json:"scorer,omitzero" doc:"May be left out when only one scorer has labels."`
+	Version string `json:"version,omitzero" doc:"A version of the scorer, or its start. The default is the current one."`
 	request.Period
 	request.Paging // of the disagreements
 }
 
-// Calibration holds the current version of a scorer against the labels.
+// Calibration holds one version of a scorer against the labels.
 type Calibration struct {
 	Scorer   string `json:"scorer"`
 	Version  string `json:"version"`
@@ -72,15 +73,20 @@ func (rep *Reporter) Calibrate(ctx context.Context, req CalibrateRequest) (Calib
 			return Calibration{}, request.Invalidf("name one of the scorers with labels: %s", strings.Join(labelled, ", "))
 		}
 	}
-	s, err := rep.Scorers().Named(req.Scorer)
+	version, err := rep.resolveVersion(ctx, req.Scorer, req.Version)
 	if err != nil {
 		return Calibration{}, err
 	}
-	pairs, err := rep.Store.Pairs(ctx, store.VerdictQuery{Period: period, Scorer: s.Name, Version: s.Version})
+	verdicts := store.VerdictQuery{Period: period, Scorer: req.Scorer, Version: version}
+	pairs, err := rep.Store.Pairs(ctx, verdicts)
 	if err != nil {
 		return Calibration{}, err
 	}
-	totals, err := rates.Read(ctx, rep.Store, store.RateQuery{Period: period, Versions: map[string]string{s.Name: s.Version}})
+	kept, err := rep.Store.KeptPairs(ctx, verdicts)
+	if err != nil {
+		return Calibration{}, err
+	}
+	totals, err := rates.Read(ctx, rep.Store, store.RateQuery{Period: period, Versions: map[string]string{req.Scorer: version}})
 	if err != nil {
 		return Calibration{}, err
 	}
@@ -90,15 +96,15 @@ func (rep *Reporter) Calibrate(ctx context.Context, req CalibrateRequest) (Calib
 	}
 
 	sample := randomPairs(estimate, pairs)
-	pairs = slices.DeleteFunc(pairs, func(p store.Pair) bool { return p.Disputed })
+	pairs = slices.DeleteFunc(append(pairs, kept...), func(p store.Pair) bool { return p.Disputed })
 	all := confusion(pairs)
 	c := Calibration{
-		Scorer: s.Name, Version: s.Version, Labels: counts[s.Name], Compared: all.Size(), Random: int64(len(sample)),
+		Scorer: req.Scorer, Version: version, Labels: counts[req.Scorer], Compared: all.Size(), Random: int64(len(sample)),
 		Agreement: all.Agreement(), Kappa: all.Kappa(),
 		Confusion: Confusion{BothPass: all.BothPass.N, BothFail: all.BothFail.N, Missed: all.Missed.N, FalseAlarms: all.FalseAlarms.N},
 		FailRate:  estimate.Rate(), Corrected: correct(estimate, sample),
 	}
-	if c.People, err = rep.people(ctx, s.Name); err != nil {
+	if c.People, err = rep.people(ctx, req.Scorer); err != nil {
 		return Calibration{}, err
 	}
 	c.Disagreements, err = request.PageOf(slices.DeleteFunc(pairs, func(p store.Pair) bool { return p.ScorerPassed == p.LabelPassed }), req.Paging)

@@ -229,6 +229,9 @@ func (s *Scorer) finish(score trace.Score) trace.Score {
 	if score.Status == trace.OK {
 		score.Passed = new(*score.Value >= *s.Config.Pass)
 	}
+	if !score.Failed() {
+		score.Fault = ""
+	}
 	return score
 }
 

@@ -9,8 +9,11 @@ import (
 // traceTables hold rows by trace id and arrival, and are those that retention reaches.
 var traceTables = []string{"fragments", "verdicts", "scores", "revisions", "traces"}
 
-// Expire removes what arrived before cutoff. Datasets and labels stay.
+// Expire removes what arrived before cutoff. Datasets and labels stay, and so do copies of labelled traces.
 func (s *Store) Expire(ctx context.Context, cutoff time.Time) error {
+	if err := s.keepLabelled(ctx, cutoff); err != nil {
+		return fmt.Errorf("keep the labelled traces: %w", err)
+	}
 	for _, table := range traceTables {
 		type partition struct {
 			id    string

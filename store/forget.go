@@ -16,7 +16,7 @@ func scanID(id *string) []any { return []any{id} }
 // TraceIDs returns the traces of a session or of a user; the other is empty.
 func (s *Store) TraceIDs(ctx context.Context, sessionID, userID string) ([]string, error) {
 	return collect(ctx, s, `
-		SELECT DISTINCT trace_id FROM traces
+		SELECT DISTINCT trace_id FROM `+storedOrKept+`
 		WHERE (session_id = {session:String} AND {session:String} != '') OR (user_id = {user:String} AND {user:String} != '')`,
 		params{"session": sessionID, "user": userID}, scanID)
 }
@@ -34,7 +34,10 @@ func (s *Store) MarkOwnersDeleted(ctx context.Context, owners ...Owner) error {
 // Forget marks traces as deleted and rewrites the files that hold them. Scores of their sessions go too,
 // with the verdicts behind them, since a reason may quote any turn. Cases are left for ForgetCases.
 func (s *Store) Forget(ctx context.Context, traceIDs []string) error {
-	sessions, err := s.idsWhere(ctx, `SELECT DISTINCT session_id FROM traces WHERE trace_id IN {ids:Array(String)} AND session_id != ''`, traceIDs)
+	sessions, err := s.idsWhere(ctx, `SELECT DISTINCT session_id FROM `+storedOrKept+` WHERE trace_id IN {ids:Array(String)} AND session_id != ''`, traceIDs)
+	if err == nil {
+		err = s.forgetQuotes(ctx, sessions)
+	}
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -140,7 +141,7 @@ func (s *Store) Scored(ctx context.Context, refs []trace.Ref) ([]trace.Scored, e
 	return scored, nil
 }
 
-// Trace returns the latest revision of a trace with its scores, or ErrNotFound.
+// Trace returns the latest revision of a trace with its scores, or its kept copy, or ErrNotFound.
 func (s *Store) Trace(ctx context.Context, traceID string) (trace.Scored, error) {
 	revisions, err := s.Revisions(ctx, []string{traceID})
 	if err != nil {
@@ -157,5 +158,9 @@ func (s *Store) Trace(ctx context.Context, traceID string) (trace.Scored, error)
 			return scored[0], nil
 		}
 	}
-	return trace.Scored{}, fmt.Errorf("trace %s: %w", traceID, ErrNotFound)
+	kept, err := s.keptWhere(ctx, `trace_id = {id:String}`, params{"id": traceID})
+	if len(kept) == 0 {
+		return trace.Scored{}, cmp.Or(err, fmt.Errorf("trace %s: %w", traceID, ErrNotFound))
+	}
+	return kept[0], err
 }

@@ -22,27 +22,31 @@ import (
 type Batch struct {
 	normalizer *normalize.Normalizer
 	fragments  map[string][]trace.Fragment
-	ids        []string // of the traces that have spans, in order of their first
+	assembled  map[string][]byte // traces that came whole, as compressed JSON
+	ids        []string          // of the traces that have spans, in order of their first
 	buffer     []byte
 	setAside   int
 }
 
 // NewBatch returns an empty batch.
 func NewBatch(n *normalize.Normalizer) *Batch {
-	return &Batch{normalizer: n, fragments: map[string][]trace.Fragment{}}
+	return &Batch{normalizer: n, fragments: map[string][]trace.Fragment{}, assembled: map[string][]byte{}}
 }
 
 // Add is not safe for concurrent use.
 func (b *Batch) Add(frags []trace.Fragment) {
 	for _, f := range frags {
-		earlier := b.fragments[f.TraceID]
-		if !f.Logs && !slices.ContainsFunc(earlier, func(e trace.Fragment) bool { return !e.Logs }) {
+		if !f.Logs && !b.hasSpans(f.TraceID) {
 			b.ids = append(b.ids, f.TraceID)
 		}
 		b.buffer = s2.Encode(b.buffer[:cap(b.buffer)], f.Payload)
 		f.Payload = slices.Clone(b.buffer)
-		b.fragments[f.TraceID] = append(earlier, f)
+		b.fragments[f.TraceID] = append(b.fragments[f.TraceID], f)
 	}
+}
+
+func (b *Batch) hasSpans(id string) bool {
+	return b.assembled[id] != nil || slices.ContainsFunc(b.fragments[id], func(f trace.Fragment) bool { return !f.Logs })
 }
 
 // Len is the number of traces that have spans.
@@ -56,6 +60,9 @@ func (b *Batch) SetAside() int { return b.setAside }
 
 // trace returns nil for a trace that is no AI run.
 func (b *Batch) trace(id string) (t *trace.Trace, err error) {
+	if whole := b.assembled[id]; whole != nil {
+		return decodeAssembled(whole)
+	}
 	frags := slices.Clone(b.fragments[id])
 	for i := range frags {
 		if frags[i].Payload, err = s2.Decode(nil, frags[i].Payload); err != nil {

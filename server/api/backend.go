@@ -7,6 +7,7 @@ import (
 	"github.com/tracegrade/tracegrade/quality"
 	"github.com/tracegrade/tracegrade/quality/review"
 	"github.com/tracegrade/tracegrade/quality/search"
+	"github.com/tracegrade/tracegrade/quality/trial"
 	"github.com/tracegrade/tracegrade/sampler"
 	"github.com/tracegrade/tracegrade/scorers"
 	"github.com/tracegrade/tracegrade/server/access"
@@ -20,6 +21,7 @@ type Backend struct {
 	Sampler  *sampler.Stage
 	Traces   *search.Finder
 	Quality  *quality.Reporter
+	Trials   *trial.Service
 	Datasets *catalog.Catalog
 	Status   *status.Reader
 	Review   *review.Desk

@@ -23,6 +23,8 @@ The scorer may be left out when only one has labels.`,
 	var req quality.CalibrateRequest
 	periodFlags(cmd, &req.Period, request.AllTime)
 	cmd.Flags().StringVar(&req.Scorer, "scorer", "", "the same as SCORER")
+	cmd.Flags().StringVar(&req.Version, "version", "", "a version of the scorer, as the versions command lists them (default the current one)")
+	cmd.Flags().StringVar(&req.Version, "scorer-version", "", "the same as --version")
 	cmd.Flags().IntVar(&req.Limit, "limit", 20, "how many disagreements to list")
 	asJSON := jsonFlag(cmd)
 	return withClient(cmd, func(c *client.Client, args []string) error {
@@ -51,14 +53,11 @@ func printCalibration(w io.Writer, c quality.Calibration) {
 	if c.Compared == 0 {
 		return
 	}
-	kappa, corrected := noFigure, "needs labels on a random sample (labels import --random, or the Review page)"
-	if c.Kappa != nil {
-		kappa = fmt.Sprintf("%.2f", *c.Kappa)
-	}
+	corrected := "needs labels on a random sample (labels import --random, or the Review page)"
 	if c.Corrected != nil {
 		corrected = fmt.Sprintf("%s, from %d labels", intervalText(&c.Corrected.Interval), c.Corrected.Labels)
 	}
-	fmt.Fprintf(w, "\nagreement     %s\nkappa         %s\nfailure rate  %s\ncorrected     %s\n\n", intervalText(c.Agreement), kappa, intervalText(c.FailRate), corrected)
+	fmt.Fprintf(w, "\nagreement     %s\nkappa         %s\nfailure rate  %s\ncorrected     %s\n\n", intervalText(c.Agreement), kappaText(c.Kappa), intervalText(c.FailRate), corrected)
 
 	t := newTable(w, "", "label passes", "label fails")
 	t.AppendRow([]any{"scorer passes", c.Confusion.BothPass, c.Confusion.Missed})
@@ -69,14 +68,27 @@ func printCalibration(w io.Writer, c quality.Calibration) {
 	}
 
 	fmt.Fprintln(w)
-	word := map[bool]string{true: "pass", false: "fail"}
 	t = newTable(w, "disagreement", "scorer", "label", "scorer's reason", "comment")
 	for _, p := range c.Disagreements.Items {
-		t.AppendRow([]any{p.TraceID, word[p.ScorerPassed], word[p.LabelPassed], cell(p.Reason, 60), cell(p.Comment, 40)})
+		t.AppendRow([]any{p.TraceID, passText(p.ScorerPassed), passText(p.LabelPassed), cell(p.Reason, 60), cell(p.Comment, 40)})
 	}
 	t.SuppressEmptyColumns()
 	t.Render()
 	if more := c.Confusion.Missed + c.Confusion.FalseAlarms - int64(len(c.Disagreements.Items)); more > 0 {
 		fmt.Fprintf(w, "and %d more; raise --limit to see them\n", more)
 	}
+}
+
+func kappaText(kappa *float64) string {
+	if kappa == nil {
+		return noFigure
+	}
+	return fmt.Sprintf("%.2f", *kappa)
+}
+
+func passText(passed bool) string {
+	if passed {
+		return "pass"
+	}
+	return "fail"
 }

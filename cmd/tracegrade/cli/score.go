@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"errors"
@@ -29,7 +30,7 @@ func scoreCommands() []*cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "score FILE...",
 		Short: "Score files of traces with no server, and print a JSON line for each trace",
-		Long: "Score the traces in any files that `import` reads (- is standard input).\n" +
+		Long: "Score the traces in any files that `import` reads, or that `traces show --json` prints (- is standard input).\n" +
 			"Spans and log records are joined across files. There is no sampling: every judge reads every\n" +
 			"eligible trace, so see the cost first with --dry-run. With no config, a few free rules apply.",
 		Args: cobra.MinimumNArgs(1),
@@ -112,8 +113,9 @@ type scoredTrace struct {
 }
 
 type tally struct {
-	passed, failed, skipped, errors, calls int
-	usd                                    *float64
+	passed, failed, skipped, errors int
+	quote                           judge.Quote
+	usd                             *float64
 }
 
 type scoreRun struct {
@@ -139,8 +141,15 @@ func (r *scoreRun) read(cmd *cobra.Command, batch *offline.Batch, paths []string
 		return cmd.Context().Err()
 	}
 	files := otlp.Files{Each: add, Problem: report}
+	read := func(name string, in io.Reader) error {
+		buffered := bufio.NewReader(in)
+		if offline.IsShown(buffered) {
+			return batch.ReadShown(name, buffered)
+		}
+		return files.Read(name, buffered)
+	}
 	for _, path := range paths {
-		if err := withInput(cmd, path, files.Read); err != nil {
+		if err := withInput(cmd, path, read); err != nil {
 			report(err)
 		}
 	}
@@ -247,8 +256,7 @@ func (r *scoreRun) count(s scoredTrace) {
 		if t := r.tallies[p.Scorer]; p.Skipped != "" {
 			t.skipped++
 		} else {
-			t.calls++
-			t.spend(p.CostUSD)
+			t.quote.Add(p.Preview)
 		}
 	}
 }
@@ -261,10 +269,8 @@ func (r *scoreRun) summarize() {
 	for _, s := range r.scorers {
 		t, cost := r.tallies[s.Name], ""
 		switch {
-		case t.calls > 0 && t.usd != nil:
-			cost = fmt.Sprintf("about %s for %d calls", format.USD(*t.usd), t.calls)
-		case t.calls > 0:
-			cost = fmt.Sprintf("%d calls; the model has no price", t.calls)
+		case t.quote.Calls > 0:
+			cost = quoteText(t.quote)
 		case t.usd != nil:
 			cost = format.USD(*t.usd)
 		}
