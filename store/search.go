@@ -11,13 +11,6 @@ import (
 	"github.com/tracegrade/tracegrade/trace"
 )
 
-// A search walks back through windows of arrival time that hold about this many rows each, and then
-// through all the rest, so that a common match costs the same however much is stored.
-var searchWindows = []int{10_000, 100_000, 1_000_000}
-
-// A costly search stops after this many windows, and its caller continues it.
-const costlyWindows = 2
-
 // TraceRow is a trace as a list shows it. Input and Output are cut to 300 characters.
 type TraceRow struct {
 	trace.Ref
@@ -50,16 +43,15 @@ func (s *Store) Search(ctx context.Context, f TraceFilter, before trace.Ref, lim
 	if before.Arrived.IsZero() {
 		before.Arrived = time.Date(2200, 1, 1, 0, 0, 0, 0, time.UTC)
 	}
-	plan := f.plan()
 	var earliest time.Time // no match arrived before it
-	for window := 0; ; window++ {
+	for windows := newWindows(f); ; {
 		var floor time.Time
-		if window < len(searchWindows) && !plan.selective {
-			if floor, err = s.arrivalBehind(ctx, before.Arrived, searchWindows[window]); err != nil {
+		if size := windows.next(); size > 0 {
+			if floor, err = s.arrivalBehind(ctx, before.Arrived, size); err != nil {
 				return nil, trace.Ref{}, err
 			}
 		}
-		found, err := s.searchWindow(ctx, f, plan, floor, before, limit+1-len(rows))
+		found, err := s.searchWindow(ctx, f, floor, before, limit+1-len(rows))
 		if err != nil {
 			return nil, trace.Ref{}, err
 		}
@@ -69,9 +61,9 @@ func (s *Store) Search(ctx context.Context, f TraceFilter, before trace.Ref, lim
 			return rows[:limit], rows[limit-1].Ref, nil
 		case !floor.After(earliest):
 			return rows, trace.Ref{}, nil
-		case plan.costly && window+1 == costlyWindows:
+		case windows.spent():
 			return rows, before, nil
-		case window == 0 && f.Period != trace.Period{}:
+		case windows.count == 1 && f.Period != trace.Period{}:
 			// The period may lie far back, or end soon: go straight to where its traces arrived.
 			var latest time.Time
 			if earliest, latest, err = s.arrivalsOf(ctx, f.Period, floor); err != nil || latest.Unix() == 0 {
@@ -102,12 +94,23 @@ func (s *Store) arrivalsOf(ctx context.Context, period trace.Period, before time
 
 // searchWindow returns at least want matches, or all that the window has. Candidates are found without
 // FINAL, so some are rows that a later one replaced; reading them in full weeds those out.
-func (s *Store) searchWindow(ctx context.Context, f TraceFilter, plan searchPlan, floor time.Time, before trace.Ref, want int) ([]TraceRow, error) {
+func (s *Store) searchWindow(ctx context.Context, f TraceFilter, floor time.Time, before trace.Ref, want int) ([]TraceRow, error) {
+	const inWindow = `arrived >= {floor:DateTime64(6)} AND arrived <= {before:DateTime64(6)}
+		AND (arrived < {before:DateTime64(6)} OR trace_id < {before_id:String})`
+	c := f.conditions()
+	query := `SELECT trace_id, arrived FROM traces WHERE ` + inWindow + c.traces
+	switch {
+	case c.scores == "" || f.SessionID != "" || f.UserID != "": // traceRows checks the scores of these few
+	case c.needsTraces:
+		query += ` AND (trace_id, arrived) IN (` + f.scoreCandidates(c, inWindow) + `)`
+	default:
+		query = f.scoreCandidates(c, inWindow)
+	}
 	var rows []TraceRow
 	for batch := want + want/4; len(rows) < want; batch = min(2*batch, 2000) {
-		p := plan.params
+		p := c.params
 		p["floor"], p["before"], p["before_id"], p["batch"] = floor, before.Arrived, before.TraceID, batch
-		refs, err := collect(ctx, s, plan.query+` ORDER BY arrived DESC, trace_id DESC LIMIT {batch:UInt32}`, p, refFields)
+		refs, err := collect(ctx, s, query+` ORDER BY arrived DESC, trace_id DESC LIMIT {batch:UInt32}`, p, refFields)
 		if err != nil {
 			return nil, fmt.Errorf("search traces: %w", err)
 		}

@@ -78,11 +78,11 @@ func TestSearchFilters(t *testing.T) {
 		{store.TraceFilter{Score: score{Scorer: "tools"}}, "one zero"},
 		{store.TraceFilter{Score: score{Status: trace.Errored}}, "errored"},
 		{store.TraceFilter{Score: score{Status: trace.Pending}}, "waiting"},
-		{store.TraceFilter{Score: score{Failed: true}, Agent: "travel"}, "zero"},
-		{store.TraceFilter{Score: score{Scorer: "tone"}, Version: "2.0"}, "half"},
+		{store.TraceFilter{Score: score{Failed: true}, Scope: trace.Scope{Agent: "travel"}}, "zero"},
+		{store.TraceFilter{Score: score{Scorer: "tone"}, Scope: trace.Scope{Version: "2.0"}}, "half"},
 		{store.TraceFilter{Score: score{Failed: true}, ToolErrors: true}, "one"},
 		{store.TraceFilter{Score: score{Scorer: "tone", Failed: true}, UserID: "ann"}, "zero"},
-		{store.TraceFilter{Agent: "travel"}, "half zero"},
+		{store.TraceFilter{Scope: trace.Scope{Agent: "travel"}}, "half zero"},
 		{store.TraceFilter{SessionID: "s"}, "half unsampled"},
 		{store.TraceFilter{Error: true, MinDurationMS: 900}, "errored"},
 		{store.TraceFilter{MinCostUSD: 0.1}, "half"},
@@ -99,7 +99,31 @@ func TestSearchFilters(t *testing.T) {
 		if slices.Sort(ids); strings.Join(ids, " ") != c.want {
 			t.Errorf("%+v: got %q, want %q", c.filter, ids, c.want)
 		}
+		for _, order := range []store.Order{store.Newest, store.Oldest, store.Slowest, store.Costliest} {
+			if sorted := slices.Sorted(slices.Values(sortAll(t, s, c.filter, order, 2))); !slices.Equal(sorted, ids) {
+				t.Errorf("%+v, %s first: got %q, want %q", c.filter, order, sorted, ids)
+			}
+		}
+		if count, err := s.CountMatches(t.Context(), c.filter); int(count) != len(ids) || err != nil {
+			t.Errorf("%+v: counted %d of %d, %v", c.filter, count, len(ids), err)
+		}
 	}
+}
+
+// sortAll follows a sorted search to its end.
+func sortAll(t *testing.T, s *store.Store, f store.TraceFilter, order store.Order, limit int) (ids []string) {
+	t.Helper()
+	for place := store.ListStart; place != store.ListEnd; {
+		rows, next, err := s.SearchSorted(t.Context(), f, order, place, limit)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, row := range rows {
+			ids = append(ids, row.TraceID)
+		}
+		place = next
+	}
+	return ids
 }
 
 func TestSearchAcrossWindowsAgreesWithTheView(t *testing.T) {
@@ -121,6 +145,13 @@ func TestSearchAcrossWindowsAgreesWithTheView(t *testing.T) {
 		got, calls := searchAll(t, s, c.filter, 200)
 		if diff := cmp.Diff(want, got); diff != "" || len(want) == 0 || calls < 2 {
 			t.Errorf("%s: %d matches in %d calls\n%s", c.where, len(want), calls, diff)
+		}
+	}
+
+	for order, by := range map[store.Order]string{store.Newest: "start DESC", store.Oldest: "start", store.Slowest: "duration_ms DESC"} {
+		want := storetest.SQL(t, s, `SELECT trace_id FROM scored_traces WHERE scores['judge'] < 0.5 ORDER BY `+by+`, trace_id DESC`)
+		if diff := cmp.Diff(want, sortAll(t, s, store.TraceFilter{Score: failed}, order, 200)); diff != "" {
+			t.Errorf("%s first:\n%s", order, diff)
 		}
 	}
 

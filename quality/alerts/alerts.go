@@ -13,6 +13,7 @@ import (
 	"github.com/tracegrade/tracegrade/quality/rates"
 	"github.com/tracegrade/tracegrade/scorers"
 	"github.com/tracegrade/tracegrade/store"
+	"github.com/tracegrade/tracegrade/trace"
 )
 
 // Interval is how often Check should run.
@@ -36,23 +37,26 @@ type state struct {
 	RecoveringSince time.Time `json:"under"`
 	Outbox          []notice  `json:"outbox"`
 	DeliveryError   string    `json:"delivery_error"`
+	History         []Event   `json:"history"`
 	Sight
 }
 
 // Status is an alert as of its last check.
 type Status struct {
-	Name          string    `json:"name"`
-	Metric        string    `json:"metric"`
-	Scorer        string    `json:"scorer,omitzero"`
-	Above         float64   `json:"above"`
-	Window        string    `json:"window"`
-	Firing        bool      `json:"firing"`
-	Blind         bool      `json:"blind" doc:"So many of the scorer's picks have no verdict that failures may go unseen."`
-	Since         time.Time `json:"since,omitzero" doc:"When it last fired or resolved."`
-	Reading       *Reading  `json:"reading" doc:"Null while the window has fewer than min_traces."`
-	Summary       string    `json:"summary"`
-	Undelivered   int       `json:"undelivered" doc:"Notices that the webhook has not taken yet."`
-	DeliveryError string    `json:"delivery_error,omitzero"`
+	Name          string      `json:"name"`
+	Metric        string      `json:"metric"`
+	Scorer        string      `json:"scorer,omitzero"`
+	Above         float64     `json:"above"`
+	Window        string      `json:"window"`
+	Scope         trace.Scope `json:"scope,omitzero"`
+	Firing        bool        `json:"firing"`
+	Blind         bool        `json:"blind" doc:"So many of the scorer's picks have no verdict that failures may go unseen."`
+	Since         time.Time   `json:"since,omitzero" doc:"When it last fired or resolved."`
+	Reading       *Reading    `json:"reading" doc:"Null while the window has fewer than min_traces."`
+	Summary       string      `json:"summary"`
+	Undelivered   int         `json:"undelivered" doc:"Notices that the webhook has not taken yet."`
+	DeliveryError string      `json:"delivery_error,omitzero"`
+	History       []Event     `json:"history" doc:"Its last 100 changes, the latest first."`
 }
 
 // Statuses returns the config's alerts in its order.
@@ -67,7 +71,7 @@ func Statuses(ctx context.Context, st *store.Store, cfg *config.Config) ([]Statu
 		statuses[i] = Status{
 			Name: a.Name, Metric: a.Metric, Scorer: a.Scorer, Above: a.Above, Window: a.Window.String(),
 			Firing: s.Firing, Since: s.Since, Reading: s.Reading, Summary: summary(a, s.Reading),
-			Undelivered: len(s.Outbox), DeliveryError: s.DeliveryError, Blind: s.Blind,
+			Undelivered: len(s.Outbox), DeliveryError: s.DeliveryError, History: s.History, Blind: s.Blind,
 		}
 		if s.Blind && s.Reading == nil {
 			statuses[i].Summary = blindSummary(a, s.Gaps)
@@ -163,6 +167,7 @@ func (s *state) advance(a config.Alert, r *Reading, now time.Time) (changed bool
 }
 
 func (s *state) post(n notice) {
+	s.remember(n)
 	if s.Outbox = append(s.Outbox, n); len(s.Outbox) > maxOutbox {
 		s.Outbox = s.Outbox[2:]
 	}

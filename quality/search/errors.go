@@ -1,6 +1,7 @@
 package search
 
 import (
+	"cmp"
 	"context"
 	"strconv"
 
@@ -51,7 +52,8 @@ func (f *Finder) Errors(ctx context.Context, req ErrorsRequest) (request.Page[Un
 
 // Retried counts the scores that were queued again.
 type Retried struct {
-	Retried int `json:"retried"`
+	Retried int      `json:"retried"`
+	Off     []string `json:"off,omitempty" doc:"Why a scorer cannot run in the process that answered. While that holds for the workers, its scores are skipped again."`
 }
 
 // RetryErrors queues again what could not be scored.
@@ -66,7 +68,13 @@ func (f *Finder) RetryErrors(ctx context.Context, req ErrorFilter) (Retried, err
 		return Retried{}, err
 	}
 	count, err := f.Sampler.Retry(ctx, query)
-	return Retried{Retried: count}, err
+	done := Retried{Retried: count}
+	for _, s := range f.Scorers().All() {
+		if off := s.Off(); off != "" && count > 0 && cmp.Or(req.Scorer, s.Name) == s.Name {
+			done.Off = append(done.Off, s.Name+" is off: "+off)
+		}
+	}
+	return done, err
 }
 
 func (f *Finder) errorQuery(ctx context.Context, filter ErrorFilter) (store.ErrorQuery, error) {

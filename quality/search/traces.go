@@ -16,111 +16,146 @@ import (
 	"github.com/tracegrade/tracegrade/trace"
 )
 
-const (
-	maxSearchText = 500
-	// A conversation is read up to its latest maxTurns traces, and maxTurnsPage at a time, since they come whole.
-	maxTurns     = 2000
-	maxTurnsPage = 100
-)
+const maxSearchText = 500
 
 // TraceQuery finds the traces that meet all of its fields.
 type TraceQuery struct {
-	Scorer        string       `json:"scorer,omitzero" doc:"Has a verdict of this scorer. The next five fields then mean this scorer; without it they mean any."`
+	Scorer        string       `json:"scorer,omitzero" doc:"Has a verdict of this scorer. The next six fields then mean this scorer; without it they mean any."`
 	ScorerVersion string       `json:"scorer_version,omitzero"`
 	Failed        bool         `json:"failed,omitzero" doc:"The verdict is a failure."`
+	Choice        string       `json:"choice,omitzero" doc:"The judge made this choice."`
 	Below         *float64     `json:"below,omitzero" doc:"The value is below this. A trace with no value never matches."`
 	Above         *float64     `json:"above,omitzero"`
 	Status        trace.Status `json:"status,omitzero" doc:"ok, error, skipped, pending, unsampled or filtered."`
 
-	Service     string `json:"service,omitzero"`
-	Agent       string `json:"agent,omitzero"`
-	Environment string `json:"environment,omitzero"`
-	Version     string `json:"version,omitzero"`
-	Model       string `json:"model,omitzero"`
-	Name        string `json:"name,omitzero"`
-	SessionID   string `json:"session_id,omitzero"`
-	UserID      string `json:"user_id,omitzero"`
+	trace.Scope
+	Name      string `json:"name,omitzero"`
+	SessionID string `json:"session_id,omitzero"`
+	UserID    string `json:"user_id,omitzero"`
 
 	Error         bool     `json:"error,omitzero" doc:"The root span failed."`
+	FailedRun     bool     `json:"failed_run,omitzero" doc:"The run ended in an error, timed out or got bad feedback."`
 	ToolErrors    bool     `json:"tool_errors,omitzero" doc:"A tool call failed."`
 	MinCostUSD    float64  `json:"min_cost_usd,omitzero"`
 	MinDurationMS float64  `json:"min_duration_ms,omitzero"`
 	Feedback      string   `json:"feedback,omitzero" doc:"Has feedback of this name, such as thumbs."`
 	FeedbackBelow *float64 `json:"feedback_below,omitzero" doc:"That feedback's value is below this."`
-	Text          string   `json:"text,omitzero" doc:"The input or output holds this text, in any letter case."`
+	Text          string   `json:"text,omitzero" doc:"A message holds this text, in any letter case. Or it is the user or session id, or starts the trace id."`
 
 	request.Period
+	Sort store.Order `json:"sort,omitzero" doc:"newest or oldest (by start), slowest, costliest, or arrival, which is the default."`
 	request.Paging
 }
 
-// Traces lists traces, the latest to arrive first, over all time unless the query has a period.
-// A page may be short, even empty, and still have a next: see store.Search.
+// ByArrival is the order that a TraceQuery has unless it names another: the latest to arrive first.
+const ByArrival store.Order = "arrival"
+
+// Traces lists traces, over all time unless the query has a period. A page may be short, even empty,
+// and still have a next: see store.Search.
 func (f *Finder) Traces(ctx context.Context, q TraceQuery) (request.Page[store.TraceRow], error) {
 	var page request.Page[store.TraceRow]
-	filter, err := q.filter()
+	filter, err := f.filter(ctx, q)
 	if err != nil {
 		return page, err
 	}
-	filter.ClearSessionID, filter.ClearUserID = q.SessionID, q.UserID
-	filter.SessionID, filter.UserID = f.storedID(q.SessionID), f.storedID(q.UserID)
 	size, err := q.Size()
 	if err != nil {
 		return page, err
 	}
-	before, err := ParseTraceCursor(q.Cursor)
+	after, err := parseCursor(q.Cursor)
 	if err != nil {
 		return page, err
 	}
-	if err := f.checkScorer(ctx, q.Scorer); errors.Is(err, request.ErrNotFound) {
-		return page, request.Invalidf("%s", err.Error()) // 400, since the list itself exists
-	} else if err != nil {
-		return page, err
+	next := store.ListEnd
+	if q.Sort.Valid() {
+		page.Items, next, err = f.Store.SearchSorted(ctx, filter, q.Sort, after, size)
+	} else {
+		var before trace.Ref
+		if q.Cursor != "" {
+			before = trace.Ref{TraceID: after.TraceID, Arrived: time.UnixMicro(after.Key).UTC()}
+		}
+		if page.Items, before, err = f.Store.Search(ctx, filter, before, size); !before.Arrived.IsZero() {
+			next = store.Place{Key: before.Arrived.UnixMicro(), TraceID: before.TraceID}
+		}
 	}
-	rows, next, err := f.Store.Search(ctx, filter, before, size)
-	if err != nil {
-		return page, err
+	if next != store.ListEnd {
+		page.Next = fmt.Sprintf("%d.%s", next.Key, next.TraceID)
 	}
-	page.Items = rows
-	if !next.Arrived.IsZero() {
-		page.Next = fmt.Sprintf("%d.%s", next.Arrived.UnixMicro(), next.TraceID)
-	}
-	return page, nil
+	return page, err
 }
 
-// ParseTraceCursor returns the place in the order of arrival that a cursor of Traces stands for.
-func ParseTraceCursor(cursor string) (trace.Ref, error) {
+func parseCursor(cursor string) (store.Place, error) {
 	if cursor == "" {
-		return trace.Ref{}, nil
+		return store.ListStart, nil
 	}
 	digits, id, cut := strings.Cut(cursor, ".")
-	micros, err := strconv.ParseUint(digits, 10, 52)
+	key, err := strconv.ParseInt(digits, 10, 64)
 	if err != nil || !cut {
-		return trace.Ref{}, request.BadCursor(cursor)
+		return store.Place{}, request.BadCursor(cursor)
 	}
-	return trace.Ref{TraceID: id, Arrived: time.UnixMicro(int64(micros)).UTC()}, nil
+	return store.Place{Key: key, TraceID: id}, nil
 }
 
-func (q TraceQuery) filter() (store.TraceFilter, error) {
-	statuses := []trace.Status{"", trace.OK, trace.Errored, trace.Skipped, trace.Pending, trace.Unsampled, trace.Filtered}
-	switch {
-	case !slices.Contains(statuses, q.Status):
-		return store.TraceFilter{}, request.Invalidf("status must be ok, error, skipped, pending, unsampled or filtered, not %q; for failures use failed", q.Status)
-	case cmp.Or(q.Status, trace.OK) != trace.OK && (q.Failed || q.Below != nil || q.Above != nil):
-		return store.TraceFilter{}, request.Invalidf("a score with status %s has no value, so it cannot also be failed, below or above", q.Status)
-	case q.FeedbackBelow != nil && q.Feedback == "":
-		return store.TraceFilter{}, request.Invalidf("feedback_below needs the name of the feedback, such as feedback=thumbs")
-	case len(q.Text) > maxSearchText:
-		return store.TraceFilter{}, request.Invalidf("text is over the limit of %d bytes", maxSearchText)
+// Count is how many traces match a query.
+type Count struct {
+	Count uint64 `json:"count"`
+}
+
+// CountTraces counts all the traces that Traces would list, on any page. It takes longer as more are stored.
+func (f *Finder) CountTraces(ctx context.Context, q TraceQuery) (Count, error) {
+	filter, err := f.filter(ctx, q)
+	if err != nil {
+		return Count{}, err
+	}
+	count, err := f.Store.CountMatches(ctx, filter)
+	return Count{count}, err
+}
+
+// QuickToCount reports whether so little is stored that a page can wait for CountTraces.
+func (f *Finder) QuickToCount(ctx context.Context, q TraceQuery) (bool, error) {
+	rows, err := f.Store.TraceRowsStored(ctx)
+	return rows < 5_000 || rows < 100_000 && q.Text == "", err
+}
+
+func (f *Finder) filter(ctx context.Context, q TraceQuery) (store.TraceFilter, error) {
+	if err := q.check(); err != nil {
+		return store.TraceFilter{}, err
+	}
+	if err := f.checkScorer(ctx, q.Scorer); errors.Is(err, request.ErrNotFound) {
+		return store.TraceFilter{}, request.Invalidf("%s", err.Error()) // 400, since the list itself exists
+	} else if err != nil {
+		return store.TraceFilter{}, err
 	}
 	period, err := q.Resolve(time.Now(), request.AllTime)
 	return store.TraceFilter{
-		Score:   store.ScoreFilter{Scorer: q.Scorer, Version: q.ScorerVersion, Status: q.Status, Failed: q.Failed, Below: q.Below, Above: q.Above},
-		Period:  period,
-		Service: q.Service, Agent: q.Agent, Environment: q.Environment, Version: q.Version, Model: q.Model,
-		Name: q.Name, SessionID: q.SessionID, UserID: q.UserID,
-		Error: q.Error, ToolErrors: q.ToolErrors, MinCostUSD: q.MinCostUSD, MinDurationMS: q.MinDurationMS,
-		Feedback: q.Feedback, FeedbackBelow: q.FeedbackBelow, Text: q.Text,
+		Score:  store.ScoreFilter{Scorer: q.Scorer, Version: q.ScorerVersion, Status: q.Status, Failed: q.Failed, Choice: q.Choice, Below: q.Below, Above: q.Above},
+		Period: period, Scope: q.Scope, Name: q.Name, SessionID: f.storedID(q.SessionID), UserID: f.storedID(q.UserID),
+		ClearSessionID: q.SessionID, ClearUserID: q.UserID,
+		Error: q.Error, FailedRun: q.FailedRun, ToolErrors: q.ToolErrors, MinCostUSD: q.MinCostUSD, MinDurationMS: q.MinDurationMS,
+		Feedback: q.Feedback, FeedbackBelow: q.FeedbackBelow, Text: strings.TrimSpace(q.Text), TextAsID: f.storedID(strings.TrimSpace(q.Text)),
 	}, err
+}
+
+func (q TraceQuery) check() error {
+	statuses := []trace.Status{"", trace.OK, trace.Errored, trace.Skipped, trace.Pending, trace.Unsampled, trace.Filtered}
+	switch {
+	case !slices.Contains(statuses, q.Status):
+		return request.Invalidf("status must be ok, error, skipped, pending, unsampled or filtered, not %q; for failures use failed", q.Status)
+	case cmp.Or(q.Status, trace.OK) != trace.OK && (q.Failed || q.Below != nil || q.Above != nil || q.Choice != ""):
+		return request.Invalidf("a score with status %s has no value, so it cannot also be failed, below, above or a choice", q.Status)
+	case q.FeedbackBelow != nil && q.Feedback == "":
+		return request.Invalidf("feedback_below needs the name of the feedback, such as feedback=thumbs")
+	case len(q.Text) > maxSearchText:
+		return request.Invalidf("text is over the limit of %d bytes", maxSearchText)
+	case !q.Sort.Valid() && cmp.Or(q.Sort, ByArrival) != ByArrival:
+		return request.Invalidf("sort must be newest, oldest, slowest, costliest or arrival, not %q", q.Sort)
+	}
+	return nil
+}
+
+// ScopeValues gives the commonest values of service, environment, agent, model and version among the latest traces.
+func (f *Finder) ScopeValues(ctx context.Context, _ struct{}) (map[string][]string, error) {
+	return f.Store.ScopeValues(ctx)
 }
 
 // TraceRef names a trace.
@@ -143,46 +178,18 @@ func (f *Finder) Trace(ctx context.Context, ref TraceRef) (trace.Scored, error) 
 	return scored, err
 }
 
-// SessionQuery names a conversation.
-type SessionQuery struct {
-	SessionID string `json:"session_id"`
-	request.Paging
-}
-
-// Session returns a conversation's traces whole, in the order they started.
-func (f *Finder) Session(ctx context.Context, q SessionQuery) (request.Page[trace.Scored], error) {
-	if q.SessionID == "" {
-		return request.Page[trace.Scored]{}, request.Invalidf("session_id is missing")
-	}
-	turns, _, err := f.Store.Search(ctx, store.TraceFilter{SessionID: f.storedID(q.SessionID), ClearSessionID: q.SessionID}, trace.Ref{}, maxTurns)
-	if err != nil {
-		return request.Page[trace.Scored]{}, err
-	}
-	if len(turns) == 0 {
-		return request.Page[trace.Scored]{}, request.NotFoundf("no trace has the session id %q", q.SessionID)
-	}
-	slices.SortStableFunc(turns, func(a, b store.TraceRow) int { return a.Start.Compare(b.Start) })
-	refs := make([]trace.Ref, len(turns))
-	for i, turn := range turns {
-		refs[i] = turn.Ref
-	}
-	page, err := request.PageOf(refs, request.Paging{Limit: min(q.Limit, maxTurnsPage), Cursor: q.Cursor})
-	if err != nil {
-		return request.Page[trace.Scored]{}, err
-	}
-	scored, err := f.Store.Scored(ctx, page.Items)
-	return request.Page[trace.Scored]{Items: scored, Next: page.Next}, err
-}
-
 // Extent holds the earliest and the latest start of the stored traces. Both are absent when there are none.
 type Extent struct {
 	First time.Time `json:"first,omitzero"`
 	Last  time.Time `json:"last,omitzero"`
 }
 
-// Extent returns the time that the stored traces cover.
-func (f *Finder) Extent(ctx context.Context, _ struct{}) (e Extent, err error) {
-	e.First, e.Last, err = f.Store.Starts(ctx, trace.Period{})
+// Extent returns the time that the stored traces cover, or those of them that started in a period.
+func (f *Finder) Extent(ctx context.Context, within request.Period) (e Extent, err error) {
+	period, err := within.Resolve(time.Now(), request.AllTime)
+	if err == nil {
+		e.First, e.Last, err = f.Store.Starts(ctx, period)
+	}
 	return e, err
 }
 

@@ -132,10 +132,13 @@ func samplingSetting(s *scorers.Scorer, stratum string) string {
 }
 
 func whyUndecided(s *scorers.Scorer, t *trace.Trace, limits config.Traces) string {
+	if s.Level == trace.LevelSession && t.SessionID == "" {
+		return "it scores whole conversations, and this trace has no session id: set session.id on its spans"
+	}
 	if off := s.Off(); off != "" {
 		return "the scorer is off: " + off
 	}
-	if s.Level == trace.LevelSession && t.SessionID != "" {
+	if s.Level == trace.LevelSession {
 		return fmt.Sprintf("it scores a whole conversation once that has been idle for %s, and keeps the score with the last trace", limits.SessionIdle)
 	}
 	if eligible, why := s.Eligible(expr.Vars{Trace: t}); !eligible {

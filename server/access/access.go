@@ -21,6 +21,14 @@ import (
 // ErrUnauthenticated turns away a caller with no valid token or sign-in.
 var ErrUnauthenticated = errors.New("a valid token is required")
 
+// lookUpError keeps the store's own message, which names its address, from a caller who is not known yet.
+type lookUpError struct{ cause error }
+
+func (e lookUpError) Error() string {
+	return "the store did not answer, so the caller cannot be checked"
+}
+func (e lookUpError) Unwrap() error { return e.cause }
+
 // Tokens are the service's own secrets. With none set, a caller needs no token and has every right.
 // Once one is set, every caller needs a token or a sign-in.
 type Tokens struct {
@@ -110,10 +118,13 @@ func (g *Guard) identifyToken(ctx context.Context, token string) (Identity, erro
 		return who, nil
 	}
 	user, err := g.Store.UserWithToken(ctx, hash(token))
-	if err == nil && user.Name == "" {
-		err = ErrUnauthenticated
+	if err != nil {
+		return Identity{}, lookUpError{err}
 	}
-	return identityOf(user), err
+	if user.Name == "" {
+		return Identity{}, ErrUnauthenticated
+	}
+	return identityOf(user), nil
 }
 
 // admit decides on a caller, who is the zero Identity if they have not said who they are.

@@ -60,13 +60,13 @@ func (g *Guard) identifyCookie(r *http.Request) (Identity, error) {
 	}
 	in, err := g.Store.SignIn(r.Context(), hash(cookie))
 	if err != nil {
-		return Identity{}, err
+		return Identity{}, lookUpError{err}
 	}
 	candidates := g.tokens
 	if in.User != "" {
 		user, err := g.Store.UserNamed(r.Context(), in.User)
 		if err != nil {
-			return Identity{}, err
+			return Identity{}, lookUpError{err}
 		}
 		candidates = []Identity{identityOf(user)}
 	}

@@ -6,7 +6,9 @@ import (
 
 func traceRoutes(b *Backend) []route {
 	return []route{
-		endpoint("GET /traces", access.Read, "Find traces, the latest to arrive first", b.Traces.Traces),
+		endpoint("GET /traces", access.Read, "Find traces", b.Traces.Traces),
+		endpoint("GET /traces/count", access.Read, "Count the traces that a search would find", b.Traces.CountTraces),
+		endpoint("GET /scopes", access.Read, "List the commonest values of service, environment, agent, model and version", b.Traces.ScopeValues),
 		endpoint("GET /traces/{trace_id}", access.Read, "Get a trace with its scores", b.Traces.Trace),
 		endpoint("GET /traces/{trace_id}/why", access.Read, "Say why each scorer did or did not run on a trace", b.Traces.Why),
 		endpoint("POST /traces/{trace_id}/feedback", access.Ingest, "Add a user's feedback to a trace", b.Ingest.AddFeedback),

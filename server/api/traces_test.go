@@ -80,7 +80,7 @@ func TestListsAndLookUps(t *testing.T) {
 	sendRuns(t, s, 5)
 
 	var listed []string
-	for q := (search.TraceQuery{Agent: "travel", Paging: request.Paging{Limit: 2}}); q.Cursor != "" || listed == nil; {
+	for q := (search.TraceQuery{Scope: trace.Scope{Agent: "travel"}, Paging: request.Paging{Limit: 2}}); q.Cursor != "" || listed == nil; {
 		page := call[request.Page[store.TraceRow]](t, c, "GET /traces", q)
 		if len(page.Items) == 0 {
 			t.Fatal("an empty page")

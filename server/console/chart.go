@@ -96,6 +96,7 @@ type box struct{ X, Y, Width, Height float64 }
 type column struct {
 	box
 	Tip, Link string
+	From, To  time.Time
 }
 
 // plot is what every chart of a page shares, and what one adds.
@@ -203,7 +204,7 @@ func (p plot) frame(all []series, highest float64) (*chart, func(float64) float6
 			c.Columns = append(c.Columns, column{
 				box:  box{X: p.x(float64(i)), Width: p.x(1)},
 				Tip:  from.Format("2 Jan 2006, 15:04") + "\n" + strings.Join(tip, "\n"),
-				Link: p.link(from, p.start(i+1)),
+				Link: p.link(from, p.start(i+1)), From: from, To: p.start(i + 1),
 			})
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/url"
+	"reflect"
 	"strings"
 
 	"github.com/tracegrade/tracegrade/internal/request"
@@ -29,8 +30,9 @@ type console struct {
 
 // route is a page or a form, with the right that it needs. Only signing in and static files need none.
 type route struct {
-	right access.Right
-	serve func(*visit) error
+	right       access.Right
+	serve       func(*visit) error
+	scopeFields []scopeField
 }
 
 // visit is one request, with who it is from once that is known.
@@ -38,11 +40,14 @@ type visit struct {
 	w   http.ResponseWriter
 	r   *http.Request
 	who access.Identity
+
+	scopeFields []scopeField // the route's
 }
 
 func (c *console) routes() map[string]route {
 	return map[string]route{
-		"GET /{$}": show(c, c.overview),
+		"GET /{$}":    show(c, c.overview),
+		"GET /alerts": show(c, c.alerts),
 
 		"GET /traces":            show(c, c.traces),
 		"GET /traces/{trace_id}": show(c, c.trace),
@@ -78,7 +83,7 @@ func Handler(backend *api.Backend, guard *access.Guard, log *slog.Logger) http.H
 	mux := http.NewServeMux()
 	for pattern, rt := range c.routes() {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-			v := &visit{w: w, r: r}
+			v := &visit{w: w, r: r, scopeFields: rt.scopeFields}
 			err := c.admit(v, rt.right)
 			if err == nil {
 				err = rt.serve(v)
@@ -110,7 +115,7 @@ func (r redirect) Error() string { return "see " + string(r) }
 
 // show serves a page to anyone who may read. Its request is filled from the path and the query, as in the API.
 func show[Req any, V view](c *console, build func(context.Context, Req) (V, error)) route {
-	return route{access.Read, func(v *visit) error {
+	return route{right: access.Read, scopeFields: scopeFieldsOf(reflect.TypeFor[Req]()), serve: func(v *visit) error {
 		var req Req
 		if err := v.decode(v.r.URL.Query(), &req); err != nil {
 			return err
@@ -125,7 +130,7 @@ func show[Req any, V view](c *console, build func(context.Context, Req) (V, erro
 
 // act serves a form. It then goes to the form's field `next`, or else to the address that do returns.
 func act[Req any](_ *console, right access.Right, do func(context.Context, Req) (string, error)) route {
-	return route{right, func(v *visit) error {
+	return route{right: right, serve: func(v *visit) error {
 		values := url.Values{}
 		for name, texts := range v.r.PostForm {
 			for _, text := range texts {

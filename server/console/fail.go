@@ -20,6 +20,19 @@ type errorView struct {
 	Message string
 	Again   bool       // the same request may work later
 	Unsent  url.Values // the form that was not saved
+	Filter  string     // the page's own filter, which stays
+	Scorers []string   // for the filter's menu
+}
+
+// filtered holds the pages that keep their heading and their filter when they cannot be shown.
+var filtered = map[string]struct{ title, section, filter string }{
+	"GET /{$}":                      {"Overview", "overview", "dates"},
+	"GET /scorers":                  {"Scorers", "scorers", "dates"},
+	"GET /scorers/{scorer}":         {"Scorer", "scorers", "dates"},
+	"GET /traces":                   {"Traces", "traces", "traces"},
+	"GET /labels":                   {"Labels", "review", "labels"},
+	"GET /datasets/{name}":          {"Cases", "datasets", "cases"},
+	"GET /datasets/{name}/versions": {"Versions", "datasets", "versions"},
 }
 
 // fail answers a request that ended in an error, or in a redirect.
@@ -46,10 +59,17 @@ func (c *console) fail(v *visit, err error) {
 	case status == http.StatusUnauthorized:
 		c.askToSignIn(v, err)
 	default:
-		c.render(v, status, &errorView{
+		page := &errorView{
 			frame:   frame{Title: http.StatusText(status), template: "error"},
 			Message: message, Again: status == http.StatusServiceUnavailable, Unsent: v.r.PostForm,
-		})
+		}
+		if own, ok := filtered[v.r.Pattern]; ok && status != http.StatusForbidden && (status != http.StatusNotFound || v.r.URL.RawQuery != "") {
+			page.Title, page.Section, page.Filter = own.title, own.section, own.filter
+		}
+		if v.who.Can(access.Read) {
+			page.Scorers = c.scorerNames()
+		}
+		c.render(v, status, page)
 	}
 }
 

@@ -42,6 +42,11 @@ func templateFuncs() template.FuncMap {
 		"tone":       tone,
 		"verdict":    verdict,
 		"passOrFail": passOrFail,
+		"sum":        func(a, b int64) int64 { return a + b },
+		"within":     within,
+		"options":    options,
+		"list":       func(items ...string) []string { return items },
+		"minute":     minute,
 		"sentence":   sentence,
 		"wordDiff":   wordDiff,
 	}
@@ -91,6 +96,16 @@ func plural(v any, noun string) string {
 }
 
 func stamp(t time.Time) string { return t.UTC().Format("2 Jan 2006, 15:04:05 UTC") }
+
+// minute returns an end of a period as a browser's date and time field takes it, or nothing if it is no date.
+func minute(moment string) string {
+	for _, layout := range []string{minuteLayout, time.RFC3339, time.DateOnly} {
+		if t, err := time.Parse(layout, moment); err == nil {
+			return t.UTC().Format(minuteLayout)
+		}
+	}
+	return ""
+}
 
 func ago(t time.Time) string {
 	switch d := time.Since(t); {

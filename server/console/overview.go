@@ -27,10 +27,12 @@ type overviewView struct {
 	Spend                        request.Page[status.ModelSpend]
 	Alerts                       quality.AlertList
 	SetAside                     uint64 // for the welcome page
-	AllFailures                  string
+	MaxWait                      string // likewise
+	AllFailures, FailedRuns      string
+	Zooms                        []choice
 }
 
-// into runs a method of App beside others, and puts its answer in place.
+// into runs a method of the backend beside others, and puts its answer in place.
 func into[Req, Resp any](ctx context.Context, g *errgroup.Group, place *Resp, method func(context.Context, Req) (Resp, error), req Req) {
 	g.Go(func() (err error) {
 		*place, err = method(ctx, req)
@@ -38,14 +40,17 @@ func into[Req, Resp any](ctx context.Context, g *errgroup.Group, place *Resp, me
 	})
 }
 
-func (c *console) overview(ctx context.Context, scope Scope) (*overviewView, error) {
-	w, err := c.window(ctx, "/", scope)
+func (c *console) overview(ctx context.Context, req figuresRequest) (*overviewView, error) {
+	w, err := c.window(ctx, "/", req)
 	if err != nil {
 		return nil, err
 	}
 	v := &overviewView{frame: frame{Title: "Overview", Section: "overview", template: "overview"}, window: w}
 	if w.Extent.Last.IsZero() {
-		v.template = "welcome"
+		v.template, v.MaxWait = "welcome", c.backend.Scorers().Config.Traces.MaxWait.String()
+		if v.Status, err = c.backend.Status.Status(ctx, status.StatusRequest{Brief: true}); err != nil {
+			return nil, err
+		}
 		v.SetAside, err = c.backend.Status.Store.CountSetAside(ctx)
 		return v, err
 	}
@@ -60,13 +65,18 @@ func (c *console) overview(ctx context.Context, scope Scope) (*overviewView, err
 		return err
 	})
 	into(ctx, g, &runs, c.backend.Quality.RunSeries, w.series(""))
-	into(ctx, g, &failures, c.backend.Traces.Traces, search.TraceQuery{Failed: true, Period: w.period, Paging: request.Paging{Limit: 5}})
+	failing, failedRuns := w.traces(), w.traces()
+	failing.Failed, failedRuns.FailedRun = true, true
+	v.AllFailures, v.FailedRuns = address("/traces", failing), address("/traces", failedRuns)
+	failing.Sort, failing.Limit = store.Newest, 5
+	into(ctx, g, &failures, c.backend.Traces.Traces, failing)
 	if err := g.Wait(); err != nil {
 		return nil, err
 	}
 	v.Runs = sum(runs.Points)
-	v.Failures, v.AllFailures = traceRows(failures.Items, ""), w.list(search.TraceQuery{Failed: true})
+	v.Failures, v.Alerts.Alerts = traceRows(failures.Items, ""), alertsWithin(v.Alerts.Alerts, w.Scope)
 	v.drawRuns(runs.Points)
+	v.Zooms = w.zooms("/", v.Traffic)
 	return v, nil
 }
 
@@ -115,10 +125,10 @@ func (v *overviewView) drawRuns(points []rates.RunMetrics) {
 			toolFailures.set(v.timeline, m.Time, ranged(m.ToolFailureRate, " of "+plural(m.ToolCalls, "call")))
 		}
 	}
-	v.Traffic = v.plot("Traces over time", brief, search.TraceQuery{}).bars(fine, failed)
-	v.Cost = v.plot("Cost of a run over time", format.USD, search.TraceQuery{}).lines(p50, p95)
-	v.Latency = v.plot("Mean time of a run in models, tools and waiting", format.Millis, search.TraceQuery{}).bars(model, tool, wait)
-	v.Tool = v.plot("Share of tool calls that failed", format.Percent, search.TraceQuery{ToolErrors: true}).lines(toolFailures)
+	v.Traffic = v.plot("Traces over time", brief, v.traces()).bars(fine, failed)
+	v.Cost = v.plot("Cost of a run over time", format.USD, v.traces()).lines(p50, p95)
+	v.Latency = v.plot("Mean time of a run in models, tools and waiting", format.Millis, v.traces()).bars(model, tool, wait)
+	v.Tool = v.plot("Share of tool calls that failed", format.Percent, search.TraceQuery{Scope: v.Scope, ToolErrors: true}).lines(toolFailures)
 }
 
 // backlog is how far scoring is behind, at its slowest stage.

@@ -60,6 +60,7 @@ func crawl(t *testing.T, s *server.Service, check func(address, body string)) ma
 			}
 			query := to.Query()
 			query.Del("since")
+			query.Del("until")
 			if kind := digits.ReplaceAllString(to.Path+"?"+query.Encode(), ""); !seen[kind] && len(query) < 3 && !query.Has("skip") && !query.Has("next") {
 				seen[kind], queue = true, append(queue, to.String())
 			}

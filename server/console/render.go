@@ -16,6 +16,7 @@ import (
 
 	"github.com/tracegrade/tracegrade/internal/request"
 	"github.com/tracegrade/tracegrade/server/access"
+	"github.com/tracegrade/tracegrade/trace"
 )
 
 //go:embed static templates
@@ -32,6 +33,10 @@ type frame struct {
 	Form       url.Values // the query as it was typed, from which filters are filled in
 	Who        access.Identity
 
+	Within      trace.Scope  // what the page is narrowed to; links to other pages pass it on
+	ScopeFields []scopeField // empty for a page that cannot be narrowed
+
+	Failed                        bool // the page is the one that reports an error
 	SignedIn, CanReview, CanAdmin bool
 }
 
@@ -53,6 +58,8 @@ var pages = sync.OnceValue(func() map[string]*template.Template {
 func (c *console) render(v *visit, status int, page view) {
 	f := page.layout()
 	f.Origin, f.Path, f.Here, f.Form, f.Who = access.Origin(v.r), v.r.URL.EscapedPath(), v.r.URL.RequestURI(), v.r.URL.Query(), v.who
+	f.Failed = status >= http.StatusBadRequest
+	f.narrow(v.scopeFields)
 	f.SignedIn = v.who.IsUser() || v.who.Name != "" && !c.guard.Open()
 	f.CanReview, f.CanAdmin = v.who.Can(access.Review), v.who.Can(access.Admin)
 	var html bytes.Buffer

@@ -1,16 +1,17 @@
 package console
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/tracegrade/tracegrade/internal/request"
 	"github.com/tracegrade/tracegrade/quality/search"
+	"github.com/tracegrade/tracegrade/server/api"
 	"github.com/tracegrade/tracegrade/server/api/params"
 	"github.com/tracegrade/tracegrade/store"
 	"github.com/tracegrade/tracegrade/trace"
@@ -22,26 +23,31 @@ type choice struct {
 	Current           bool
 }
 
-// options returns a menu that starts with "none of them", and holds the current value even if it is not listed.
-func options(none, current string, values ...string) []choice {
-	if current != "" && !slices.Contains(values, current) {
-		values = append(values, current)
+// options returns a menu that starts with "none of them", and holds the current value even if it is not
+// listed. An entry is a value, or VALUE=TEXT.
+func options(none, current string, entries []string) []choice {
+	menu, listed := []choice{{Text: none}}, current == ""
+	for _, entry := range entries {
+		value, text, _ := strings.Cut(entry, "=")
+		menu, listed = append(menu, choice{Text: cmp.Or(text, value), Value: value, Current: value == current}), listed || value == current
 	}
-	menu := []choice{{Text: none}}
-	for _, value := range values {
-		menu = append(menu, choice{Text: value, Value: value, Current: value == current})
+	if !listed {
+		menu = append(menu, choice{Text: current, Value: current, Current: true})
 	}
 	return menu
 }
 
 type tracesView struct {
 	frame
-	Query                      search.TraceQuery
-	Scorers, Periods, Statuses []choice
-	Active                     []choice // each filter in force, with the link that lifts it
-	Rows                       []traceRow
-	Next                       string
-	SearchedTo                 time.Time // set when a costly search stopped short of a full page
+	Query   search.TraceQuery
+	Scorers []string
+	Active  []choice // each filter in force, with the link that lifts it
+	Rows    []traceRow
+	Next    string
+	Short   bool // a costly search stopped before the page was full
+	// Total is nil where counting would hold the page up. The page's script then asks CountAt.
+	Total   *uint64
+	CountAt string
 }
 
 type traceRow struct {
@@ -52,6 +58,8 @@ type traceRow struct {
 	Complaints []string
 }
 
+// looksLikeID matches text that opens a trace at once. A shorter start of an id may as well be a number
+// in a message, and the list shows both.
 var looksLikeID = regexp.MustCompile(`^[0-9a-fA-F-]{8,36}$`)
 
 func (c *console) traces(ctx context.Context, q search.TraceQuery) (*tracesView, error) {
@@ -63,30 +71,33 @@ func (c *console) traces(ctx context.Context, q search.TraceQuery) (*tracesView,
 			return nil, err
 		}
 	}
-	page, err := c.backend.Traces.Traces(ctx, q)
+	sorted := q
+	sorted.Sort = cmp.Or(q.Sort, store.Newest)
+	page, err := c.backend.Traces.Traces(ctx, sorted)
 	if err != nil {
 		return nil, err
 	}
 	v := &tracesView{
-		frame: frame{Title: "Traces", Section: "traces", template: "traces"}, Query: q,
-		Scorers:  options("Any scorer", q.Scorer, c.scorerNames()...),
-		Periods:  options("Any time", q.Since, "1h", "24h", "7d", "30d"),
-		Statuses: options("Any", string(q.Status), "ok", "error", "skipped", "pending", "unsampled", "filtered"),
-		Active:   activeFilters(q),
-		Rows:     traceRows(page.Items, q.Scorer),
+		frame: frame{Title: "Traces", Section: "traces", template: "traces"},
+		Query: q, Scorers: c.scorerNames(), Active: activeFilters(q), Rows: traceRows(page.Items, q.Scorer),
 	}
-	for i, period := range v.Periods[1:5] {
-		v.Periods[i+1].Text = "Last " + period.Text
+	if page.Next == "" && q.Cursor == "" {
+		v.Total = new(uint64(len(page.Items)))
+		return v, nil
 	}
 	if q.Cursor = page.Next; q.Cursor != "" {
-		v.Next = address("/traces", q)
-		place, err := search.ParseTraceCursor(q.Cursor)
-		if place.TraceID == "" {
-			v.SearchedTo = place.Arrived
-		}
+		size, _ := q.Size() // the search has checked it
+		v.Next, v.Short = address("/traces", q), len(page.Items) < size
+	}
+	q.Paging = request.Paging{}
+	quick, err := c.backend.Traces.QuickToCount(ctx, q)
+	if !quick {
+		v.CountAt = address(api.Prefix+"/traces/count", q)
 		return v, err
 	}
-	return v, nil
+	total, err := c.backend.Traces.CountTraces(ctx, q)
+	v.Total = &total.Count
+	return v, err
 }
 
 func tracePage(id string) string { return address("/traces/{trace_id}", search.TraceRef{TraceID: id}) }
@@ -99,14 +110,20 @@ func (c *console) scorerNames() []string {
 	return names
 }
 
+// dependents are the filters that mean nothing without another.
+var dependents = map[string][]string{"feedback": {"feedback_below"}, "scorer": {"scorer_version", "choice"}}
+
 func activeFilters(q search.TraceQuery) []choice {
 	q.Paging = request.Paging{}
 	all := params.Encode(q)
 	var active []choice
 	for _, name := range slices.Sorted(maps.Keys(all)) {
+		if name == "sort" {
+			continue
+		}
 		rest := maps.Clone(all)
-		if delete(rest, name); name == "feedback" {
-			delete(rest, "feedback_below")
+		for _, lifted := range append(dependents[name], name) {
+			delete(rest, lifted)
 		}
 		text := strings.TrimSuffix(strings.ReplaceAll(name, "_", " ")+": "+all.Get(name), ": true")
 		active = append(active, choice{Text: text, Link: "/traces?" + rest.Encode()})
@@ -119,8 +136,6 @@ func traceRows(stored []store.TraceRow, asked string) []traceRow {
 	for i, row := range stored {
 		rows[i] = newTraceRow(row, asked)
 	}
-	// Traces that arrived together come in no useful order.
-	slices.SortStableFunc(rows, func(a, b traceRow) int { return b.Start.Compare(a.Start) })
 	return rows
 }
 

@@ -5,31 +5,37 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tracegrade/tracegrade/internal/request"
 	"github.com/tracegrade/tracegrade/quality"
 	"github.com/tracegrade/tracegrade/quality/search"
 	"github.com/tracegrade/tracegrade/server/api/params"
+	"github.com/tracegrade/tracegrade/trace"
 )
 
 var (
 	periods   = map[string]time.Duration{"1h": time.Hour, "24h": day, "7d": 7 * day, "30d": 30 * day}
 	periodKey = []string{"1h", "24h", "7d", "30d", request.AllTime}
-	groupings = []string{"", "agent", "model", "version"}
 )
 
-// Scope is what a page of figures is asked to cover.
-type Scope struct {
-	Since string `json:"since"`
-	By    string `json:"by"`
+// minuteLayout is how a browser's date and time field writes its value.
+const minuteLayout = "2006-01-02T15:04"
+
+// figuresRequest is what a page of figures is asked to cover.
+type figuresRequest struct {
+	request.Period
+	trace.Scope
+	By string `json:"by"`
 }
 
-// window is a Scope made definite, with the tabs that change it.
+// window is a figuresRequest made definite, with the tabs that change it.
 type window struct {
-	Scope
+	figuresRequest
 	Extent          search.Extent
 	Old             bool // every stored trace started before the last 24 hours
+	Custom          bool // the period is none of the tabs'
 	Periods, Groups []choice
 	from, to        time.Time
 	timeline        timeline
@@ -38,22 +44,29 @@ type window struct {
 
 // window covers the last 24 hours unless that would show a store as empty, as with imported history,
 // or would squeeze all of it into the last bucket or two.
-func (c *console) window(ctx context.Context, page string, scope Scope) (window, error) {
-	if scope.Since != "" && !slices.Contains(periodKey, scope.Since) || !slices.Contains(groupings, scope.By) {
-		return window{}, request.Invalidf("since must be 1h, 24h, 7d, 30d or all, and by must be agent, model or version")
+func (c *console) window(ctx context.Context, page string, req figuresRequest) (window, error) {
+	if req.By != "" && !slices.Contains(trace.ScopeFields, req.By) {
+		return window{}, request.Invalidf("by must be one of %s", strings.Join(trace.ScopeFields, ", "))
 	}
-	extent, err := c.backend.Traces.Extent(ctx, struct{}{})
+	extent, err := c.backend.Traces.Extent(ctx, request.Period{})
 	if err != nil {
 		return window{}, err
 	}
 	now := time.Now()
-	w := window{Scope: scope, Extent: extent, Old: !extent.Last.IsZero() && now.Sub(extent.Last) > day}
+	w := window{figuresRequest: req, Extent: extent, Old: !extent.Last.IsZero() && now.Sub(extent.Last) > day}
 	usual := "24h"
-	if w.Old || !extent.First.IsZero() && now.Sub(extent.First) < day/2 {
+	if w.Old || req.Until != "" || !extent.First.IsZero() && now.Sub(extent.First) < day/2 {
 		usual = request.AllTime
 	}
 	w.Since = cmp.Or(w.Since, usual)
-	if w.period.Since = w.Since; w.Since == request.AllTime {
+	w.period, w.Custom = w.Period, w.Until != "" || !slices.Contains(periodKey, w.Since)
+	if w.Custom {
+		if extent, err = c.backend.Traces.Extent(ctx, w.period); err != nil {
+			return window{}, err
+		}
+	}
+	if w.Custom || w.Since == request.AllTime {
+		// The charts cover only the time in which the period has traces.
 		last := cmp.Or(extent.Last, now)
 		w.from, w.to = slices.MinFunc([]time.Time{cmp.Or(extent.First, now), last.Add(-15 * time.Minute)}, time.Time.Compare), last
 	} else {
@@ -62,27 +75,39 @@ func (c *console) window(ctx context.Context, page string, scope Scope) (window,
 		w.period.Since = w.from.Format(time.RFC3339)
 	}
 	w.timeline = newTimeline(w.from, w.to, maxBuckets)
-	for _, since := range periodKey {
-		w.Periods = append(w.Periods, choice{Text: since, Link: page + "?" + params.Encode(Scope{since, w.By}).Encode(), Current: since == w.Since})
-	}
-	w.Periods[len(w.Periods)-1].Text = "All"
-	for _, by := range groupings {
-		w.Groups = append(w.Groups, choice{Text: "By " + by, Link: page + "?" + params.Encode(Scope{w.Since, by}).Encode(), Current: by == w.By})
-	}
-	w.Groups[0].Text = "Overall"
+	w.addTabs(page)
 	return w, nil
 }
 
-func (w window) series(by string) quality.SeriesRequest {
-	return quality.SeriesRequest{Slice: quality.Slice{Period: w.period, By: by}, Step: fmt.Sprintf("%.0fm", w.timeline.step.Minutes())}
+func (w *window) addTabs(page string) {
+	link := func(period request.Period, by string) string {
+		return page + "?" + params.Encode(figuresRequest{period, w.Scope, by}).Encode()
+	}
+	for _, since := range periodKey {
+		w.Periods = append(w.Periods, choice{Text: since, Link: link(request.Period{Since: since}, w.By), Current: since == w.Since && !w.Custom})
+	}
+	w.Periods[len(w.Periods)-1].Text = "All"
+	w.Groups = []choice{{Text: "Overall", Link: link(w.Period, ""), Current: w.By == ""}}
+	for _, by := range []string{"agent", "model", "version", "service", "environment"} {
+		w.Groups = append(w.Groups, choice{Text: "By " + by, Link: link(w.Period, by), Current: by == w.By})
+	}
 }
 
-// list returns the page that lists the traces of the window which meet q.
-func (w window) list(q search.TraceQuery) string {
-	if w.Since != request.AllTime {
-		q.Period = w.period
+func (w window) slice(by string) quality.Slice {
+	return quality.Slice{Period: w.period, Scope: w.Scope, By: by}
+}
+
+func (w window) series(by string) quality.SeriesRequest {
+	return quality.SeriesRequest{Slice: w.slice(by), Step: fmt.Sprintf("%.0fm", w.timeline.step.Minutes())}
+}
+
+// traces returns a query for all the traces of the window.
+func (w window) traces() search.TraceQuery {
+	q := search.TraceQuery{Scope: w.Scope, Period: w.period}
+	if q.Since == request.AllTime {
+		q.Since = ""
 	}
-	return address("/traces", q)
+	return q
 }
 
 // plot returns a plot whose buckets lead to their traces that meet q.
@@ -91,4 +116,36 @@ func (w window) plot(title string, format func(float64) string, q search.TraceQu
 		q.Period = request.Period{Since: from.Format(time.RFC3339), Until: to.Format(time.RFC3339)}
 		return address("/traces", q)
 	}}
+}
+
+// zooms leads to each stretch of a chart that a long gap parts from the rest, as one does an old import
+// from today's traces. It returns nil where there is no such gap.
+func (w window) zooms(page string, c *chart) []choice {
+	if c == nil {
+		return nil
+	}
+	var zooms []choice
+	first := c.Columns[0]
+	for i, col := range c.Columns {
+		const longGap = 30 // per cent of the width
+		if i+1 < len(c.Columns) && c.Columns[i+1].X-col.X-col.Width < longGap {
+			continue
+		}
+		period := request.Period{Since: first.From.Format(minuteLayout), Until: col.To.Format(minuteLayout)}
+		layout := "2 Jan 2006"
+		if col.To.Sub(first.From) < 2*day {
+			layout += ", 15:04"
+		}
+		zooms = append(zooms, choice{
+			Text: first.From.Format(layout) + " to " + col.To.Format(layout),
+			Link: page + "?" + params.Encode(figuresRequest{period, w.Scope, w.By}).Encode(),
+		})
+		if i+1 < len(c.Columns) {
+			first = c.Columns[i+1]
+		}
+	}
+	if len(zooms) == 1 {
+		return nil
+	}
+	return zooms
 }

@@ -43,7 +43,7 @@ func Session(traces []*trace.Trace) *trace.Trace {
 		}
 	}
 	s.Reasoning = strings.Join(reasoning, "\n\n")
-	s.Messages = sessionMessages(traces)
+	s.Messages = append([]trace.Message{}, slices.Concat(Turns(traces)...)...)
 	s.Tags, s.Flags = sortedSet(s.Tags), sortedSet(s.Flags)
 	slices.SortStableFunc(s.Feedback, compareFeedback)
 	if slices.Contains(s.Flags, FlagUnpricedModel) {
@@ -84,40 +84,4 @@ func addUp(s, t *trace.Trace) {
 	s.ModelMS += t.ModelMS
 	s.ToolMS += t.ToolMS
 	s.WaitMS += t.WaitMS
-}
-
-// sessionMessages folds the history that each run started from, and adds the rest of the run as it
-// is: a user who asks the same thing twice has asked twice.
-func sessionMessages(traces []*trace.Trace) []trace.Message {
-	c := newConversation()
-	for _, t := range traces {
-		own := slices.IndexFunc(t.Messages, func(m trace.Message) bool { return m.SpanID != "" })
-		if own < 0 {
-			own = len(t.Messages)
-		}
-		if own > 0 && t.Messages[own-1].Role == trace.RoleUser {
-			own--
-		}
-		history := make([]dialect.Message, own)
-		for i := range history {
-			history[i].Message = t.Messages[i]
-		}
-		last := c.fold(history, "", false)
-		for _, m := range t.Messages[own:] {
-			if m.Role == trace.RoleSystem {
-				c.addSystemPrompt(m.Content, m.Agent)
-				continue
-			}
-			added := c.add(dialect.Message{Message: m}, "")
-			if last != nil && m.Role == trace.RoleAssistant {
-				last.reply = added
-			}
-			last = added
-		}
-	}
-	messages := make([]trace.Message, len(c.turns))
-	for i, t := range c.turns {
-		messages[i] = t.Message.Message
-	}
-	return messages
 }

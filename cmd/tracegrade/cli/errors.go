@@ -65,6 +65,9 @@ func errorsRetryCommand() *cobra.Command {
 		if err := c.Call(cmd.Context(), "POST /errors/retry", filter, &result); err != nil {
 			return err
 		}
+		for _, off := range result.Off {
+			fmt.Fprintln(cmd.ErrOrStderr(), printable(off))
+		}
 		if *wait {
 			if err := waitScored(cmd.Context(), cmd, c); err != nil {
 				return err

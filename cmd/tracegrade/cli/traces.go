@@ -28,13 +28,14 @@ func traceCommands() []*cobra.Command {
 func tracesList() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "list",
-		Short: "Find traces by score and field, the latest to arrive first",
+		Short: "Find traces by score and field",
 		Example: `  tracegrade traces list --failed --since 24h
   tracegrade traces list --scorer follows_policy --below 1 --agent travel-agent
   tracegrade traces list --feedback thumbs --feedback-below 1 --text refund`,
 		Args: cobra.NoArgs,
 	}
 	query := traceQueryFlags(cmd)
+	sort := cmd.Flags().String("sort", "arrival", "arrival, newest or oldest (by start), slowest or costliest")
 	limit := cmd.Flags().Int("limit", 50, "at most this many traces; 0 is all")
 	asJSON := jsonFlag(cmd)
 	return withClient(cmd, func(c *client.Client, _ []string) error {
@@ -42,6 +43,7 @@ func tracesList() *cobra.Command {
 			return errors.New("--limit cannot be negative")
 		}
 		q := query()
+		q.Sort = store.Order(*sort)
 		rows, more, err := readPages(*limit, func(p request.Paging, page *request.Page[store.TraceRow]) error {
 			q.Paging = p
 			return c.Call(cmd.Context(), "GET /traces", q, page)
@@ -68,27 +70,25 @@ func traceQueryFlags(cmd *cobra.Command) func() search.TraceQuery {
 	var q search.TraceQuery
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.StringVar(&q.Scorer, "scorer", "", "has a verdict of this scorer, which the next five flags then mean (default any)")
+	flags.StringVar(&q.Scorer, "scorer", "", "has a verdict of this scorer, which the next six flags then mean (default any)")
 	flags.BoolVar(&q.Failed, "failed", false, "the verdict is a failure")
+	flags.StringVar(&q.Choice, "choice", "", "the judge made this choice")
 	below := flags.Float64("below", 0, "the score is below this; an unscored trace never matches")
 	above := flags.Float64("above", 0, "the score is above this")
 	flags.StringVar((*string)(&q.Status), "status", "", "ok, error, skipped, pending, unsampled or filtered")
 	flags.StringVar(&q.ScorerVersion, "scorer-version", "", "the verdict is of this version of the scorer")
-	flags.StringVar(&q.Service, "service", "", "is of this service")
-	flags.StringVar(&q.Agent, "agent", "", "is of this agent")
-	flags.StringVar(&q.Environment, "environment", "", "is of this environment")
-	flags.StringVar(&q.Version, "version", "", "is of this version of the application")
-	flags.StringVar(&q.Model, "model", "", "used this model most")
+	scopeFlags(cmd, &q.Scope)
 	flags.StringVar(&q.Name, "name", "", "has this name")
 	flags.StringVar(&q.SessionID, "session", "", "has this session id")
 	flags.StringVar(&q.UserID, "user", "", "has this user id")
-	flags.BoolVar(&q.Error, "error", false, "the run failed")
+	flags.BoolVar(&q.Error, "error", false, "the root span failed")
+	flags.BoolVar(&q.FailedRun, "failed-run", false, "the run ended in an error, timed out or got bad feedback")
 	flags.BoolVar(&q.ToolErrors, "tool-errors", false, "a tool call failed")
 	flags.Float64Var(&q.MinCostUSD, "min-cost", 0, "cost at least this many US dollars")
 	minDuration := flags.Duration("min-duration", 0, "took at least this long, such as 30s")
 	flags.StringVar(&q.Feedback, "feedback", "", "has feedback of this name, such as thumbs")
 	feedbackBelow := flags.Float64("feedback-below", 0, "that feedback's value is below this")
-	flags.StringVar(&q.Text, "text", "", "the input or output holds this text, in any letter case")
+	flags.StringVar(&q.Text, "text", "", "a message holds this text, or it is the user or session id, or starts the trace id")
 	periodFlags(cmd, &q.Period, "all")
 
 	given := func(name string, value *float64) *float64 {

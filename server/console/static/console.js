@@ -1,4 +1,4 @@
-// Conveniences only: every page works without this file.
+// Conveniences only: every page works without this file and forms.js.
 "use strict";
 
 const all = (selector) => [...document.querySelectorAll(selector)];
@@ -26,18 +26,8 @@ addEventListener("keydown", (event) => {
 
 addEventListener("click", (event) => {
   all(".menu[open]").forEach((menu) => (menu.open = menu.contains(event.target)));
-  if (event.target.closest("a, button, input, summary") || String(getSelection())) return;
+  if (event.target.closest("a, button, input, select, summary") || String(getSelection())) return;
   event.target.closest("tr[data-item]")?.querySelector("a")?.click();
-});
-
-addEventListener("change", (event) => {
-  if (event.target.matches("[data-submit]")) event.target.form.requestSubmit();
-});
-
-// Keeps blank fields out of the address.
-addEventListener("formdata", ({ target, formData }) => {
-  if (target.method !== "get") return;
-  for (const [name, value] of [...formData]) if (value === "") formData.delete(name);
 });
 
 function openTarget() {
@@ -61,6 +51,40 @@ addEventListener("pointermove", ({ target, clientX, clientY }) => {
   tip.style.left = `${Math.min(clientX + 12, innerWidth - tip.offsetWidth - 20)}px`;
   tip.style.top = `${Math.max(clientY - tip.offsetHeight - 10, 4)}px`;
 });
+
+// Dragging across a chart zooms in on the time between.
+let dragFrom;
+addEventListener("pointerdown", ({ target }) => (dragFrom = target.closest(".column")));
+addEventListener("dragstart", (event) => dragFrom && event.preventDefault());
+addEventListener("pointerup", ({ target }) => {
+  const dragTo = target.closest(".column");
+  if (!dragFrom || !dragTo || dragFrom === dragTo) return;
+  const ends = [dragFrom, dragTo].flatMap(({ dataset }) => [dataset.from, dataset.to]).sort();
+  const zoomed = new URL(location);
+  zoomed.searchParams.set("since", ends[0]);
+  zoomed.searchParams.set("until", ends.at(-1));
+  location.assign(zoomed);
+});
+
+const getJSON = (address) => fetch(address).then((answer) => (answer.ok ? answer.json() : null), () => null);
+
+// In a large store the total comes after the page.
+for (const total of all("[data-count]")) {
+  getJSON(total.dataset.count).then((found) => {
+    if (found) total.textContent = `${found.count.toLocaleString("en")} trace${found.count === 1 ? "" : "s"}`;
+  });
+}
+
+// A scope's fields suggest the values that traces have.
+let scopeValues;
+addEventListener("focusin", async ({ target }) => {
+  const list = target.list;
+  if (!list?.dataset.scope) return;
+  const values = await (scopeValues ??= getJSON("/api/v1/scopes"));
+  list.replaceChildren(...(values?.[list.dataset.scope] ?? []).map((value) => new Option(value)));
+});
+
+for (const link of all("[data-download]")) link.click();
 
 // A search that has found nothing so far goes on by itself.
 for (const link of all("[data-follow]")) location.replace(link.href);

@@ -1,0 +1,64 @@
+package search
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/tracegrade/tracegrade/internal/request"
+	"github.com/tracegrade/tracegrade/store"
+	"github.com/tracegrade/tracegrade/trace"
+	"github.com/tracegrade/tracegrade/trace/normalize"
+)
+
+// A conversation is read up to its latest maxTurns traces, and maxTurnsPage at a time, since they come whole.
+const (
+	maxTurns     = 2000
+	maxTurnsPage = 100
+)
+
+// SessionQuery names a conversation.
+type SessionQuery struct {
+	SessionID string `json:"session_id"`
+	request.Paging
+}
+
+// Session returns a conversation's traces whole, in the order they started.
+func (f *Finder) Session(ctx context.Context, q SessionQuery) (request.Page[trace.Scored], error) {
+	if q.SessionID == "" {
+		return request.Page[trace.Scored]{}, request.Invalidf("session_id is missing")
+	}
+	turns, _, err := f.Store.Search(ctx, store.TraceFilter{SessionID: f.storedID(q.SessionID), ClearSessionID: q.SessionID}, trace.Ref{}, maxTurns)
+	if err != nil {
+		return request.Page[trace.Scored]{}, err
+	}
+	if len(turns) == 0 {
+		return request.Page[trace.Scored]{}, request.NotFoundf("no trace has the session id %q", q.SessionID)
+	}
+	slices.SortFunc(turns, func(a, b store.TraceRow) int {
+		return cmp.Or(a.Start.Compare(b.Start), cmp.Compare(a.TraceID, b.TraceID))
+	})
+	refs := make([]trace.Ref, len(turns))
+	for i, turn := range turns {
+		refs[i] = turn.Ref
+	}
+	page, err := request.PageOf(refs, request.Paging{Limit: min(q.Limit, maxTurnsPage), Cursor: q.Cursor})
+	if err != nil {
+		return request.Page[trace.Scored]{}, err
+	}
+	scored, err := f.Store.Scored(ctx, page.Items)
+	return request.Page[trace.Scored]{Items: scored, Next: page.Next}, err
+}
+
+// AsJudged returns the conversation that t belongs to as a session-level scorer reads it, and the
+// number of its oldest traces that were left out for its length.
+func (f *Finder) AsJudged(ctx context.Context, t *trace.Trace) (whole *trace.Trace, leftOut int, err error) {
+	whole = t
+	err = f.Store.EachConversation(ctx, []string{t.SessionID}, func(found []store.Conversation) error {
+		for _, c := range found {
+			whole, leftOut = cmp.Or(normalize.Session(c.Traces), t), len(c.Current())-len(c.Traces)
+		}
+		return nil
+	})
+	return whole, leftOut, err
+}

@@ -1,0 +1,101 @@
+package normalize_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/tracegrade/tracegrade/trace"
+	"github.com/tracegrade/tracegrade/trace/normalize"
+)
+
+func TestAConversationHoldsEachMessageOnce(t *testing.T) {
+	const (
+		booked = "assistant: Your train to Lyon is booked."
+		moved  = "assistant: It now leaves in the morning."
+	)
+	// Each run is a model call: its prompt, and last its reply.
+	for name, c := range map[string]struct {
+		runs [][]string
+		want []string
+	}{
+		"the system prompt holds the time": {
+			[][]string{
+				{"system: It is Friday 2026-01-02 23:59:58. Be brief.", "user: Book Lyon", booked},
+				{"system: It is Saturday 2026-01-03 00:00:07. Be brief.", "user: Book Lyon", booked, "user: Earlier", moved},
+			},
+			[]string{"system: It is Friday 2026-01-02 23:59:58. Be brief.", "user: Book Lyon", booked, "user: Earlier", moved},
+		},
+		"the system prompt really changes": {
+			[][]string{{"system: Balance 40.", "user: Book Lyon", booked}, {"system: Balance 10.", "user: Book Lyon", booked, "user: Earlier", moved}},
+			[]string{"system: Balance 40.", "user: Book Lyon", booked, "system: Balance 10.", "user: Earlier", moved},
+		},
+		"the question is wrapped, and bare in the history": {
+			[][]string{
+				{"user: Context A. Question - Book Lyon", "assistant: OK"},
+				{"user: Book Lyon", "assistant: OK", "user: Context B. Question - Earlier", "assistant: OK"},
+				{"user: Book Lyon", "assistant: OK", "user: Earlier", "assistant: OK", "user: Context C. Question - Earlier", moved},
+			},
+			[]string{
+				"user: Context A. Question - Book Lyon", "assistant: OK", "user: Context B. Question - Earlier", "assistant: OK",
+				"user: Context C. Question - Earlier", moved,
+			},
+		},
+		"the history is wrapped afresh": {
+			[][]string{{"user: Context A. Book Lyon", booked}, {"user: Context B. Book Lyon", booked, "user: Context B. Earlier", moved}},
+			[]string{"user: Context A. Book Lyon", booked, "user: Context B. Earlier", moved},
+		},
+		"a side call writes a title": {
+			[][]string{
+				{"system: Help.", "user: Book Lyon", booked},
+				{"system: Write a title.", "user: A chat about trains", "assistant: Trains"},
+				{"system: Help.", "user: Book Lyon", booked, "user: Earlier", moved},
+			},
+			[]string{"system: Help.", "user: Book Lyon", booked, "system: Write a title.", "user: A chat about trains", "assistant: Trains", "user: Earlier", moved},
+		},
+		"a guardrail reads each message first": {
+			[][]string{
+				{"system: Is it safe?", "user: Book Lyon", "assistant: safe"},
+				{"system: Help.", "user: Book Lyon", booked},
+				{"system: Is it safe?", "user: Earlier", "assistant: safe"},
+				{"system: Help.", "user: Book Lyon", booked, "user: Earlier", moved},
+			},
+			[]string{"system: Is it safe?", "user: Book Lyon", "assistant: safe", "system: Help.", booked, "user: Earlier", "assistant: safe", moved},
+		},
+		"the history is trimmed": {
+			[][]string{
+				{"user: Book Lyon", booked}, {"user: Book Lyon", booked, "user: Earlier", moved}, {"user: Earlier", moved, "user: Earlier", "assistant: No"},
+			},
+			[]string{"user: Book Lyon", booked, "user: Earlier", moved, "user: Earlier", "assistant: No"},
+		},
+	} {
+		var runs []*trace.Trace
+		for i, lines := range c.runs {
+			last := len(lines) - 1
+			runs = append(runs, read(t, chat(fmt.Sprint("call ", i), "", 10*i, said(lines[:last]...), said(lines[last]))))
+		}
+		equal(t, name, transcript(normalize.Session(runs).Messages), c.want)
+	}
+}
+
+func TestAConversationWithATraceForEachStep(t *testing.T) {
+	const (
+		asked  = `{"role":"user","parts":[{"type":"text","content":"Weather?"}]}`
+		call   = `{"role":"assistant","parts":[{"type":"tool_call","id":"c1","name":"weather","arguments":{"in":"Lyon"}}]}`
+		result = `{"role":"tool","parts":[{"type":"tool_call_response","id":"c1","response":"rain"}]}`
+	)
+	list := func(messages ...string) string { return "[" + strings.Join(messages, ",") + "]" }
+	turns := normalize.Turns([]*trace.Trace{
+		read(t, chat("first", "", 0, list(asked), list(call))),
+		read(t, span("tool", "", 5, 6, operation, "execute_tool", "gen_ai.tool.name", "weather", "gen_ai.tool.call.arguments", `{"in":"Lyon"}`, "gen_ai.tool.call.result", "rain")),
+		read(t, chat("second", "", 10, list(asked, call, result), said("assistant: It rains."))),
+		{Input: "Thanks", Output: "Welcome"},
+	})
+	var got [][]string
+	for _, added := range turns {
+		got = append(got, transcript(added))
+	}
+	equal(t, "turns", got, [][]string{
+		{"user: Weather?", `assistant: weather({"in":"Lyon"})`}, {}, {"tool: rain", "assistant: It rains."}, {"user: Thanks", "assistant: Welcome"},
+	})
+}
