@@ -43,7 +43,7 @@ var (
 		`(?:ship|shipped|deliver|delivered|send|sent|mail|moved|moving)(?: it| them| this| one)? to):? $`)
 	livesOn     = regexp.MustCompile(`liv(?:e|es|ing) (?:on|at|in) .?$`)
 	cityFollows = regexp.MustCompile(`^(?:,|,?\n) ?(?:\d{4,5} \p{Lu}|(?:` + capitalised + `,?\s+){1,4}(?:\d{5}\b|[A-Z]{1,2}\d\w? \d[A-Z]))`)
-	anyStreet   = regexp.MustCompile(`^(?:` + houseNumber + `,? ` + streetName + `(?: \d{1,3}\b)?|` + streetName + ` ` + houseNumber + `)`)
+	anyStreet   = regexp.MustCompile(`^(?:` + houseNumber + `,? ` + streetName + `(?: \d{1,3}\b)?|` + streetName + ` \d{1,4}[A-Za-z]?\b)`)
 )
 
 // addressAround looks for a street address of which the word at s[start:end] is a sign.
@@ -94,7 +94,7 @@ func (sc *scanner) addressAround(word string, start, end int, t traits) {
 func hasOtherMeaning(street string) bool {
 	for start, end := range words(street) {
 		word := street[start:end]
-		if isMonth(word) || notInStreetNames[fold(word)] || traitsOf(word).has(common|unit) && len(strings.Fields(street)) == 2 {
+		if isMonth(word) || notInStreetNames[fold(word)] || fold(word) == "address" || start == 0 && traitsOf(word).has(placeStart) || traitsOf(word).has(common|unit) && len(strings.Fields(street)) == 2 {
 			return true
 		}
 	}

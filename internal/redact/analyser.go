@@ -87,6 +87,9 @@ func (a *analyser) find(ctx context.Context, texts []string) (found []Match, err
 	for _, text := range slices.Compact(texts) {
 		for from := 0; from < len(text); from += maxRequestText - pieceOverlap {
 			piece := strings.ToValidUTF8(ahead(text, from, maxRequestText), "")
+			if strings.TrimSpace(piece) == "" { // Presidio refuses an empty text
+				continue
+			}
 			if values, ok := a.cache.Get(sha256.Sum256([]byte(piece))); ok {
 				found = append(found, values...)
 				continue

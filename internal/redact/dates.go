@@ -86,6 +86,29 @@ func startsDate(s string, i int) bool {
 	return !isAlnum(at(s, i-1)) && (isDigit(s[i]) || isLetter(s[i]) && isMonth(wordAt(s, i)))
 }
 
+// datesWith reads dates only around the digits of a wanted year, which has two or four. It offers
+// each way to read one until take accepts.
+func datesWith(s string, wanted func(year string) bool, take func(start, end int, readings []date) bool) {
+	for i := 0; i < len(s); i++ {
+		if !isDigit(s[i]) {
+			continue
+		}
+		end := skip(s, i, digits)
+		run := s[i:end]
+		long := (len(run) == 4 || len(run) == 8) && (run[:2] == "19" || run[:2] == "20")
+		short := len(run) == 2 && isOneOf(at(s, i-1), "/.-") && isOneOf(at(s, i-3), "/.-"+digits) && !isOneOf(at(s, end), "-:T")
+		for from := max(0, i-24); from <= i && (long || short) && wanted(ahead(run, 0, 4)); from++ {
+			if !startsDate(s, from) {
+				continue
+			}
+			if length, readings := readDate(s[from:]); from+length >= end && take(from, from+length, readings) {
+				break
+			}
+		}
+		i = end
+	}
+}
+
 var (
 	birthFillers = setOf("is was on in the date it its s of am le el il em es ist est yyyy mm dd")
 	otherDate    = regexp.MustCompile(`\b(?:and|such|example|e\.g|format|flight|order|date|since|until|before|after)\b|[.?!] `)

@@ -136,28 +136,17 @@ func (k *known) searchNumber(found []Match, s string, start int) []Match {
 	return found
 }
 
-// searchDates reads dates only around the digits of a known year.
 func (k *known) searchDates(found []Match, s string) []Match {
-	for i := 0; len(k.dates) > 0 && i < len(s); i++ {
-		if !isDigit(s[i]) {
-			continue
-		}
-		end := skip(s, i, digits)
-		run := s[i:end]
-		long := (len(run) == 4 || len(run) == 8) && (run[:2] == "19" || run[:2] == "20") && k.years[run[2:4]]
-		if long || len(run) == 2 && k.years[run] && isOneOf(at(s, i-1), "/.-") && isOneOf(at(s, i-3), "/.-"+digits) && !isOneOf(at(s, end), "-:T") {
-			for from := max(0, i-24); from <= i; from++ {
-				if !startsDate(s, from) {
-					continue
-				}
-				if length, readings := readDate(s[from:]); from+length >= end && slices.ContainsFunc(readings, func(d date) bool { _, ok := k.dates[d]; return ok }) {
-					found = append(found, Match{Start: from, End: from + length, Kind: BirthDate})
-					break
-				}
-			}
-		}
-		i = end
+	if len(k.dates) == 0 {
+		return found
 	}
+	datesWith(s, func(year string) bool { return k.years[year[len(year)-2:]] }, func(start, end int, readings []date) bool {
+		isKnown := slices.ContainsFunc(readings, func(d date) bool { _, ok := k.dates[d]; return ok })
+		if isKnown {
+			found = append(found, Match{Start: start, End: end, Kind: BirthDate})
+		}
+		return isKnown
+	})
 	return found
 }
 

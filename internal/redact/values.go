@@ -1,0 +1,87 @@
+package redact
+
+import (
+	"regexp"
+	"strings"
+)
+
+var phoneValue = regexp.MustCompile(`^\+?\(?\d[\d ()./-]{5,22}\d`)
+
+// value takes a field's value, if it has a form that fits the key's role.
+func (sc *scanner) value(r role, f field) {
+	if r == noRole || f.end <= f.start || startsPlaceholder(sc.s[f.start:]) && r != holdsCookies {
+		return
+	}
+	text := sc.s[f.start:f.end]
+	switch r {
+	case holdsName, holdsAnyName, holdsPerson:
+		sc.nameField(r, f)
+	case holdsThing:
+		if f.exact && len(text) < 80 {
+			sc.things = append(sc.things, Match{Start: f.start, End: f.end})
+		}
+	case holdsStreet, holdsAddress:
+		if !f.exact {
+			text = strings.ReplaceAll(text[:until(text, 0, ";&|}\"", len(text))], ". ", "\n\n")
+			text, _, _ = strings.Cut(text, "\n\n")
+			if text = strings.TrimRight(text, " .,"); !hasDigit(text) && !isCapitalised(text) || isVocabulary(wordAt(text, 0)) || strings.Count(strings.Split(text, ",")[0], " ") > 6 {
+				return
+			}
+			if r == holdsStreet {
+				text, _, _ = strings.Cut(text, ",")
+			}
+		}
+		sc.addressValue(f.start, f.start+len(text), r == holdsStreet)
+	case holdsBirthDate:
+		if number := skip(text, 0, digits); !f.exact && isDatePart(f.key) && number > 0 && !isOneOf(at(text, number), "-/.") { // its year, month or day
+			f.end, f.exact = f.start+number, true
+		}
+		sc.birthValue(f.start, f.end, f.exact)
+	case holdsPhone:
+		if number := phoneValue.FindString(text); isPhone(number) && len(alphanumerics(number)) <= 15 && !isAlnum(at(text, len(number))) {
+			sc.add(Phone, f.start, f.start+len(number))
+		}
+	default:
+		sc.secretField(r, f)
+	}
+}
+
+var (
+	personSigns = regexp.MustCompile(`(?:mail|phone|mobile|dob|birth|birthday|birth_?date|\bage|gender|passport|ssn|(?:user|customer|patient|member|employee)_?id)(?:_?number|_?address)?["']? ?[:=>]`)
+	productID   = regexp.MustCompile(`(?:sku|(?:product|item)_?id)["']? ?[:=>]`)
+	thingSigns  = regexp.MustCompile(`(?:price|sku|(?:product|item|plan)[_ ]?id|item|product|options|type|description|quantity|rating|cuisine|stars|parameters|arguments|website|version)["'*]{0,2} ?[:=>]|\$\d`)
+)
+
+// nameField takes a name under a key. A key that may hold other things needs a value that looks like one.
+func (sc *scanner) nameField(r role, f field) {
+	text := sc.s[f.start:f.end]
+	if !f.exact {
+		if text = strings.TrimRight(text[:until(text, 0, ",;&|()}<\"", len(text))], " .*"); f.assigned && !isCapitalised(nextWord(text, len(wordAt(text, 0)))) {
+			text, _, _ = strings.Cut(text, " ")
+		}
+		f.end = f.start + len(text)
+	}
+	count, fits := looksLikeName(text)
+	switch {
+	case r == holdsName && (f.exact || fits || len(text) <= 12 && strings.ContainsFunc(text, isUnspaced) || text == wordAt(text, 0) && !isVocabulary(text)):
+		sc.nameValue(f.start, f.end)
+	case r == holdsName:
+		sc.addName(readName(sc.s, f.start, false), false)
+	case r == holdsPerson && fits && (count > 1 || traitsOf(text).has(givenName)):
+		sc.nameValue(f.start, f.end)
+	case r == holdsAnyName && fits && sc.people:
+		before, after := behind(sc.lower, f.start, 160), ahead(sc.lower, f.end, 160)
+		siblings := before[strings.LastIndexAny(before, "{}")+1:] + after[:until(after, 0, "{}", len(after))]
+		isThing := strings.Contains(siblings, `"product_id"`) || thingSigns.MatchString(siblings) // the first test is the quick one
+		switch parent := roleOf(f.parent); {
+		case parent == holdsPerson && !productID.MatchString(siblings):
+			sc.nameValue(f.start, f.end)
+		case parent == holdsThing || isThing && !personSigns.MatchString(siblings) && f.exact:
+			sc.things = append(sc.things, Match{Start: f.start, End: f.end})
+		case personSigns.MatchString(siblings) || traitsOf(wordAt(text, 0)).has(givenName) && count > 1:
+			sc.nameValue(f.start, f.end)
+		case f.key == "Name" && !f.exact && count > 1 && !isThing: // a form that someone filled in
+			sc.addName(readName(sc.s, f.start, false), true)
+		}
+	}
+}
