@@ -18,13 +18,12 @@ func ErrorIn(result string) string {
 }
 
 var errorOpening = regexp.MustCompile(`(?i)^(?:error(?::| -| executing| calling| running| while| invoking)|\[error\]|<tool_use_error>|` +
-	`(?:tool|mcp) ?error\b|\w*(?:error|exception)(?::|\(['"])|an error occurred while|traceback \(most recent call last\)|` +
+	`(?:tool|mcp) ?error\b|exception:|(?-i:\w+(?:Error|Exception))(?::|\(['"])|an error occurred while|traceback \(most recent call last\)|` +
 	`tool (?:execution|call|'[\w.-]+') failed)`)
 
 func opensWithError(text string) bool {
-	head := strings.ToLower(text[:min(len(text), 64)])
-	mentionsOne := slices.ContainsFunc([]string{"error", "exception", "traceback", "failed"}, func(word string) bool { return strings.Contains(head, word) })
-	return mentionsOne && errorOpening.MatchString(head)
+	head := text[:min(len(text), 64)]
+	return containsAny(strings.ToLower(head), "error", "exception", "traceback", "failed") && errorOpening.MatchString(head)
 }
 
 // plainKey spells isError, is_error and IsError alike.
@@ -35,7 +34,7 @@ func plainKey(key string) string {
 // reportsError reports whether an object says that the call itself failed. That a payment or a
 // build failed, under a key such as payment_status, is an answer like any other.
 func reportsError(v value, depth int) bool {
-	if !slices.ContainsFunc([]string{"rror", "RROR", `"success"`, `"ok"`}, func(word string) bool { return strings.Contains(string(v), word) }) {
+	if !containsAny(string(v), "rror", "RROR", `"success"`, `"ok"`) {
 		return false
 	}
 	for key, member := range v.all() {
@@ -82,7 +81,7 @@ var (
 	jump = regexp.MustCompile(`^(?:[\w.]+\.)?(?:ParentCommand|GraphBubbleUp|GeneratorExit)(?:$|[(:])`)
 )
 
-// readFailure reads why a span that is marked as failed ended.
+// readFailure reads why a span ended that did not end well.
 func (s *span) readFailure(ev events, step *Step) {
 	typ := cmp.Or(s.fields[fErrorType].text(), ev.exceptionType)
 	message := withoutStack(cmp.Or(s.errorMessage, ev.exception, errorText(step.Output), typ))
@@ -90,7 +89,7 @@ func (s *span) readFailure(ev events, step *Step) {
 		return pattern.MatchString(typ) || pattern.MatchString(ev.exceptionType) || pattern.MatchString(message)
 	}
 	switch {
-	case says(pause):
+	case says(pause), AsksForApproval(step.Output):
 		step.Paused, step.Output = true, ""
 		s.flag(FlagPaused)
 	case !says(jump):
@@ -98,9 +97,9 @@ func (s *span) readFailure(ev events, step *Step) {
 	}
 }
 
-// AsksForApproval reports whether a tool's result is Google ADK's notice that the tool has not run yet.
+// AsksForApproval reports whether a tool's result is a framework's notice that the tool has not run yet.
 func AsksForApproval(result string) bool {
-	return len(result) < 200 && strings.Contains(result, "tool call requires confirmation")
+	return containsAny(result[:min(len(result), 200)], "tool call requires confirmation", "ToolApprovalItem(")
 }
 
 // withoutStack drops the JavaScript or Python stack trace that some libraries append to a message.

@@ -176,7 +176,8 @@ func (t *Table) IsAI(attrs trace.Attrs) bool {
 	}
 	return slices.ContainsFunc(attrs, func(a trace.Attr) bool {
 		_, listed := t.listOf(a.Key)
-		return listed || slices.ContainsFunc(t.keys[a.Key], func(m meaning) bool {
+		return listed || a.Key == "gen_ai.system" || a.Key == "gen_ai.provider.name" || slices.ContainsFunc(t.keys[a.Key], func(m meaning) bool {
+			// Logfire has messages under "events", but so common a name may mean anything.
 			return m.field < fErrorType && m.field != fSpareContent && (a.Key != "events" || strings.Contains(a.Value, "gen_ai."))
 		})
 	})

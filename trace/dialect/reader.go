@@ -75,7 +75,7 @@ func (r *Reader) Read(raw *trace.RawSpan, records []trace.Record) Step {
 	r.toolbox.add(s.fields[fTools])
 	r.toolbox.addList(s.lists[fTools])
 
-	if s.failed {
+	if s.failed || (s.kind == trace.KindTool && AsksForApproval(step.Output)) {
 		s.readFailure(ev, &step)
 	}
 	step.Flags = s.flags
@@ -142,6 +142,9 @@ func (r *Reader) readAgent(s *span, ev events, step *Step) {
 		}
 	}
 	step.Output = withoutThinking(step.Output)
+	if f[fOutput].isObject() && strings.Contains(string(f[fOutput]), `"__interrupt__"`) { // in LangGraph's state
+		s.flag(FlagPaused)
+	}
 }
 
 // nameAfterOperation returns what a span name such as "execute_tool search" or "desk.run" says was operated on.

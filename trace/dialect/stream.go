@@ -26,9 +26,9 @@ type stream struct {
 
 func readStream(list value) *stream {
 	var s stream
-	if list.isArray() {
-		for _, chunk := range list.all() {
-			s.add(chunk)
+	for _, chunk := range list.all() {
+		if !s.add(chunk) {
+			return new(stream)
 		}
 	}
 	return &s
@@ -37,7 +37,8 @@ func readStream(list value) *stream {
 // Joined returns the text of a JSON list whose elements are taken as the chunks of a stream.
 func Joined(list string) string { return withoutThinking(readStream(value(list)).text.String()) }
 
-func (s *stream) add(chunk value) {
+// add reports false for the user's message, which shows the list to be a conversation.
+func (s *stream) add(chunk value) bool {
 	if chunk.isArray() { // LangGraph pairs each with its metadata
 		chunk = chunk.get("0")
 	}
@@ -46,12 +47,19 @@ func (s *stream) add(chunk value) {
 		text := chunk.text()
 		s.text.WriteString(text)
 		s.certain = s.certain || (s.chunks > 1 && strings.HasPrefix(text, " ")) || strings.HasSuffix(text, " ")
-		return
+		return true
 	}
-	label := strings.ToLower(string(chunk.get("object") + chunk.get("type") + chunk.get("kwargs.type")))
+	label := strings.ToLower(chunk.get("kwargs.type").or(chunk.get("type")).or(chunk.get("object")).or(chunk.get("role")).text())
+	switch roleOf(label) {
+	case trace.RoleUser, trace.RoleSystem:
+		return false
+	case trace.RoleTool: // the answer is what follows the last result
+		s.text.Reset()
+		return true
+	}
 	s.certain = s.certain || strings.Contains(label, "chunk") || chunk.get("delta") != "" || chunk.get("choices.0.delta") != ""
-	if strings.Contains(label, "tool") || strings.Contains(label, "arguments") || strings.Contains(label, "reasoning") || strings.Contains(label, ".done") {
-		return
+	if containsAny(label, "tool", "arguments", "reasoning", ".done") {
+		return true
 	}
 	for _, path := range chunkTexts {
 		if piece := chunk.get(path); piece.isString() || piece.isArray() {
@@ -70,6 +78,7 @@ func (s *stream) add(chunk value) {
 	usage.Fill(s.body.usage)
 	s.body.usage, s.body.model = usage, cmp.Or(s.body.model, chunk.get("model").text())
 	s.body.finish = cmp.Or(chunk.get("choices.0.finish_reason").text(), s.body.finish)
+	return true
 }
 
 // maxStreamedArguments bounds the copying that joining a call's arguments takes.
@@ -86,9 +95,9 @@ func toolPieces(calls value) (pieces []trace.ToolRequest) {
 
 // streamed returns the reply in a list that is certainly a stream.
 func streamed(list value) (body, bool) {
-	// Most lists are whole messages, and need no closer look.
-	head := string(list[:min(len(list), 256)])
-	if !list.isArray() || (strings.Contains(head[:min(len(head), 16)], `"role"`) && !strings.Contains(head, "Chunk")) {
+	// Most lists are of whole messages, and need no closer look.
+	head := string(list[:min(len(list), 512)])
+	if !strings.HasPrefix(strings.TrimLeft(head, "[ \n"), `"`) && !containsAny(head, "chunk", "Chunk", "delta", `"response.`, "message_start") {
 		return body{}, false
 	}
 	s := readStream(list)

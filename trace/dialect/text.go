@@ -2,6 +2,7 @@ package dialect
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/tracegrade/tracegrade/trace"
@@ -109,4 +110,8 @@ func (m *Message) moveThinking() {
 		thoughts.add(thinking)
 		m.Reasoning, m.Content = thoughts.String(), answer
 	}
+}
+
+func containsAny(text string, words ...string) bool {
+	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(text, word) })
 }

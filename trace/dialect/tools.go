@@ -120,7 +120,7 @@ func toolResult(o *object) Message {
 
 // mcpResult returns v as JSON if it is the result of an MCP tool, or LlamaIndex's likeness of one, or else nothing.
 func mcpResult(v value) value {
-	if head := string(v[:min(len(v), 64)]); !strings.Contains(head, "content") && !strings.Contains(head, "blocks") && !strings.Contains(head, "meta") && !strings.Contains(head, "rror") {
+	if !containsAny(string(v[:min(len(v), 64)]), "content", "blocks", "meta", "Error", "error") {
 		return ""
 	}
 	if v = v.fromPython(); v.isObject() && isTextParts(v.resultParts()) {

@@ -2,7 +2,6 @@ package dialect
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 )
 
@@ -90,17 +89,14 @@ func countField(key string) (field, bool) {
 
 // detailField tells from the words in a count's name which part of the input or output it is.
 func detailField(name string) (field, bool) {
-	has := func(words ...string) bool {
-		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(name, word) })
-	}
 	switch {
-	case has("cost", "miss", "uncached", "nocache", "no_cache", "non", "audio", "image", "text", "ephemeral", "5m", "1h"):
+	case containsAny(name, "cost", "miss", "uncached", "nocache", "no_cache", "non", "audio", "image", "text", "ephemeral", "5m", "1h"):
 		return 0, false
-	case has("cache") && has("write", "creation"):
+	case containsAny(name, "cache") && containsAny(name, "write", "creation"):
 		return fCacheWriteTokens, true
-	case has("cache"):
+	case containsAny(name, "cache"):
 		return fCacheReadTokens, true
-	case has("reasoning", "thinking", "thought"):
+	case containsAny(name, "reasoning", "thinking", "thought"):
 		return fReasoningTokens, true
 	}
 	return 0, false

@@ -84,7 +84,7 @@ func TestResultsThatReportAFailure(t *testing.T) {
 		false: {
 			`{"content": [{"type": "text", "text": "Fine."}], "isError": false}`, `{"error": null, "success": true}`,
 			`{"payment_status": "error"}`, `{"status": "failed", "job": 7}`, `{"level": "warn", "message": "Error: disk"}`,
-			`Error rates fell in May.`, `Errors: 0`,
+			`Error rates fell in May.`, `Errors: 0`, `Terror: a film of 1978`,
 		},
 	} {
 		for _, result := range results {
@@ -139,6 +139,7 @@ func TestTheAnswerIsWhatTheUserSaw(t *testing.T) {
 		`[{"type":"response.output_text.delta","delta":"It "},{"type":"response.output_text.delta","delta":"left."},` +
 			`{"type":"response.output_text.done","text":"It left."}]`: "It left.",
 		`[[{"type":"AIMessageChunk","content":"It "},{}],[{"type":"AIMessageChunk","content":"left."},{}]]`: "It left.",
+		`{"messages":[{"type":"human","content":"q "},{"type":"AIMessageChunk","content":"It left."}]}`:     "It left.",
 		`<generator object answer at 0x7f12>`:       "渡轮开了",
 		`Result(text='渡轮开了', steps=[Step(n=1), ...`: "渡轮开了",
 		"<thinking>Hm.</thinking>\nIt left.":        "It left.",
