@@ -53,7 +53,7 @@ func (a *assembler) assemble(ctx context.Context, c *compiled.Config, known map[
 	var listing []store.Revision
 	var traces []store.Encoded
 	var replaced []trace.Ref
-	handed := trace.Round{Coming: len(a.inbox) - len(round) + a.backlog}
+	handed := trace.Round{Coming: likelyRuns(len(a.inbox)-len(round)+a.backlog, work)}
 	for _, r := range work {
 		next, changed := r.next()
 		if len(r.unseen) > 0 || changed {
@@ -236,4 +236,15 @@ func (r *revision) changeInSetAside() (change int8) {
 		change -= old.SetAside
 	}
 	return change
+}
+
+// likelyRuns estimates how many of the traces to come are AI runs, from their share in this round.
+func likelyRuns(coming int, work []*revision) int {
+	others := 0
+	for _, r := range work {
+		if r.notAIRun {
+			others++
+		}
+	}
+	return coming - coming*others/max(len(work), 1)
 }

@@ -18,6 +18,8 @@ func (s *span) readCounts(step *Step) {
 		step.CostUSD = cost
 	}
 	switch seconds, ms := f[fFirstChunkSeconds].number(), f[fFirstChunkMS].number(); {
+	case seconds != nil && *seconds > 1+s.End.Sub(s.Start).Seconds(): // Strands gives milliseconds
+		step.FirstChunkMS = seconds
 	case seconds != nil:
 		step.FirstChunkMS = new(*seconds * 1000)
 	case ms != nil:

@@ -81,7 +81,7 @@ var (
 	jump = regexp.MustCompile(`^(?:[\w.]+\.)?(?:ParentCommand|GraphBubbleUp|GeneratorExit)(?:$|[(:])`)
 )
 
-// readFailure reads why a span ended that did not end well.
+// readFailure reads why a span ended that is marked as failed.
 func (s *span) readFailure(ev events, step *Step) {
 	typ := cmp.Or(s.fields[fErrorType].text(), ev.exceptionType)
 	message := withoutStack(cmp.Or(s.errorMessage, ev.exception, errorText(step.Output), typ))
@@ -89,9 +89,8 @@ func (s *span) readFailure(ev events, step *Step) {
 		return pattern.MatchString(typ) || pattern.MatchString(ev.exceptionType) || pattern.MatchString(message)
 	}
 	switch {
-	case says(pause), AsksForApproval(step.Output):
-		step.Paused, step.Output = true, ""
-		s.flag(FlagPaused)
+	case says(pause):
+		s.paused = true
 	case !says(jump):
 		step.Failed, step.ErrorType, step.ErrorMessage = true, typ, message
 	}

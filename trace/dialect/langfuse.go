@@ -39,6 +39,7 @@ func langfuse() dialect {
 			if strings.EqualFold(s.attr(observation+"level").text(), "error") {
 				s.fail(s.attr(observation + "status_message").text())
 			}
+			s.paused = s.paused || pause.MatchString(s.attr(observation+"status_message").text())
 			s.fields[fSession] = s.fields[fSession].or(s.attr(observation + "metadata.thread_id")) // LangGraph
 			s.fields[fCost] = s.attr(observation + "cost_details").get("total").or(s.fields[fCost])
 			if at, err := time.Parse(time.RFC3339Nano, s.attr(observation+"completion_start_time").text()); err == nil {

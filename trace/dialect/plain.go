@@ -32,6 +32,9 @@ func (r *Reader) plainText(v value, role string) string {
 			}
 			return v.text()
 		}
+		if strings.HasPrefix(strings.TrimPrefix(string(v), "["), `{"graph":`) { // LangGraph's command to update its state
+			v = v.get("update").or(v.get("0.update")).or(v)
+		}
 		if b := r.body(v, role); len(b.messages) > 0 {
 			return closingText(b.messages, role)
 		}

@@ -30,6 +30,7 @@ func pydantic() dialect {
 		},
 		refine: func(s *span) {
 			s.fields[fTools] = s.fields[fTools].or(s.attr("model_request_parameters").get("function_tools"))
+			s.paused = s.paused || s.attr("pydantic_ai.tool.deferral.name") != ""
 			switch {
 			// Logfire's spans for OpenAI's Agents SDK are told by their names alone.
 			case s.Name == "Function: {name}":

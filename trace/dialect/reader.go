@@ -75,8 +75,12 @@ func (r *Reader) Read(raw *trace.RawSpan, records []trace.Record) Step {
 	r.toolbox.add(s.fields[fTools])
 	r.toolbox.addList(s.lists[fTools])
 
-	if s.failed || (s.kind == trace.KindTool && AsksForApproval(step.Output)) {
+	s.paused = s.paused || ev.finish == "interrupt" || (s.kind == trace.KindTool && AsksForApproval(step.Output))
+	if s.failed && !s.paused {
 		s.readFailure(ev, &step)
+	}
+	if step.Paused = s.paused; s.paused {
+		s.flag(FlagPaused)
 	}
 	step.Flags = s.flags
 	return step
@@ -142,9 +146,7 @@ func (r *Reader) readAgent(s *span, ev events, step *Step) {
 		}
 	}
 	step.Output = withoutThinking(step.Output)
-	if f[fOutput].isObject() && strings.Contains(string(f[fOutput]), `"__interrupt__"`) { // in LangGraph's state
-		s.flag(FlagPaused)
-	}
+	s.paused = s.paused || strings.Contains(step.Structured, `"__interrupt__"`) // in LangGraph's state
 }
 
 // nameAfterOperation returns what a span name such as "execute_tool search" or "desk.run" says was operated on.

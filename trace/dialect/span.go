@@ -19,6 +19,7 @@ type span struct {
 
 	kind         string
 	failed       bool
+	paused       bool
 	errorMessage string
 	firstChunk   time.Time
 	definition   trace.Tool // of the tool that the span ran

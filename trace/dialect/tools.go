@@ -146,6 +146,9 @@ func readResult(v value) (text string, failed bool) {
 	for key, member := range wrapper.all() {
 		failed = failed || (plainKey(key) == "iserror" && member.decoded().isTrue())
 	}
+	if strings.HasPrefix(string(v), `{"type"`) && v.get("type") == `"text"` && v.get("text").isString() { // a single part
+		return v.get("text").text(), failed
+	}
 	if parts := wrapper.resultParts().or(v); isTextParts(parts) {
 		return contentText(parts), failed
 	}

@@ -75,6 +75,10 @@ func (r *run) findRequestAndAnswer(declared dialect.Run) {
 	if !slices.ContainsFunc(roots, func(n *node) bool { return n.hasCall }) {
 		r.Input, r.Output = cmp.Or(r.Input, requestOf(r.roots)), cmp.Or(r.Output, answerOf(r.roots))
 	}
+	// What a paused run returns is the framework's list of things to approve.
+	if slices.Contains(r.Flags, dialect.FlagPaused) && r.main.lastCall != nil && asksForTools(r.main.lastCall) && strings.IndexAny(r.Output, "[{") == 0 {
+		r.Output = ""
+	}
 }
 
 // speaksForRun reports whether a span's input and output may be those of the run: it is not a tool or

@@ -42,8 +42,12 @@ func (r *run) findToolCalls(c *conversation) []*toolCall {
 	}
 	slices.SortStableFunc(calls, func(a, b *toolCall) int { return a.time().Compare(b.time()) })
 
+	paused := slices.Contains(r.Flags, dialect.FlagPaused)
 	r.ToolCalls = make([]trace.ToolCall, len(calls))
 	for i, call := range calls {
+		if n := call.span; paused && n != nil && n.Output == "" && !n.Failed && call.answer == nil {
+			n.Paused = true // some libraries mark only the run
+		}
 		use := call.resolve()
 		r.ToolCalls[i] = use
 		if use.Error {

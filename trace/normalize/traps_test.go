@@ -231,3 +231,32 @@ func TestWhatIsAnAIRun(t *testing.T) {
 		}
 	}
 }
+
+func TestAGuardrailThatIsRecordedAsAnAgent(t *testing.T) {
+	// The desk has ended before the second agent does if that one is the next step of a pipeline.
+	for deskEnd, want := range map[int]string{9: "At 23:15.", 4: `{"ok":true}`} {
+		got := read(t, span("root", "", 0, 20),
+			span("desk", "root", 1, deskEnd, oiKind, "AGENT"), chat("a", "desk", 2, said("user: q"), said("assistant: At 23:15.")),
+			span("second", "root", 5, 8, oiKind, "AGENT"), chat("b", "second", 6, said("user: At 23:15."), said(`assistant: {"ok":true}`)))
+		equal(t, fmt.Sprint("the desk ends at ", deskEnd), got.Output, want)
+	}
+}
+
+func TestAPausedRunHasNoAnswer(t *testing.T) {
+	const observation = "langfuse.observation."
+	for name, tool := range map[string][]string{
+		"Pydantic AI": {operation, "execute_tool", "logfire.msg", "book", "pydantic_ai.tool.deferral.name", "ApprovalRequired"},
+		"Langfuse":    {observation + "type", "tool", observation + "status_message", "(Interrupt(value='Sure?'),)"},
+		"Google ADK":  {oiKind, "TOOL", "output.value", `{"error":"This tool call requires confirmation, please approve or reject."}`},
+	} {
+		got := read(t, span("root", "", 0, 9, "output.value", `{"approvals":[1],"calls":[2]}`),
+			chat("a", "root", 1, said("user: q"), said("call: book c1")), span("book", "root", 3, 4, tool...))
+		equal(t, name, fmt.Sprint(got.Output, got.Flags, got.ToolErrors, got.ToolCalls[0].Unknown), "[paused] 0 true")
+	}
+}
+
+func TestAFirstChunkComesWithinItsCall(t *testing.T) {
+	for _, given := range []string{"0.25", "250"} {
+		equal(t, given, *read(t, span("a", "", 0, 900, operation, "chat", "gen_ai.server.time_to_first_token", given)).FirstChunkMS, 250)
+	}
+}

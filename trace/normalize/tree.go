@@ -142,28 +142,3 @@ func (r *run) breakCycles() {
 func hasContent(messages []dialect.Message) bool {
 	return slices.ContainsFunc(messages, func(m dialect.Message) bool { return !m.Blank() })
 }
-
-// placeCalls notes on each span which model calls lie at or below it.
-func (r *run) placeCalls() {
-	for _, n := range r.nodes {
-		n.inCheck = n.IsCheck || (n.parent != nil && n.parent.inCheck)
-	}
-	// A guardrail may also be wrapped around the call that it guards.
-	if !slices.ContainsFunc(r.calls, func(n *node) bool { return !n.inCheck }) {
-		for _, n := range r.nodes {
-			n.inCheck = false
-		}
-	}
-	for _, n := range slices.Backward(r.nodes) {
-		if n.Kind == trace.KindModel {
-			n.hasCall, n.lastCall = true, n
-		}
-		if n.parent == nil || n.inCheck {
-			continue
-		}
-		n.parent.hasCall = n.parent.hasCall || n.hasCall
-		if last := n.parent.lastCall; n.lastCall != nil && n.Kind != trace.KindTool && (last == nil || n.lastCall.raw.End.After(last.raw.End)) {
-			n.parent.lastCall = n.lastCall
-		}
-	}
-}
