@@ -21,6 +21,7 @@ func (s *Service) runAsLeader(ctx context.Context) {
 		s.sampler.Sessions,
 		s.sampler.RunBackfills,
 		s.assembly.Expire,
+		func(ctx context.Context) { s.Backend.Problems.Run(ctx, s.assembly.Runner) },
 		func(ctx context.Context) { s.Backend.Deleter.Sweep(ctx, s.assembly.Runner) },
 	}
 	if s.collector != nil {

@@ -20,6 +20,8 @@ import (
 	"github.com/tracegrade/tracegrade/judge"
 	"github.com/tracegrade/tracegrade/judge/model"
 	"github.com/tracegrade/tracegrade/quality"
+	"github.com/tracegrade/tracegrade/quality/compare"
+	"github.com/tracegrade/tracegrade/quality/problems"
 	"github.com/tracegrade/tracegrade/quality/review"
 	"github.com/tracegrade/tracegrade/quality/search"
 	"github.com/tracegrade/tracegrade/queue"
@@ -169,10 +171,12 @@ func (s *Service) wire() {
 			return unlock, err
 		},
 	}
+	tracker := problems.New(s.Store, s.config.set)
 	s.Backend = &api.Backend{
 		Ingest: s.receiver, Sampler: s.sampler, Traces: finder, Datasets: datasets, Scorers: s.config.set,
 		Deleter: &deletion.Deleter{Store: s.Store, Config: s.config.compiled, ForgetCases: datasets.ForgetCases},
 		Review:  &review.Desk{Store: s.Store, Scorers: s.config.set, Lock: s.queue.Lock}, Users: s.guard,
+		Problems: tracker, Compare: &compare.Comparer{Store: s.Store, Scorers: s.config.set, Problems: tracker},
 		Quality: &quality.Reporter{Store: s.Store, Scorers: s.config.set},
 		Status:  &status.Reader{Store: s.Store, Scorers: s.config.set, Sampler: s.sampler, ConfigError: s.config.err},
 	}

@@ -7,7 +7,7 @@ import (
 )
 
 // traceTables hold rows by trace id and arrival, and are those that retention reaches.
-var traceTables = []string{"fragments", "verdicts", "scores", "revisions", "traces"}
+var traceTables = []string{"fragments", "verdicts", "failures", "scores", "revisions", "traces"}
 
 // Expire removes what arrived before cutoff. Datasets and labels stay, and so do copies of labelled traces.
 func (s *Store) Expire(ctx context.Context, cutoff time.Time) error {
@@ -35,6 +35,11 @@ func (s *Store) Expire(ctx context.Context, cutoff time.Time) error {
 			p["id"] = part.id
 			if err := s.exec(ctx, statement, p); err != nil {
 				return fmt.Errorf("expire %s: %w", table, err)
+			}
+		}
+		if table == "failures" && len(old) > 0 {
+			if err := s.PruneProblems(ctx); err != nil {
+				return err
 			}
 		}
 		if table == "scores" && len(old) > 0 {

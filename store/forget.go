@@ -128,6 +128,7 @@ func (s *Store) erase(ctx context.Context, marks []Mark) error {
 	}
 	also := map[string]string{
 		"verdicts": ` OR ` + isMarked(ofSessionScores, "trace_id"),
+		"failures": ` OR level = 'session' AND ` + isMarked(ofSessionScores, "trace_id"),
 		"scores":   ` OR level = 'session' AND ` + isMarked(ofSessionScores, "trace_id"),
 	}
 	for chunk := range slices.Chunk(marks, hashesPerQuery) {
@@ -141,7 +142,10 @@ func (s *Store) erase(ctx context.Context, marks []Mark) error {
 			}
 		}
 	}
-	return nil
+	if len(marks) == 0 {
+		return nil
+	}
+	return s.PruneProblems(ctx)
 }
 
 // deleteRows rewrites the files that hold matching rows. It looks first, since that is far cheaper, and

@@ -39,6 +39,9 @@ func Percent(share float64) string {
 	return fmt.Sprintf("%.1f%%", share*100)
 }
 
+// Points writes a difference between two shares in percentage points, with its sign.
+func Points(difference float64) string { return fmt.Sprintf("%+.1f", 100*difference) }
+
 // USD writes dollars and cents, or two significant digits of an amount under ten cents.
 func USD(amount float64) string {
 	switch {

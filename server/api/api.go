@@ -22,6 +22,7 @@ func routes(b *Backend) []route {
 	return slices.Concat(
 		traceRoutes(b),
 		reportRoutes(b),
+		problemRoutes(b),
 		datasetRoutes(b),
 		operationRoutes(b),
 		peopleRoutes(b),

@@ -5,6 +5,8 @@ import (
 	"github.com/tracegrade/tracegrade/ingest"
 	"github.com/tracegrade/tracegrade/ingest/deletion"
 	"github.com/tracegrade/tracegrade/quality"
+	"github.com/tracegrade/tracegrade/quality/compare"
+	"github.com/tracegrade/tracegrade/quality/problems"
 	"github.com/tracegrade/tracegrade/quality/review"
 	"github.com/tracegrade/tracegrade/quality/search"
 	"github.com/tracegrade/tracegrade/quality/trial"
@@ -22,6 +24,8 @@ type Backend struct {
 	Traces   *search.Finder
 	Quality  *quality.Reporter
 	Trials   *trial.Service
+	Problems *problems.Tracker
+	Compare  *compare.Comparer
 	Datasets *catalog.Catalog
 	Status   *status.Reader
 	Review   *review.Desk

@@ -24,7 +24,7 @@ import (
 const noFigure = "-"
 
 func reportCommands() []*cobra.Command {
-	return []*cobra.Command{reportCommand(), labelsCommand(), calibrateCommand()}
+	return []*cobra.Command{reportCommand(), problemsCommand(), compareCommand(), labelsCommand(), calibrateCommand()}
 }
 
 func periodFlags(cmd *cobra.Command, p *request.Period, fallback string) {

@@ -1,0 +1,151 @@
+package problems
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tracegrade/tracegrade/judge/model"
+	"github.com/tracegrade/tracegrade/scorers"
+	"github.com/tracegrade/tracegrade/store"
+	"github.com/tracegrade/tracegrade/trace/price"
+)
+
+const (
+	groupingInterval = 5 * time.Second
+	faultsPerBatch   = 80
+	maxKnownTitles   = 100
+	// A batch that is not full is sent once no fault has joined it for batchQuiet, or its first has waited for batchWait.
+	batchQuiet = 5 * time.Second
+	batchWait  = 2 * time.Minute
+	// retryAfter is how long faults stand by form after the model gave no answer on them.
+	retryAfter = time.Hour
+	// groupingShare is the part of a judge's spend that grouping its faults may take.
+	groupingShare = 0.02
+	allowanceKey  = "problems/allowance/"
+)
+
+// allowance is what grouping may still spend for a judge. A batch is sent only while it is not below
+// zero, so grouping is never more than one batch over its share.
+type allowance struct {
+	USD    float64   `json:"usd"`
+	Tokens float64   `json:"tokens"` // counts for a model with no price
+	AsOf   time.Time `json:"as_of"`
+}
+
+// groupFaults has each judge's model group one batch of its faults by meaning, if one is due.
+func (t *Tracker) groupFaults(ctx context.Context, quiet time.Duration) error {
+	judges := slices.DeleteFunc(slices.Clone(t.scorers().All()), func(s *scorers.Scorer) bool { return s.Model == nil || s.Off() != "" })
+	if len(judges) == 0 {
+		return nil
+	}
+	now, err := t.store.Now(ctx)
+	if err != nil {
+		return err
+	}
+	ungrouped, err := t.store.UngroupedFaults(ctx, now.Add(-retryAfter), faultsPerBatch)
+	errs := []error{err}
+	for _, judge := range judges {
+		batch := slices.DeleteFunc(slices.Clone(ungrouped), func(f store.UngroupedFault) bool { return f.Scorer != judge.Name })
+		growing := slices.ContainsFunc(batch, func(f store.UngroupedFault) bool { return now.Sub(f.Since) < quiet })
+		overdue := slices.ContainsFunc(batch, func(f store.UngroupedFault) bool { return now.Sub(f.Since) > batchWait })
+		if len(batch) == 0 || growing && !overdue && len(batch) < faultsPerBatch {
+			continue
+		}
+		if err := t.groupBatch(ctx, judge, batch, now); err != nil {
+			errs = append(errs, fmt.Errorf("group the faults of %s: %w", judge.Name, err))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (t *Tracker) groupBatch(ctx context.Context, judge *scorers.Scorer, batch []store.UngroupedFault, now time.Time) error {
+	var left allowance
+	if err := t.store.State(ctx, allowanceKey+judge.Name, &left); err != nil {
+		return err
+	}
+	usd, tokens, err := t.store.JudgingSince(ctx, judge.Name, left.AsOf, now)
+	left = allowance{USD: left.USD + groupingShare*usd, Tokens: left.Tokens + groupingShare*float64(tokens), AsOf: now}
+	if err != nil || left.USD < 0 || left.Tokens < 0 {
+		return err
+	}
+	known, err := t.titledProblems(ctx, judge.Name)
+	if err != nil {
+		return err
+	}
+	question, err := newQuestion(ctx, t.scorers().Config.Redactor, known, batch, judge.Model.Config().MaxInputTokens)
+	if err != nil {
+		return err
+	}
+	receipt, askErr := judge.Model.Ask(ctx, question.prompt, question.read)
+	if cost := judge.Model.Cost(receipt.Usage); cost != nil && *cost > 0 {
+		left.USD -= *cost
+	} else {
+		left.Tokens -= float64(receipt.Usage.Input + receipt.Usage.Output)
+	}
+	if receipt.Usage.Input > 0 {
+		if err := t.store.SetState(context.WithoutCancel(ctx), allowanceKey+judge.Name, left); err != nil {
+			return err
+		}
+	}
+	if _, postponed := errors.AsType[*model.Postponed](askErr); postponed || errors.Is(askErr, price.ErrOverBudget) || ctx.Err() != nil {
+		return nil // the judge itself reports these
+	}
+	return errors.Join(askErr, t.place(ctx, question))
+}
+
+// titledProblems returns a judge's largest problems that a model or a person has given a title or a status.
+func (t *Tracker) titledProblems(ctx context.Context, scorer string) ([]store.ProblemRow, error) {
+	return t.store.Problems(ctx, store.ProblemQuery{FailureFilter: store.FailureFilter{Scorers: []string{scorer}}, Noted: true, PerScorer: maxKnownTitles})
+}
+
+// place stores a question's answer. It reads again what people may have changed while the model thought.
+func (t *Tracker) place(ctx context.Context, q *question) error {
+	t.editing.Lock()
+	defer t.editing.Unlock()
+	var ids []string
+	for _, f := range q.faults {
+		ids = append(ids, f.Form)
+	}
+	for _, p := range q.known {
+		ids = append(ids, p.ID)
+	}
+	placed, err := t.store.Placements(ctx, ids)
+	if err != nil {
+		return err
+	}
+	var placements []store.Placement
+	var notes []store.ProblemNote
+	isPlaced := func(form string) bool { return placed[form].By != "" && placed[form].By != store.PlacedByNobody }
+	for _, g := range q.groups {
+		forms := slices.DeleteFunc(g.forms, isPlaced)
+		if len(forms) == 0 {
+			continue
+		}
+		problem := cmp.Or(placed[g.known].Problem, g.known)
+		if problem == "" {
+			problem = forms[0]
+			notes = append(notes, store.ProblemNote{Problem: problem, Title: g.title, Status: store.ProblemOpen})
+		}
+		for _, form := range forms {
+			placed[form] = store.Placement{Form: form, Problem: problem, By: store.PlacedByModel}
+			placements = append(placements, placed[form])
+		}
+	}
+	for _, f := range q.faults {
+		if !isPlaced(f.Form) {
+			placements = append(placements, store.Placement{Form: f.Form, Problem: f.Form, By: store.PlacedByNobody})
+		}
+	}
+	// The titles come first, so that no problem is seen without its own.
+	if err := t.store.WriteProblemNotes(ctx, notes...); err != nil {
+		return err
+	}
+	if err := t.store.WritePlacements(ctx, placements); err != nil {
+		return err
+	}
+	return t.store.PruneProblems(ctx) // their traces may have been deleted meanwhile
+}

@@ -1,0 +1,248 @@
+package problems
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tracegrade/tracegrade/internal/request"
+	"github.com/tracegrade/tracegrade/quality/stats"
+	"github.com/tracegrade/tracegrade/store"
+	"github.com/tracegrade/tracegrade/trace"
+)
+
+const (
+	usualExamples = 5
+	maxExamples   = 100
+	// Examples and wordings are chosen from a problem's latest failures, and tools from its scorer's latest verdicts.
+	latestFailures = 500
+	latestVerdicts = 1000
+	maxWordings    = 20
+	maxQuote       = 600
+)
+
+// ShowRequest asks for one problem.
+type ShowRequest struct {
+	ID string `json:"id" doc:"Its id, or that of a problem that was merged into it."`
+	Slice
+	Examples int `json:"examples,omitzero" doc:"How many, at most 100. The default is 5."`
+}
+
+// Detail is a problem with what helps to mend it.
+type Detail struct {
+	Problem
+	StepSeconds     int64     `json:"step_seconds"`
+	Examples        []Example `json:"examples" doc:"Recent failures that differ in wording, tool, agent, model and version."`
+	Wordings        []Wording `json:"wordings" doc:"The commonest forms among its latest failures."`
+	OverRepresented []Excess  `json:"over_represented" doc:"Where it is more common than chance explains, the largest ratio first."`
+}
+
+// Example is one failure, at the step that its scorer blamed.
+type Example struct {
+	TraceID string    `json:"trace_id"`
+	Start   time.Time `json:"start"`
+	trace.Scope
+	Input      string `json:"input"`
+	Reason     string `json:"reason"`
+	SpanID     string `json:"span_id"`
+	Step       string `json:"step" doc:"The blamed tool, or the span's name."`
+	StepInput  string `json:"step_input"`
+	StepOutput string `json:"step_output" doc:"Its error, or else its output. Texts are cut at 600 bytes."`
+}
+
+// Wording is one of a problem's forms.
+type Wording struct {
+	ID       string `json:"id"`
+	Message  string `json:"message"`
+	Failures int    `json:"failures"`
+}
+
+// Excess says that a problem is more common among some traces than among the rest.
+type Excess struct {
+	Field     string  `json:"field" doc:"version, model, agent or tool."`
+	Value     string  `json:"value"`
+	Share     float64 `json:"share"`
+	Elsewhere float64 `json:"share_elsewhere"`
+}
+
+// Show returns a problem. One with no failure in the period or the scope has a share of zero.
+func (t *Tracker) Show(ctx context.Context, req ShowRequest) (Detail, error) {
+	if req.Examples < 0 || req.Examples > maxExamples {
+		return Detail{}, request.Invalidf("examples must be from 1 to %d, not %d", maxExamples, req.Examples)
+	}
+	filter, err := t.Resolve(ctx, req.Slice)
+	if err != nil {
+		return Detail{}, err
+	}
+	row, err := t.find(ctx, req.ID)
+	if err != nil {
+		return Detail{}, err
+	}
+	filter.Scorers, filter.Problems = []string{row.Scorer}, []string{row.ID}
+	query := store.ProblemQuery{FailureFilter: filter, PerScorer: 1}
+	list, err := t.measure(ctx, &query)
+	if err != nil || len(list.Items) == 0 {
+		return Detail{Problem: Problem{ID: row.ID, Title: row.Title, Scorer: row.Scorer, Status: row.Status, FirstSeen: row.FirstSeen, LastSeen: row.LastSeen, Trend: Steady}}, err
+	}
+	d := Detail{Problem: list.Items[0], StepSeconds: list.StepSeconds}
+	failures, err := t.store.LatestFailures(ctx, query.FailureFilter, latestFailures)
+	if err != nil || len(failures) == 0 {
+		return d, err
+	}
+	d.Wordings = wordings(failures)
+	if d.OverRepresented, err = t.excesses(ctx, query.FailureFilter, failures[0].Arrived); err != nil {
+		return d, err
+	}
+	d.Examples, err = t.examples(ctx, varied(failures, cmp.Or(req.Examples, usualExamples)))
+	return d, err
+}
+
+// find returns the problem that an id stands for, over all its failures.
+func (t *Tracker) find(ctx context.Context, id string) (store.ProblemRow, error) {
+	id = strings.ToLower(strings.TrimSpace(id))
+	placed, err := t.store.Placements(ctx, []string{id})
+	if err != nil {
+		return store.ProblemRow{}, err
+	}
+	rows, err := t.Named(ctx, []string{cmp.Or(placed[id].Problem, id)})
+	if err != nil {
+		return store.ProblemRow{}, err
+	}
+	if len(rows) == 0 {
+		return store.ProblemRow{}, request.NotFoundf("there is no problem %.40q, or none of its traces is still stored", id)
+	}
+	return rows[0], nil
+}
+
+// Named returns the titles and states of some problems, over all their failures.
+func (t *Tracker) Named(ctx context.Context, ids []string) ([]store.ProblemRow, error) {
+	if len(ids) == 0 {
+		return nil, nil
+	}
+	return t.store.Problems(ctx, store.ProblemQuery{FailureFilter: store.FailureFilter{Problems: ids}, PerScorer: len(ids)})
+}
+
+func wordings(failures []store.FailureRow) []Wording {
+	var all []Wording
+	for _, f := range failures {
+		i := slices.IndexFunc(all, func(w Wording) bool { return w.ID == f.Form.ID })
+		if i < 0 {
+			i, all = len(all), append(all, Wording{ID: f.Form.ID, Message: f.Form.Message})
+		}
+		all[i].Failures++
+	}
+	slices.SortStableFunc(all, func(a, b Wording) int { return b.Failures - a.Failures })
+	return all[:min(len(all), maxWordings)]
+}
+
+// varied takes n failures, each time the latest of those that have least in common with the ones taken.
+func varied(failures []store.FailureRow, n int) []store.FailureRow {
+	traits := func(f store.FailureRow) []string {
+		return []string{"form " + f.Form.ID, "tool " + f.Form.Tool, "agent " + f.Scope.Agent, "model " + f.Scope.Model, "version " + f.Scope.Version, f.Start.Format("2006-01-02 15")}
+	}
+	shown := map[string]int{}
+	repeats := func(f store.FailureRow) (sum int) {
+		for _, trait := range traits(f) {
+			sum += shown[trait]
+		}
+		return sum
+	}
+	var taken []store.FailureRow
+	for rest := slices.Clone(failures); len(taken) < n && len(rest) > 0; {
+		next := slices.MinFunc(rest, func(a, b store.FailureRow) int { return repeats(a) - repeats(b) })
+		for _, trait := range traits(next) {
+			shown[trait]++
+		}
+		taken, rest = append(taken, next), slices.DeleteFunc(rest, func(f store.FailureRow) bool { return f.TraceID == next.TraceID })
+	}
+	return taken
+}
+
+func (t *Tracker) examples(ctx context.Context, failures []store.FailureRow) ([]Example, error) {
+	refs := make([]trace.Ref, len(failures))
+	for i, f := range failures {
+		refs[i] = f.Ref
+	}
+	scored, err := t.store.Scored(ctx, refs)
+	var examples []Example
+	for _, s := range scored {
+		f := failures[slices.IndexFunc(failures, func(f store.FailureRow) bool { return f.TraceID == s.Trace.TraceID })]
+		e := Example{TraceID: f.TraceID, Start: f.Start, Scope: f.Scope, SpanID: f.SpanID, Step: f.Form.Tool, Input: quote(s.Trace.Input)}
+		for _, score := range s.Scores {
+			if score.Scorer == f.Scorer && score.Version == f.Version && score.Target == "" {
+				e.Reason = quote(score.Reason)
+			}
+		}
+		if i := slices.IndexFunc(s.Trace.Spans, func(span trace.Span) bool { return span.SpanID == f.SpanID }); i >= 0 {
+			span := s.Trace.Spans[i]
+			e.Step, e.StepInput, e.StepOutput = cmp.Or(e.Step, span.Name), quote(span.Input), quote(cmp.Or(span.ErrorMessage, span.Output))
+		}
+		examples = append(examples, e)
+	}
+	return examples, err
+}
+
+func quote(text string) string {
+	if len(text) > maxQuote {
+		return strings.ToValidUTF8(text[:maxQuote], "") + blank
+	}
+	return text
+}
+
+// excesses looks at each version, model, agent and tool, and holds the problem's share there against the rest.
+func (t *Tracker) excesses(ctx context.Context, f store.FailureFilter, lastArrival time.Time) ([]Excess, error) {
+	type look struct {
+		field, value string
+		here, all    portion
+	}
+	var looks []look
+	for _, field := range []string{"version", "model", "agent"} {
+		by, _ := store.ParseDimension(field) // these are known
+		sums, err := t.scoreSums(ctx, f, by, 0)
+		if err != nil {
+			return nil, err
+		}
+		failures, err := t.store.ProblemSums(ctx, f, f.Problems, by, 0)
+		if err != nil {
+			return nil, err
+		}
+		portions := cmp.Or(populations(sums, failures)[f.Scorers[0]], &population{}).byPlace(f.Problems[0])
+		var all portion
+		for _, p := range portions {
+			all = all.plus(p)
+		}
+		for at, p := range portions {
+			looks = append(looks, look{field, cmp.Or(at.group, trace.NoValue), p, all})
+		}
+	}
+
+	uses, err := t.store.LatestToolUse(ctx, f, lastArrival, latestVerdicts)
+	var all portion
+	byTool := map[string]portion{}
+	for _, use := range uses {
+		one := portion{all: stats.Weights{N: 1, Sum: use.Weight, Squares: use.Weight * use.Weight}}
+		if use.InProblem {
+			one.own = one.all
+		}
+		all = all.plus(one)
+		for _, tool := range use.Tools {
+			byTool[tool] = byTool[tool].plus(one)
+		}
+	}
+	for tool, p := range byTool {
+		looks = append(looks, look{"tool", tool, p, all})
+	}
+
+	var found []Excess
+	for _, l := range looks {
+		if rest := (portion{minus(l.all.own, l.here.own), minus(l.all.all, l.here.all)}); l.here.exceeds(rest, len(looks)) {
+			found = append(found, Excess{Field: l.field, Value: l.value, Share: l.here.share(), Elsewhere: rest.share()})
+		}
+	}
+	slices.SortFunc(found, func(a, b Excess) int {
+		return cmp.Or(cmp.Compare(b.Share*a.Elsewhere, a.Share*b.Elsewhere), cmp.Compare(b.Share, a.Share), cmp.Compare(a.Value, b.Value))
+	})
+	return found, err
+}
