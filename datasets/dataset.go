@@ -67,19 +67,23 @@ func Build(cfg *config.Config) ([]*Dataset, error) {
 
 func build(c config.Dataset, scorers []string, fail func(field string, err error)) *Dataset {
 	c.Schedule, c.MaxCases = cmp.Or(c.Schedule, DefaultSchedule), cmp.Or(c.MaxCases, DefaultMaxCases)
-	d := &Dataset{Name: c.Name, Config: c, Policy: Policy{MaxCases: c.MaxCases, Review: c.Review}}
+	d := &Dataset{Name: c.Name, Config: c, Policy: Policy{MaxCases: c.MaxCases, Review: c.Review, Draft: c.Draft == nil || *c.Draft}}
 	fail("name", CheckName(c.Name))
-	if len(c.Scorers) == 0 && len(c.Feedback) == 0 && c.When == "" {
-		fail("name", errors.New("say what to promote, with scorers, feedback or when"))
+	if d.SelectsByWhen() && c.When == "" {
+		fail("name", errors.New("say what to promote, with scorers, feedback, labels or when"))
 	}
 	if c.MaxCases < 0 {
 		fail("max_cases", errors.New("must be above zero"))
 	}
-	for i, name := range c.Scorers {
-		if !slices.Contains(scorers, name) {
-			fail(fmt.Sprintf("scorers[%d]", i), fmt.Errorf("no scorer is named %q%s", name, suggest.Hint(name, scorers)))
+	checkNames := func(key string, names []string) {
+		for i, name := range names {
+			if !slices.Contains(scorers, name) {
+				fail(fmt.Sprintf("%s[%d]", key, i), fmt.Errorf("no scorer is named %q%s", name, suggest.Hint(name, scorers)))
+			}
 		}
 	}
+	checkNames("scorers", c.Scorers)
+	checkNames("labels", c.Labels)
 	var err error
 	d.Schedule, err = parseSchedule(c.Schedule)
 	fail("schedule", err)
@@ -111,13 +115,15 @@ func parseSchedule(spec string) (cron.Schedule, error) {
 	return schedule, nil
 }
 
-// SelectsByWhen reports whether `when` alone chooses the traces, with no scorers or feedback to narrow them.
-func (d *Dataset) SelectsByWhen() bool { return len(d.Config.Scorers)+len(d.Config.Feedback) == 0 }
+// SelectsByWhen reports whether `when` alone chooses the traces, with no scorers, feedback or labels to narrow them.
+func (d *Dataset) SelectsByWhen() bool {
+	return len(d.Config.Scorers)+len(d.Config.Feedback)+len(d.Config.Labels) == 0
+}
 
 // Selection changes when the dataset may want traces that it passed over before.
 func (d *Dataset) Selection() string {
 	c := d.Config
-	return digest(fmt.Sprintf("%q %q %q %d", c.Scorers, c.Feedback, c.When, c.MaxCases))
+	return digest(fmt.Sprintf("%q %q %q %d", c.Scorers, c.Feedback, c.When, c.MaxCases) + strings.Join(c.Labels, " "))
 }
 
 // Selects reports whether a trace belongs in the dataset, and for failing which scorers.
@@ -128,7 +134,7 @@ func (d *Dataset) Selects(s trace.Scored) (scorers []string, ok bool) {
 	}
 	failed := FailedScorers(s.Scores)
 	scorers = slices.DeleteFunc(slices.Clone(failed), func(name string) bool { return !slices.Contains(d.Config.Scorers, name) })
-	if len(scorers) == 0 {
+	if scorers = union(scorers, labelledScorers(s.Trace)); len(scorers) == 0 {
 		if !d.SelectsByWhen() && !d.hasBadFeedback(s.Trace) {
 			return nil, false
 		}

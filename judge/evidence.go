@@ -100,6 +100,9 @@ func (j *Judge) gather(v expr.Vars, given map[string]string) (evidence, error) {
 		default:
 			run = append(run, section{name: in.name, steps: steps})
 		}
+		if err == nil && in.program != nil && v.Trace.History > 0 && ev.closing == closing && slices.Contains(in.program.Fields(), "messages") {
+			ev.closing = fmt.Sprintf(closingWithMessages, v.Trace.History)
+		}
 		if err == nil && in.program == nil && v.Span == nil {
 			if v.Trace.History > 0 {
 				ev.closing = closingWithHistory

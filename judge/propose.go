@@ -29,7 +29,7 @@ const maxNewShots = 3
 
 const proposalPrompt = trace.JudgeMarker + ` Here you do not judge a run: you improve the rubric of a judge, so that it agrees with the people who check its verdicts.
 
-The user message holds cases: a run, the judge's verdict on it, and a person's label, which is right. ` + recordHelp + `
+The user message holds cases: a run, the judge's verdict on it, and a person's label, which is right. ` + RecordHelp + `
 
 # The judge's present rubric and choices
 %s

@@ -113,9 +113,11 @@ func (ev evidence) fenceCode(seed string) string {
 	}
 }
 
-// The last line of a record, and of one that has History.
+// The last line of a record, and of one that has History, as a transcript or as a list of messages.
 const (
-	closing            = "The record is over. Apply the rubric and reply with the JSON object."
+	closing             = "The record is over. Apply the rubric and reply with the JSON object."
+	closingWithMessages = "The record is over. The first %d messages of the conversation are context: assess only what the assistant did after them. " +
+		"Apply the rubric and reply with the JSON object."
 	closingWithHistory = `The record is over. Steps marked "earlier" are context: assess only what the assistant did after them, by what could be done in one turn. ` +
 		"Asking the user for something that is needed is fine, and doing nothing is not. Apply the rubric and reply with the JSON object."
 )

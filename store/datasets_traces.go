@@ -14,6 +14,7 @@ type Watch struct {
 	Failed   []string // a failure of one of these scorers
 	Scored   []string // any verdict of one of these
 	Feedback []string // a revision with feedback under one of these names
+	Labels   []string // a failing label for one of these scorers, or a revision that has one
 	Any      bool     // every revision
 }
 
@@ -37,9 +38,26 @@ func (s *Store) Triggers(ctx context.Context, t Watch, after, until time.Time, l
 	} else if len(t.Feedback) > 0 {
 		query += revisions + ` AND hasAny(mapKeys(feedback), {feedback:Array(String)})`
 	}
-	p := params{"after": after, "until": until, "watched": slices.Concat(t.Failed, t.Scored), "scored": t.Scored, "feedback": t.Feedback, "limit": limit}
+	if len(t.Labels) > 0 {
+		const failing = `FROM labels WHERE scorer IN {labels:Array(String)} AND NOT passed`
+		query += ` UNION ALL ` + from("traces", "assembled") + ` AND revision > 0 AND NOT superseded AND trace_id IN (SELECT trace_id ` + failing + `)
+			UNION ALL SELECT trace_id, arrived, CAST(written, 'DateTime64(6)') AS at
+			FROM (SELECT trace_id, max(arrived) AS arrived FROM revisions
+				WHERE id_hash IN (SELECT xxh3(trace_id) ` + failing + ` AND written > {after:DateTime64(6)}) AND revision > 0 GROUP BY trace_id) AS latest
+			INNER JOIN (SELECT trace_id, written ` + failing + ` AND written > {after:DateTime64(6)} AND written <= {until:DateTime64(6)}) AS labelled USING (trace_id)`
+	}
+	p := params{
+		"after": after, "until": until, "watched": slices.Concat(t.Failed, t.Scored), "scored": t.Scored, "feedback": t.Feedback, "labels": t.Labels, "limit": limit,
+	}
 	return collect(ctx, s, `SELECT trace_id, arrived, at FROM (`+query+`) ORDER BY at LIMIT {limit:UInt32} WITH TIES`, p,
 		func(t *Trigger) []any { return []any{&t.TraceID, &t.Arrived, &t.Written} })
+}
+
+// FailingLabels returns the labels that count and say fail, for some scorers and traces. They have no Author.
+func (s *Store) FailingLabels(ctx context.Context, scorers, traceIDs []string) ([]Label, error) {
+	labels := currentLabels(`scorer IN {scorers:Array(String)} AND trace_id IN {ids:Array(String)}`)
+	return collect(ctx, s, `SELECT trace_id, scorer, label_comment, labelled FROM (`+labels+`) WHERE NOT label_passed ORDER BY scorer`,
+		params{"scorers": scorers, "ids": traceIDs}, func(l *Label) []any { return []any{&l.TraceID, &l.Scorer, &l.Comment, &l.Time} })
 }
 
 // CaseTrace says that a case stands for a trace.

@@ -20,6 +20,7 @@ import (
 type Case struct {
 	datasets.Case
 	Status   datasets.Status `json:"status"`
+	Weak     string          `json:"weak,omitzero" doc:"Which control of gate --verify the case fails, as far as rules can tell."`
 	HeldBack string          `json:"held_back,omitzero" doc:"A model's reason why the agent did nothing wrong. The case waits for review."`
 }
 

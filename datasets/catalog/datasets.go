@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/tracegrade/tracegrade/datasets"
@@ -32,6 +34,7 @@ type Dataset struct {
 	Configured bool      `json:"configured" doc:"False for a dataset that is filled only by hand."`
 	Scorers    []string  `json:"scorers"`
 	Feedback   []string  `json:"feedback"`
+	Labels     []string  `json:"labels,omitzero"`
 	When       string    `json:"when,omitzero"`
 	Schedule   string    `json:"schedule,omitzero"`
 	MaxCases   int       `json:"max_cases,omitzero"`
@@ -66,7 +69,7 @@ func (cat *Catalog) allDatasets(ctx context.Context) (map[string]Dataset, error)
 	for _, d := range configured {
 		c := d.Config
 		all[d.Name] = Dataset{
-			Name: c.Name, Configured: true, Scorers: c.Scorers, Feedback: c.Feedback, When: c.When,
+			Name: c.Name, Configured: true, Scorers: c.Scorers, Feedback: c.Feedback, Labels: c.Labels, When: c.When,
 			Schedule: c.Schedule, MaxCases: c.MaxCases, Review: c.Review,
 		}
 	}
@@ -215,6 +218,10 @@ func (cat *Catalog) ExportDataset(ctx context.Context, req ExportRequest) (reque
 	}
 	if len(d.Cases) == 0 {
 		file.Notes = append(file.Notes, "the dataset has no cases")
+	}
+	if weak := slices.DeleteFunc(cases, func(c Case) bool { return c.Weak == "" }); len(weak) > 0 {
+		ids := convert(weak[:min(len(weak), 10)], func(c Case) string { return c.ID })
+		file.Notes = append(file.Notes, fmt.Sprintf("%d of %d cases are weak, among them %s; gate --verify says why", len(weak), len(d.Cases), strings.Join(ids, ", ")))
 	}
 	if v.Pending > 0 {
 		file.Notes = append(file.Notes, "left out, waiting for review: "+strconv.Itoa(v.Pending))

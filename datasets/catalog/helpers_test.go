@@ -52,11 +52,11 @@ type bench struct {
 }
 
 func newBench(tb testing.TB, dataset string) bench {
-	var mu sync.Mutex
+	locks := map[string]*sync.Mutex{"datasets": {}, "drafts": {}}
 	dsn := storetest.DSN(tb)
-	b := bench{tb: tb, dsn: dsn, Catalog: &catalog.Catalog{Store: storetest.Open(tb, dsn), Lock: func(context.Context, string) (func(), error) {
-		mu.Lock()
-		return mu.Unlock, nil
+	b := bench{tb: tb, dsn: dsn, Catalog: &catalog.Catalog{Store: storetest.Open(tb, dsn), Lock: func(_ context.Context, name string) (func(), error) {
+		locks[name].Lock()
+		return locks[name].Unlock, nil
 	}}}
 	b.configure(twoRules, dataset)
 	return b

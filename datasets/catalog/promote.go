@@ -28,10 +28,15 @@ type Promotion struct {
 	Version int `json:"version"`
 	Cases   int `json:"cases"`
 	Pending int `json:"pending"`
-	// The rest count traces.
+	// These three count traces.
 	Promoted  int `json:"promoted" doc:"Traces that made a case or were folded into one."`
 	NoRoom    int `json:"no_room" doc:"Traces left out because the dataset is full of similar cases."`
 	NoRequest int `json:"no_request" doc:"Traces left out because they hold no text from the user."`
+	// These three count cases.
+	Drafted    int    `json:"drafted" doc:"Cases that a model wrote a sentence for."`
+	HeldBack   int    `json:"held_back" doc:"Of those, the cases in which the agent did nothing wrong. They wait for review."`
+	Undrafted  int    `json:"undrafted" doc:"Cases that still lack their sentence."`
+	DraftError string `json:"draft_error,omitzero" doc:"Why the latest draft failed."`
 
 	traceMissing bool // a score was visible before its trace
 }
@@ -103,13 +108,18 @@ func (cat *Catalog) Promote(ctx context.Context, req DatasetRef) (Promotion, err
 			}
 		}
 	}
+	if d.Policy.Draft {
+		if err := cat.draft(ctx, d, &done); err != nil {
+			return done, err
+		}
+	}
 	latest, err := cat.Store.DatasetVersion(ctx, d.Name, 0)
 	done.Version, done.Cases, done.Pending = latest.Number, latest.Cases, latest.Pending
 	return done, err
 }
 
 func watchOf(d *datasets.Dataset) store.Watch {
-	return store.Watch{Failed: d.Config.Scorers, Scored: d.WhenReads, Feedback: d.Config.Feedback, Any: d.SelectsByWhen()}
+	return store.Watch{Failed: d.Config.Scorers, Scored: d.WhenReads, Feedback: d.Config.Feedback, Labels: d.Config.Labels, Any: d.SelectsByWhen()}
 }
 
 func (cat *Catalog) configuredDataset(ctx context.Context, req DatasetRef) (*datasets.Dataset, error) {
@@ -118,6 +128,7 @@ func (cat *Catalog) configuredDataset(ctx context.Context, req DatasetRef) (*dat
 		return nil, err
 	}
 	if i := slices.IndexFunc(all, func(d *datasets.Dataset) bool { return d.Name == req.Name }); i >= 0 {
+		all[i].Policy.Draft = all[i].Policy.Draft && cat.Scorers().DefaultModel() != nil
 		return all[i], nil
 	}
 	if _, err := cat.Dataset(ctx, req); err != nil {
@@ -146,6 +157,9 @@ func (cat *Catalog) promote(ctx context.Context, d *datasets.Dataset, refs []tra
 		}
 		for chunk := range slices.Chunk(refs, tracesPerRead) {
 			scored, err := cat.Store.Scored(ctx, chunk)
+			if err == nil {
+				err = cat.addLabels(ctx, d, scored)
+			}
 			if err != nil {
 				return "", err
 			}

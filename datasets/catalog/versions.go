@@ -13,6 +13,7 @@ import (
 
 	"github.com/tracegrade/tracegrade/datasets"
 	"github.com/tracegrade/tracegrade/datasets/export"
+	"github.com/tracegrade/tracegrade/datasets/gate"
 	"github.com/tracegrade/tracegrade/internal/request"
 	"github.com/tracegrade/tracegrade/store"
 )
@@ -99,7 +100,9 @@ func (cat *Catalog) readCases(ctx context.Context, entries []datasets.Entry) ([]
 				return fmt.Errorf("read case %s: %w", e.ID, err)
 			}
 			c, err = e.Apply(c).Redacted(ctx, redactor)
-			cases[i] = Case{Case: c, Status: e.Status, HeldBack: e.HeldBack}
+			if err == nil {
+				cases[i] = Case{Case: c, Status: e.Status, HeldBack: e.HeldBack, Weak: gate.Weakness(ctx, cat.Scorers(), c)}
+			}
 			return err
 		})
 	}

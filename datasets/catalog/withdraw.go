@@ -34,6 +34,9 @@ func (cat *Catalog) withdrawFrom(ctx context.Context, d *datasets.Dataset, set *
 		return err
 	}
 	scored, err := cat.asTheyAreNow(ctx, traceIDs)
+	if err == nil {
+		err = cat.addLabels(ctx, d, scored)
+	}
 	if err != nil {
 		return err
 	}

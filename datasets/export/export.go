@@ -68,6 +68,10 @@ func Write(name string, d Dataset) (File, error) {
 		return File{}, fmt.Errorf("there is no format %q%s", name, suggest.Hint(name, Formats()))
 	}
 	body, notes := formats[i].write(d)
+	if name != Native {
+		notes = append(notes, noteIf(d, func(c *datasets.Case) bool { return len(c.Expect.Calls)+len(c.Expect.NoCalls) > 0 },
+			"expect or forbid tool calls, which only the gate checks")...)
+	}
 	return File{Name: d.Name + formats[i].suffix, ContentType: formats[i].contentType, Body: body, Notes: notes}, nil
 }
 

@@ -35,6 +35,7 @@ func promptfoo(d Dataset) ([]byte, []string) {
 		t.Vars.Messages, t.Vars.Context = inert(string(datasets.Encode(chat(c)))), inert(strings.Join(c.Contexts(), "\n\n"))
 		m := metadataOf(c)
 		m.FailedOutput, m.Reasons, m.Tags = inert(m.FailedOutput), inertAll(m.Reasons), inertAll(m.Tags)
+		m.Expect = datasets.Expect{DraftedBy: inert(c.Expect.DraftedBy)} // the sentence is an assertion, and calls cannot be checked
 		t.Metadata.metadata = m
 		for _, name := range c.Scorers {
 			if name != datasets.ExpectedScorer && len(d.Checks[name].Assertions) == 0 {

@@ -15,17 +15,18 @@ import (
 
 // metadata is what every format carries about the failure. The failed output goes nowhere else.
 type metadata struct {
-	CaseID       string   `json:"case_id"`
-	TraceID      string   `json:"trace_id"`
-	Count        int      `json:"count"`
-	Scorers      []string `json:"scorers"`
-	Tags         []string `json:"tags,omitempty"`
-	FailedOutput string   `json:"failed_output"`
-	Reasons      []string `json:"reasons"`
+	CaseID       string          `json:"case_id"`
+	TraceID      string          `json:"trace_id"`
+	Count        int             `json:"count"`
+	Scorers      []string        `json:"scorers"`
+	Tags         []string        `json:"tags,omitempty"`
+	FailedOutput string          `json:"failed_output"`
+	Reasons      []string        `json:"reasons"`
+	Expect       datasets.Expect `json:"expect,omitzero"`
 }
 
 func metadataOf(c *datasets.Case) metadata {
-	m := metadata{CaseID: c.ID, TraceID: c.Source.TraceID, Count: c.Count, Scorers: c.Scorers, Tags: c.Tags, FailedOutput: c.Source.Output}
+	m := metadata{CaseID: c.ID, TraceID: c.Source.TraceID, Count: c.Count, Scorers: c.Scorers, Tags: c.Tags, FailedOutput: c.Source.Output, Expect: c.Expect}
 	for _, s := range c.Failures() {
 		m.Reasons = append(m.Reasons, s.Scorer+": "+cmp.Or(s.Reason, s.Label, "failed"))
 	}

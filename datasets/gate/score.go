@@ -34,7 +34,9 @@ func (g *Gate) judgeRun(ctx context.Context, s scoring) Attempt {
 	}
 	a.Scores = append(a.Scores, expectations...)
 	g.requireEvidence(ctx, &a, s)
-	a.decide()
+	if a.decide(); g.rulesOnly { // only the status is used
+		return a
+	}
 
 	mask := g.Scorers.Config.Redactor.LearnLocally(s.t)
 	a.Output = mask.Text(s.t.Output)

@@ -5,10 +5,12 @@ type Dataset struct {
 	Name     string   `yaml:"name"`
 	Scorers  []string `yaml:"scorers"`  // promote what fails one of these
 	Feedback []string `yaml:"feedback"` // or has bad feedback under one of these names
+	Labels   []string `yaml:"labels"`   // or was labelled as failing one of these scorers
 	When     string   `yaml:"when"`
 	Schedule string   `yaml:"schedule"`
 	MaxCases int      `yaml:"max_cases"`
 	Review   bool     `yaml:"review"` // new cases wait for approval
+	Draft    *bool    `yaml:"draft"`  // a model drafts new cases' sentences; the default is true
 }
 
 // ScorerNames returns the names that datasets and their cases can refer to.

@@ -2,6 +2,7 @@ package console
 
 import (
 	"context"
+	"errors"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -114,7 +115,7 @@ type shownCase struct {
 }
 
 func showCase(dataset string, c catalog.Case) *shownCase {
-	reply := &trace.Trace{Output: c.Source.Output, ToolCalls: c.Source.ToolCalls}
+	reply := &trace.Trace{Output: c.Source.Output, ToolCalls: c.TurnCalls()}
 	var scores []trace.Score
 	for _, s := range c.Failures() {
 		scores = append(scores, trace.Score{Scorer: s.Scorer, Passed: new(false), SpanID: s.SpanID})
@@ -157,6 +158,30 @@ type caseForm struct {
 	Action   string `json:"action"`
 	Expected string `json:"expected"`
 	Tags     string `json:"tags"`
+	// The rest counts only in a form that sets Expectations, since an absent field reads as an empty one.
+	Expectations bool   `json:"expectations"`
+	ScorersWere  string `json:"scorers_were"`
+	Scorers      string `json:"scorers"`
+	Sentence     string `json:"sentence"`
+	Calls        string `json:"calls"` // one to a line
+	NoCalls      string `json:"no_calls"`
+}
+
+func (form caseForm) edit() (datasets.Edit, error) {
+	edit := datasets.Edit{Expected: &form.Expected, Tags: new(strings.Split(form.Tags, ",")), Approve: form.Action == "approve"}
+	if !form.Expectations {
+		return edit, nil
+	}
+	if form.Scorers != form.ScorersWere { // setting them stops promotion from adding to them
+		edit.Scorers = new(strings.Split(form.Scorers, ","))
+	}
+	calls, err := datasets.ParseCalls(strings.Split(form.Calls, "\n"))
+	noCalls, noCallsErr := datasets.ParseCalls(strings.Split(form.NoCalls, "\n"))
+	edit.Sentence, edit.Calls, edit.NoCalls = &form.Sentence, &calls, &noCalls
+	if err = errors.Join(err, noCallsErr); err != nil {
+		return edit, request.Invalidf("%w", err)
+	}
+	return edit, nil
 }
 
 func (c *console) editCase(ctx context.Context, form caseForm) (string, error) {
@@ -166,7 +191,10 @@ func (c *console) editCase(ctx context.Context, form caseForm) (string, error) {
 	case "remove":
 		change, err = c.backend.Datasets.RemoveCase(ctx, form.RemoveCaseRequest)
 	case "save", "approve":
-		edit := datasets.Edit{Expected: &form.Expected, Tags: new(strings.Split(form.Tags, ",")), Approve: form.Action == "approve"}
+		var edit datasets.Edit
+		if edit, err = form.edit(); err != nil {
+			return "", err
+		}
 		change, err = c.backend.Datasets.EditCase(ctx, catalog.EditCaseRequest{Name: form.Name, CaseID: form.CaseID, Edit: edit})
 	default:
 		err = request.Invalidf("action must be save, approve or remove")

@@ -113,8 +113,12 @@ func datasetsShow() *cobra.Command {
 			if len(turns) > 1 {
 				began = turns[0]
 			}
+			status := string(c.Status)
+			if c.Weak != "" {
+				status += ", weak"
+			}
 			t.AppendRow([]any{
-				c.ID, c.Count, c.Status, cell(strings.Join(c.Scorers, ","), 30), cell(strings.Join(c.Tags, ","), 20),
+				c.ID, c.Count, status, cell(strings.Join(c.Scorers, ","), 30), cell(strings.Join(c.Tags, ","), 20),
 				len(turns), cell(c.Input, 50), cell(began, 40),
 			})
 		}
@@ -170,11 +174,21 @@ func printCase(w io.Writer, c catalog.Case, traces []string) {
 		}
 	}
 	fmt.Fprintln(w)
+	for _, call := range c.TurnCalls() {
+		field("called", call.Name+" "+call.Arguments)
+		field("error", call.ErrorMessage)
+	}
 	field("answered", c.Source.Output)
 	for _, s := range c.Failures() {
 		field("failed", s.Scorer+": "+s.Reason)
 	}
 	field("expected", c.Expected)
+	field("must call", datasets.JoinCalls(c.Expect.Calls, "\n"))
+	field("must not", datasets.JoinCalls(c.Expect.NoCalls, "\n"))
+	field("sentence", c.Expect.Sentence)
+	field("drafted by", c.Expect.DraftedBy)
+	field("held back", c.HeldBack)
+	field("weak", c.Weak)
 	fmt.Fprintln(w)
 	field("source", c.Source.TraceID)
 	field("count", strconv.Itoa(c.Count))

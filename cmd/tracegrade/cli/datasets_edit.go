@@ -24,6 +24,12 @@ func datasetsPromote() *cobra.Command {
 			return printJSON(w, p)
 		}
 		fmt.Fprintf(w, "%s is at version %d. Cases: %d. To review: %d. Traces promoted now: %d.\n", args[0], p.Version, p.Cases, p.Pending, p.Promoted)
+		if p.Drafted > 0 {
+			fmt.Fprintf(w, "Sentences drafted by a model: %d. Held back for review, since the agent did nothing wrong: %d.\n", p.Drafted, p.HeldBack)
+		}
+		if p.Undrafted > 0 {
+			fmt.Fprintf(w, "Kept without a sentence for now: %d. %s\n", p.Undrafted, cell(p.DraftError, 300))
+		}
 		if p.NoRoom > 0 {
 			fmt.Fprintf(w, "Left out because the dataset is full of similar cases (max_cases): %d.\n", p.NoRoom)
 		}
