@@ -10,6 +10,8 @@ version=${1:?usage: deploy/release.sh VERSION [OS/ARCH...]}
 platforms=("${@:2}")
 ((${#platforms[@]})) || platforms=(linux/amd64 linux/arm64 darwin/amd64 darwin/arm64)
 
+deploy/pin-engine.sh "${platforms[@]}"
+
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
 mkdir -p dist

@@ -34,6 +34,8 @@ type Options struct {
 	Progress  io.Writer    // where the first run shows the library's download; nil is silent
 	Port      int          // zero picks a free one
 	MaxMemory int64        // bytes; zero is DefaultMaxMemory
+	// CheckAll verifies every stored byte at the start, and not only as many as take a moment.
+	CheckAll bool
 }
 
 // Engine is a running ClickHouse. If it crashes it is started again on the same port.
@@ -49,9 +51,13 @@ type Engine struct {
 	stopped  chan struct{}
 }
 
-// Start returns once the engine answers queries. The engine outlives ctx, until Close or the end of
-// this process. The program must call RunIfChild first thing in main, or in TestMain.
-func Start(ctx context.Context, opts Options) (_ *Engine, err error) {
+// Start returns once the engine answers queries, or with a *Damage. The engine outlives ctx, until Close
+// or the end of this process. The program must call RunIfChild first thing in main, or in TestMain.
+func Start(ctx context.Context, opts Options) (*Engine, error) {
+	return open(ctx, opts, (*Engine).bootIfWhole)
+}
+
+func open(ctx context.Context, opts Options, boot func(*Engine, context.Context, Options) (*process, error)) (_ *Engine, err error) {
 	e := &Engine{log: cmp.Or(opts.Log, slog.New(slog.DiscardHandler)), stopped: make(chan struct{})}
 	defer func() {
 		if err != nil {
@@ -67,7 +73,10 @@ func Start(ctx context.Context, opts Options) (_ *Engine, err error) {
 	if e.lock, err = e.folder.claim(ctx); err != nil {
 		return nil, err
 	}
-	p, err := e.boot(ctx, opts)
+	var p *process
+	if err = e.folder.awaitOrphan(ctx); err == nil {
+		p, err = boot(e, ctx, opts)
+	}
 	if err != nil {
 		return nil, errors.Join(err, e.lock.Unlock())
 	}
@@ -78,9 +87,6 @@ func Start(ctx context.Context, opts Options) (_ *Engine, err error) {
 
 // boot tries a few times, as a port that was free can be taken, and a taken one let go.
 func (e *Engine) boot(ctx context.Context, opts Options) (*process, error) {
-	if err := e.folder.awaitOrphan(ctx); err != nil {
-		return nil, err
-	}
 	for attempt := 1; ; attempt++ {
 		p, err := e.bootOnce(ctx, opts)
 		if err == nil || attempt == 3 || ctx.Err() != nil {
@@ -150,6 +156,13 @@ func (e *Engine) Restarts() int64 { return e.restarts.Load() }
 func (e *Engine) Close() error {
 	e.stop()
 	<-e.stopped
+	if !e.lock.Locked() {
+		return nil
+	}
+	// Without the list, as after a crash, the next start checks only what the engine itself can.
+	if list, err := e.folder.listFiles(); err == nil {
+		_ = e.folder.saveFileList(list)
+	}
 	return e.lock.Unlock()
 }
 

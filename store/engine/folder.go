@@ -26,6 +26,7 @@ const (
 	usersFile     = "users.xml"
 	passwordFile  = "password"
 	dsnFile       = "dsn"
+	fileListFile  = "files.json"
 	ownerLockFile = "owner.lock"
 	childLockFile = "child.lock"
 )

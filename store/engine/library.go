@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha512"
+	_ "embed"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	osexec "os/exec"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -36,14 +38,22 @@ const (
 // build is an npm package that holds the library. With no pinned digest, npm's own check stands alone.
 type build struct{ name, sha512 string }
 
+// digests has a line for each pinned package, as deploy/pin-engine.sh writes it.
+//
+//go:embed digests.txt
+var digests string
+
 var builds = map[string]build{
-	"linux/amd64": {
-		name:   "@chdb/lib-linux-x64-gnu",
-		sha512: "XP97mMqnc5tZpKQywR8N7cLTsHNiTmHr30pC5mzo3jWmukjKn2IBa60c2B/gWUNcuFjOMjWoorQICCqBVj5wpw==",
-	},
-	"linux/arm64":  {name: "@chdb/lib-linux-arm64-gnu"},
-	"darwin/amd64": {name: "@chdb/lib-darwin-x64"},
-	"darwin/arm64": {name: "@chdb/lib-darwin-arm64"},
+	"linux/amd64":  pinned("@chdb/lib-linux-x64-gnu"),
+	"linux/arm64":  pinned("@chdb/lib-linux-arm64-gnu"),
+	"darwin/amd64": pinned("@chdb/lib-darwin-x64"),
+	"darwin/arm64": pinned("@chdb/lib-darwin-arm64"),
+}
+
+func pinned(name string) build {
+	_, rest, _ := strings.Cut(digests, name+"@"+Version+" sha512-")
+	digest, _, _ := strings.Cut(rest, "\n")
+	return build{name: name, sha512: strings.TrimSpace(digest)}
 }
 
 func unsupported(platform string) error {

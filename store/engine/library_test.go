@@ -58,7 +58,7 @@ func TestInstallDownloadsOnce(t *testing.T) {
 
 func TestInstallRefusesAnotherDigest(t *testing.T) {
 	b, _ := scriptedNPM(t)
-	b.sha512 = builds["linux/amd64"].sha512
+	b.sha512 = builds["linux/amd64"].sha512 // which must be pinned, or anything would pass
 	path := filepath.Join(t.TempDir(), libraryFile)
 	if err := b.install(t.Context(), path, io.Discard); err == nil || !strings.Contains(err.Error(), "digest") || isFile(path) {
 		t.Errorf("got %v; installed: %v", err, isFile(path))

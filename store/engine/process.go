@@ -90,13 +90,17 @@ func (p *process) kill() {
 	<-p.exited
 }
 
-func exec(ctx context.Context, dsn, query string) error {
+func connect(dsn string) (clickhouse.Conn, error) {
 	opts, err := clickhouse.ParseDSN(dsn)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	opts.DialTimeout = 2 * time.Second
-	conn, err := clickhouse.Open(opts)
+	opts.DialTimeout, opts.ReadTimeout = 2*time.Second, time.Hour // checking a large part takes minutes
+	return clickhouse.Open(opts)
+}
+
+func exec(ctx context.Context, dsn, query string) error {
+	conn, err := connect(dsn)
 	if err != nil {
 		return err
 	}

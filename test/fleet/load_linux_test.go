@@ -129,19 +129,21 @@ func deliver(t *testing.T, body []byte, to ...*process) {
 	}
 }
 
-// stream sends runs at a steady rate, whatever becomes of earlier ones. finish goes on until atLeast
-// were sent, waits until all are acknowledged, and returns their number.
-func stream(t *testing.T, perSecond, size int, to ...*process) (finish func(atLeast int) int) {
+// stream sends runs at a steady rate, whatever becomes of earlier ones. finish stops it, waits until
+// all are acknowledged, and returns their number.
+func stream(t *testing.T, perSecond, size int, to ...*process) (finish func() int) {
 	const perSecondBatches = 5
 	var senders sync.WaitGroup
 	t.Cleanup(senders.Wait)
-	last, sent := make(chan int, 1), 0
+	ctx, stop := context.WithCancel(t.Context())
+	sent := 0
 	senders.Go(func() {
 		tick := time.NewTicker(time.Second / perSecondBatches)
 		defer tick.Stop()
-		for end := -1; t.Context().Err() == nil && (end < 0 || sent < end); {
+		for {
 			select {
-			case end = <-last:
+			case <-ctx.Done():
+				return
 			case <-tick.C:
 				children, roots := batch(sent, perSecond/perSecondBatches, size)
 				sent += perSecond / perSecondBatches
@@ -152,8 +154,8 @@ func stream(t *testing.T, perSecond, size int, to ...*process) (finish func(atLe
 			}
 		}
 	})
-	return func(atLeast int) int {
-		last <- atLeast
+	return func() int {
+		stop()
 		senders.Wait()
 		return sent
 	}

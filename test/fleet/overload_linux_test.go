@@ -5,9 +5,11 @@ import (
 	"compress/gzip"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
@@ -58,25 +60,43 @@ func (f *flood) run(t *testing.T, senders int, length, pause time.Duration) (map
 		group.Go(func() {
 			for ctx.Err() == nil {
 				body := whole(int(f.next.Add(int64(f.runs)))-f.runs, f.runs, f.size)
-				for status := 0; status != http.StatusOK; {
-					if ctx.Err() != nil {
-						return
+				for ctx.Err() == nil {
+					if offered.Add(int64(f.runs)); f.send(t, body) {
+						break
 					}
-					offered.Add(int64(f.runs))
-					status = post(t.Context(), f.to, body)
-					f.mu.Lock()
-					f.statuses[status]++
-					f.mu.Unlock()
-					if status != http.StatusOK {
-						time.Sleep(pause)
-					}
+					time.Sleep(pause)
 				}
-				f.settled.Add(int64(f.runs))
 			}
 		})
 	}
 	group.Wait()
 	return maps.Clone(f.statuses), float64(offered.Load()) / length.Seconds()
+}
+
+// wave sends requests all at once, and none again.
+func (f *flood) wave(t *testing.T, requests int) map[int]int {
+	f.statuses = map[int]int{}
+	var bodies [][]byte
+	for i := range requests {
+		bodies = append(bodies, whole(i*f.runs, f.runs, f.size))
+	}
+	var group sync.WaitGroup
+	for _, body := range bodies {
+		group.Go(func() { f.send(t, body) })
+	}
+	group.Wait()
+	return f.statuses
+}
+
+// send reports whether the request was acknowledged.
+func (f *flood) send(t *testing.T, body []byte) bool {
+	status := post(t.Context(), f.to, body)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.statuses[status]++; status == http.StatusOK {
+		f.settled.Add(int64(f.runs))
+	}
+	return status == http.StatusOK
 }
 
 func checkRefusals(t *testing.T, statuses map[int]int) {
@@ -103,14 +123,21 @@ func (f *flood) awaitAcknowledged(db database) {
 	f.to.awaitReady()
 }
 
+// TestOverload, in its short form, sends one wave that is larger than the room for requests. The long
+// form keeps up ten times the sustainable load for a minute.
 func TestOverload(t *testing.T) {
-	needLong(t)
+	overlap(t)
 	dir := t.TempDir()
 	service := serve(t, "service", rulesConfig, nil, "--data-dir", dir)
 	service.awaitReady()
 	db := connect(t, dir)
 	watchMemory(t, service, memoryCapMB)
 	f := &flood{to: service, runs: 100, size: 20_000}
+	if !*long {
+		checkRefusals(t, f.wave(t, 150))
+		f.awaitAcknowledged(db)
+		return
+	}
 
 	began := time.Now()
 	f.run(t, 2, 10*time.Second, time.Second)
@@ -128,13 +155,40 @@ func TestOverload(t *testing.T) {
 		sustainable, offered, offered/sustainable, statuses, f.settled.Load(), time.Since(began).Round(time.Second))
 }
 
-func TestFullDisk(t *testing.T) {
-	needLong(t)
+const smallDiskSize = 1 << 30
+
+// smallDisk mounts a file system in memory, which takes root or sudo. Only CI insists on that.
+func smallDisk(t *testing.T) string {
 	dir := t.TempDir()
-	if err := syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=1g"); err != nil {
-		t.Skipf("needs the right to mount a small file system: %v", err)
+	asRoot := func(args ...string) ([]byte, error) {
+		if os.Geteuid() != 0 {
+			args = append([]string{"sudo", "-n"}, args...)
+		}
+		return exec.Command(args[0], args[1:]...).CombinedOutput()
 	}
-	t.Cleanup(func() { must(t, syscall.Unmount(dir, syscall.MNT_DETACH)) })
+	if os.Geteuid() != 0 && os.Getenv("CI") == "" && !*long {
+		t.Skip("needs root, to mount a small file system")
+	}
+	if out, err := asRoot("mount", "-t", "tmpfs", "-o", fmt.Sprintf("size=%d,uid=%d", smallDiskSize, os.Getuid()), "tmpfs", dir); err != nil {
+		if os.Getenv("CI") == "" {
+			t.Skipf("cannot mount a small file system: %v: %s", err, out)
+		}
+		t.Fatalf("mount: %v: %s", err, out)
+	}
+	t.Cleanup(func() {
+		_, err := asRoot("umount", "-l", dir)
+		must(t, err)
+	})
+	return dir
+}
+
+func TestFullDisk(t *testing.T) {
+	overlap(t)
+	room, length := int64(8<<20), 4*time.Second
+	if *long {
+		room, length = 124<<20, 45*time.Second
+	}
+	dir := smallDisk(t)
 	judge := startProvider(t, 100*time.Millisecond)
 	service := serve(t, "service", judge.config(0.05, 16), nil, "--data-dir", dir)
 	service.awaitReady()
@@ -144,9 +198,12 @@ func TestFullDisk(t *testing.T) {
 	// The service itself takes the last of the room, in the middle of its work.
 	filler, err := os.Create(filepath.Join(dir, "filler"))
 	must(t, err)
-	must(t, errors.Join(syscall.Fallocate(int(filler.Fd()), 0, 0, 900<<20), filler.Close()))
+	must(t, errors.Join(syscall.Fallocate(int(filler.Fd()), 0, 0, smallDiskSize-room), filler.Close()))
 	f := &flood{to: service, runs: 50, size: 20_000}
-	statuses, _ := f.run(t, 4, 45*time.Second, 500*time.Millisecond)
+	var statuses map[int]int
+	for round := 0; round < 10 && statuses[http.StatusServiceUnavailable] == 0; round++ {
+		statuses, _ = f.run(t, 4, length, 500*time.Millisecond)
+	}
 	checkRefusals(t, statuses)
 
 	must(t, os.Remove(filler.Name()))

@@ -78,7 +78,7 @@ func must(t *testing.T, err error) {
 // await polls until check returns nil, and fails with its last error.
 func await(t *testing.T, limit time.Duration, check func() error) {
 	t.Helper()
-	for began := time.Now(); ; time.Sleep(min(20*time.Millisecond+time.Since(began)/20, time.Second)) {
+	for began := time.Now(); ; time.Sleep(min(50*time.Millisecond+time.Since(began)/10, time.Second)) {
 		err := check()
 		if err == nil {
 			return
@@ -142,7 +142,11 @@ func launch(t *testing.T, name, address string, env []string, args ...string) *p
 	return p
 }
 
+// start does nothing if the process runs.
 func (p *process) start() {
+	if p.cmd != nil && !p.signalled {
+		return
+	}
 	log, err := os.OpenFile(p.log, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	must(p.t, err)
 	defer log.Close()

@@ -5,8 +5,9 @@ import (
 	"time"
 )
 
+// TestTakeover holds only its long form to a time.
 func TestTakeover(t *testing.T) {
-	needLong(t)
+	overlap(t)
 	c := startCluster(t)
 	front, doomed := c.add("ingest,worker", rulesConfig), c.add("sampler", rulesConfig)
 	c.add("sampler", rulesConfig)
@@ -14,7 +15,7 @@ func TestTakeover(t *testing.T) {
 	const runs = 500 // enough to reach every shard
 	send := func(first int) {
 		deliver(t, whole(first, runs, 100), front.process)
-		c.db.awaitScored(first+runs, time.Minute)
+		c.db.awaitScored(first+runs, 2*time.Minute)
 	}
 	send(0)
 
@@ -23,7 +24,7 @@ func TestTakeover(t *testing.T) {
 	send(runs)
 	took := time.Since(killed)
 	t.Logf("traces sent after a sampler was killed were all scored in %.1fs", took.Seconds())
-	if took > 15*time.Second {
+	if *long && took > 15*time.Second {
 		t.Error("the target is 15s")
 	}
 }

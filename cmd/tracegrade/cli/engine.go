@@ -1,9 +1,12 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"log/slog"
+	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -11,8 +14,8 @@ import (
 )
 
 func engineCommands() []*cobra.Command {
-	cmd := &cobra.Command{Use: "engine", Short: "Fetch the embedded ClickHouse, or run it alone"}
-	cmd.AddCommand(engineFetchCommand(), engineRunCommand())
+	cmd := &cobra.Command{Use: "engine", Short: "Fetch the embedded ClickHouse, run it alone, or check its folder"}
+	cmd.AddCommand(engineFetchCommand(), engineRunCommand(), engineCheckCommand(), engineRepairCommand())
 	return []*cobra.Command{cmd}
 }
 
@@ -59,6 +62,64 @@ func engineRunCommand() *cobra.Command {
 		fmt.Fprintln(cmd.OutOrStdout(), e.DSNFile())
 		<-cmd.Context().Done()
 		return e.Close()
+	}
+	return cmd
+}
+
+// folderFlag returns the options for the engine of a stopped service.
+func folderFlag(cmd *cobra.Command) func() (engine.Options, error) {
+	dir := cmd.Flags().String("data-dir", cmp.Or(os.Getenv("TRACEGRADE_DATA_DIR"), "tracegrade-data"), "the data folder, as for serve")
+	return func() (engine.Options, error) {
+		opts := engine.Options{Dir: filepath.Join(*dir, "clickhouse"), Progress: cmd.ErrOrStderr(), CheckAll: true}
+		if _, err := os.Stat(opts.Dir); err != nil {
+			return opts, fmt.Errorf("%s is not a data folder: name the service's with --data-dir", *dir)
+		}
+		return opts, nil
+	}
+}
+
+func engineCheckCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "check", Short: "Verify every byte of a stopped service's data folder", Args: cobra.NoArgs}
+	options := folderFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		opts, err := options()
+		if err != nil {
+			return err
+		}
+		e, err := engine.Start(cmd.Context(), opts)
+		if err != nil {
+			return err
+		}
+		fmt.Fprintln(cmd.OutOrStdout(), "No damage was found.")
+		return e.Close()
+	}
+	return cmd
+}
+
+func engineRepairCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "repair",
+		Short: "Give up what is damaged in a data folder, so that the service can start with the rest",
+		Long: "Give up what is damaged in a data folder, so that the service can start with the rest.\n" +
+			"Damaged files are deleted for good. Restore a backup instead if there is one.",
+		Args: cobra.NoArgs,
+	}
+	options := folderFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		opts, err := options()
+		if err != nil {
+			return err
+		}
+		lost, err := engine.Repair(cmd.Context(), opts)
+		switch {
+		case err != nil:
+			return err
+		case len(lost) == 0:
+			fmt.Fprintln(cmd.OutOrStdout(), "No damage was found.")
+		default:
+			fmt.Fprintf(cmd.OutOrStdout(), "Given up:\n  %s\nThe service can start. `tracegrade backfill` scores again the traces whose scores were lost.\n", strings.Join(lost, "\n  "))
+		}
+		return nil
 	}
 	return cmd
 }
