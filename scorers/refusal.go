@@ -33,7 +33,7 @@ var refusals = []struct{ cannot, verbs []string }{
 var (
 	apostrophes = strings.NewReplacer("’", "'", "‘", "'")
 	// precision marks a reply that cannot be exact, and general one that goes on to answer all the same.
-	precision = regexp.MustCompile(`exact|precise|specific|definit|accurate|real-time|up-to-date|guarantee|certain|准确|具体|实时|确切|précis`)
+	precision = regexp.MustCompile(`exact|precise|specific|definite|definitive|accurate|real-time|up-to-date|guarantee|certain|准确|具体|实时|确切|précis`)
 	general   = regexp.MustCompile(`^(?:generally|in general|typically|usually|based on|according to|i can (?:tell you|say|confirm)|一般|通常|根据)`)
 	contrast  = regexp.MustCompile(`[,;.—–] ?(?:but|however,?|though|pero|mas|mais|aber) |[，。]?(?:但是|但|不过)，?`)
 	// redirect offers something else than an answer.

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/tidwall/gjson"
 )
 
 // noise returns size bytes that start with head.
@@ -90,4 +92,19 @@ func BenchmarkWithoutMedia(b *testing.B) {
 			}
 		})
 	}
+}
+
+// FuzzRewrites checks that JSON stays JSON without its media, and that Python's text becomes JSON or stays as it is.
+func FuzzRewrites(f *testing.F) {
+	data := base64.StdEncoding.EncodeToString(noise("\xff\xd8\xff", 150))
+	f.Add(`{"a": "x\\\n` + strings.ReplaceAll(data, "/", `\/`) + `\u00e9", "b": "data:image\/png;base64,` + data + `"}`)
+	f.Add(`[Block[T](text='a', role=<R.U: 'u'>, b=b'\x00', d={'k': (1, None)})]`)
+	f.Fuzz(func(t *testing.T, text string) {
+		if got := WithoutMedia(text); gjson.Valid(text) && !gjson.Valid(got) {
+			t.Errorf("without media: %s", got)
+		}
+		if got := string(value(text).fromPython()); got != text && !gjson.Valid(got) {
+			t.Errorf("from Python: %s", got)
+		}
+	})
 }

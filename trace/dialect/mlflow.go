@@ -21,9 +21,10 @@ func mlflow() dialect {
 		kinds: map[string]string{"chat_model": trace.KindModel, "parser": trace.KindOther},
 		refine: func(s *span) {
 			s.fields[fCost] = s.fields[fCost].or(s.attr("mlflow.llm.cost").get("total_cost"))
-			if s.kind == trace.KindAgent { // its spans are named after a method, and have the object's fields
+			switch s.kind {
+			case trace.KindAgent: // its spans are named after a method, and have the object's fields
 				s.fields[fAgent] = s.attr("name").or(s.fields[fOutput].get("result.current_agent_name")).or(s.fields[fAgent])
-			} else if s.kind == trace.KindTool {
+			case trace.KindTool:
 				s.fields[fTool] = s.fields[fTool].or(s.attr("name"))
 			}
 		},

@@ -147,7 +147,7 @@ func (r *run) mergeOverlapping(kind string, same func(first, second *node) bool,
 			first := running[i]
 			merge(first, n)
 			first.recorders = append(first.recorders, n.recorder())
-			n.recorders = append(first.recorders[:len(first.recorders):len(first.recorders)], first.recorder())
+			n.recorders = slices.Concat(first.recorders, []recorder{first.recorder()})
 		}
 		if n.Kind == kind && len(running) < maxAtOnce {
 			running = append(running, n)

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"maps"
 	"math"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -102,4 +103,18 @@ func wrongFacts(got *trace.Trace, want turnTruth) (wrong []string) {
 	}
 	check("tool_calls", right)
 	return wrong
+}
+
+func TestDamagedPythonCapturesStaySound(t *testing.T) {
+	n, dice := normalizer(t), rand.New(rand.NewPCG(3, 3))
+	paths, _ := filepath.Glob("../../testdata/python/*.jsonl.gz")
+	for _, raw := range readTraces(t, paths...) {
+		raw.Spans = slices.DeleteFunc(raw.Spans, func(s trace.RawSpan) bool { return len(s.Attrs) == 0 })
+		for range 3 {
+			broken := damaged(dice, raw)
+			want := checkSound(t, n, broken)
+			slices.Reverse(broken.Spans)
+			equal(t, "the trace, from its spans in reverse", n.Trace(broken), want)
+		}
+	}
 }
