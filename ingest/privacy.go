@@ -77,14 +77,16 @@ func (p Privacy) Complete(raw *trace.Raw) {
 }
 
 type scrubber struct {
-	redactor *redact.Redactor
-	fields   map[string][]string
-	none     bool
-	known    *dialect.Table
+	redactor   *redact.Redactor
+	fields     map[string][]string
+	none       bool
+	known      *dialect.Table
+	dropped    bool            // content has been dropped from this trace already
+	identities map[string]bool // by key, whether it holds a session or user id
 }
 
 func (p Privacy) scrubber() *scrubber {
-	s := &scrubber{redactor: p.Redactor.Always(), fields: p.Fields, none: p.Store == config.StoreNone}
+	s := &scrubber{redactor: p.Redactor.Always(), fields: p.Fields, none: p.Store == config.StoreNone, identities: map[string]bool{}}
 	if s.none {
 		s.known, _ = dialect.NewTable(p.Fields) // a config with wrong fields is refused at load
 	}
@@ -93,11 +95,13 @@ func (p Privacy) scrubber() *scrubber {
 
 // scrub reads all of a trace's text, and then replaces what it found.
 func (s *scrubber) scrub(raw *trace.Raw, mask *redact.Mask) {
+	s.dropped = false
 	s.edit(raw, func(key, text string) string {
 		mask.Read(key, text)
 		return text
 	})
 	mask.Recall()
+	s.dropped = true
 	s.edit(raw, func(key, text string) string {
 		if key != "" && s.isIdentity(key) {
 			return s.redactor.Identity(key, text)
@@ -141,7 +145,7 @@ func (s *scrubber) content(text string, e editor) string {
 func (s *scrubber) attrs(attrs trace.Attrs, e editor) trace.Attrs {
 	out := make(trace.Attrs, 0, len(attrs))
 	for _, a := range attrs {
-		if !s.none || !s.isContent(a) {
+		if !s.none || s.dropped || !s.isContent(a) {
 			out = append(out, trace.Attr{Key: e("", a.Key), Value: e(a.Key, a.Value)})
 		}
 	}
@@ -170,7 +174,12 @@ func (s *scrubber) isContent(a trace.Attr) bool {
 }
 
 func (s *scrubber) isIdentity(key string) bool {
-	return endsIn(key, identitySuffixes) || slices.Contains(s.fields["session_id"], key) || slices.Contains(s.fields["user_id"], key)
+	is, ok := s.identities[key]
+	if !ok {
+		is = endsIn(key, identitySuffixes) || slices.Contains(s.fields["session_id"], key) || slices.Contains(s.fields["user_id"], key)
+		s.identities[key] = is
+	}
+	return is
 }
 
 func endsIn(key string, suffixes []string) bool {

@@ -13,7 +13,7 @@ const (
 		turnpike expressway freeway esplanade circuit cres ter landing commons estate estates bend marg nagar`
 	leadingStreetTypes = `rue avenue av avda avenida boulevard bd allee chemin impasse quai place route calle carrera carrer paseo plaza
 		camino rua travessa praca alameda estrada via viale piazza corso vicolo largo ul ulica aleja strada jalan jl ул улица проспект`
-	units = "apt apartment suite ste unit flat box"
+	units = "apt apartment suite ste unit flat house box"
 )
 
 // streetEndings close a street's name in the languages that put the house number last.
@@ -28,7 +28,7 @@ const (
 	houseNumber = `\d{1,5}(?:[A-Za-z]\b|\b)(?:[-/]\d{1,4}[A-Za-z]?\b)?`
 	capitalised = `\p{Lu}(?:\.|[\pL'-]*)`
 	streetName  = `(?:(?:d[aeiou]s?|del|della|dei|la|las|los|le|l'|d') ?|` + capitalised + ` ){0,5}` + `\p{Lu}[\pL'-]*`
-	unitPattern = `(?i:(?:apt|apartment|suite|ste|unit|flat|floor|fl|room|rm|building|bldg)\b\.? ?#?|#) ?(?:[A-Za-z]?-?\d{1,5}(?:-?[A-Za-z])?|[A-Z])\b`
+	unitPattern = `(?i:(?:apt|apartment|suite|ste|unit|flat|floor|fl|room|rm|building|bldg|house no)\b\.? ?#?|#) ?(?:[A-Za-z]?-?\d{1,5}(?:-?[A-Za-z])?|[A-Z])\b`
 )
 
 var (
@@ -41,9 +41,10 @@ var (
 	numberAfter   = regexp.MustCompile(`^\.? ` + houseNumber)
 	leadsToStreet = regexp.MustCompile(`(?:address(?: is| to| with)?:?|address\? it(?: i|')s|meet (?:me|you|us) at|(?:pick|drop)s? (?:me|you|us) (?:up|off) at|(?:live|lives|living|reside|resides|residing|located) (?:at|on)|` +
 		`(?:ship|shipped|deliver|delivered|send|sent|mail|moved|moving)(?: it| them| this| one)? to):? $`)
-	livesOn     = regexp.MustCompile(`liv(?:e|es|ing) (?:on|at|in) .?$`)
-	cityFollows = regexp.MustCompile(`^(?:,|,?\n) ?(?:\d{4,5} \p{Lu}|(?:` + capitalised + `,?\s+){1,4}(?:\d{5}\b|[A-Z]{1,2}\d\w? \d[A-Z]))`)
-	anyStreet   = regexp.MustCompile(`^(?:` + houseNumber + `,? ` + streetName + `(?: \d{1,3}\b)?|` + streetName + ` \d{1,4}[A-Za-z]?\b)`)
+	numberAndPostcode = regexp.MustCompile(`^( \d{1,3}[a-z]?)(?:, ?|\r?\n)(?:\d{5}|\d{4}(?: ?[A-Z]{2})?|\d\d-\d{3}|\d{3} \d\d) \p{Lu}\p{Ll}`)
+	livesOn           = regexp.MustCompile(`liv(?:e|es|ing) (?:on|at|in) .?$`)
+	cityFollows       = regexp.MustCompile(`^(?:,|,?\n) ?(?:\d{4,5} \p{Lu}|(?:` + capitalised + `,?\s+){1,4}(?:\d{5}\b|[A-Z]{1,2}\d\w? \d[A-Z]))`)
+	anyStreet         = regexp.MustCompile(`^(?:` + houseNumber + `,? ` + streetName + `(?: \d{1,3}\b)?|` + streetName + ` \d{1,4}[A-Za-z]?\b)`)
 )
 
 // addressAround looks for a street address of which the word at s[start:end] is a sign.
@@ -86,6 +87,13 @@ func (sc *scanner) addressAround(word string, start, end int, t traits) {
 		}
 		if number != "" {
 			sc.addStreet(start, end+len(number))
+		}
+	case capital && isDigit(at(s, end+1)) && !t.has(common) && !isMonth(word):
+		if m := numberAndPostcode.FindStringSubmatch(ahead(s, end, 24)); m != nil {
+			if before := previousWord(s, start); isCapitalised(before) {
+				start -= len(before) + 1
+			}
+			sc.addStreet(start, end+len(m[1]))
 		}
 	}
 }
@@ -159,7 +167,7 @@ func (sc *scanner) unitAt(word string, start, end int) {
 		sc.add(Address, max(0, streetEnd-80)+from, streetEnd)
 	}
 	beforeStreet := isDigit(at(s, skip(s, start+len(found), ", "))) && isCapitalised(s[start:end])
-	if afterStreet || beforeStreet || word == "apt" || word == "apartment" || s[start:end] == "Suite" && traitsOf(previousWord(s, start))&^grammar == 0 && !isCapitalised(previousWord(s, start)) {
+	if afterStreet || beforeStreet || word == "apt" || word == "apartment" || word == "house" || s[start:end] == "Flat" || s[start:end] == "Suite" && traitsOf(previousWord(s, start))&^grammar == 0 && !isCapitalised(previousWord(s, start)) {
 		sc.add(Address, start, start+len(found))
 	}
 }

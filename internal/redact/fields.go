@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"regexp"
 	"strings"
 	"unicode/utf8"
 )
@@ -39,6 +40,7 @@ func (sc *scanner) fields() {
 			if class := wordBefore(s, i); s[i] == '(' && isCapitalised(class) { // as in Customer(name='Ann')
 				r.parent, r.parentEnd = class, i
 			}
+			r.pair(i)
 			if i-r.parentEnd <= 4 { // the bracket is the parent's value, so the parent ends with it
 				r.outer[len(r.outer)-1] = ""
 			}
@@ -58,6 +60,22 @@ func (sc *scanner) fields() {
 					r.read(s[i+2:end], end, true)
 				}
 			}
+		}
+	}
+}
+
+var pairStart = regexp.MustCompile(`^[(\[]b?['"]([\w -]{2,40})['"], ?`)
+
+// pair reads ('key', 'value'), and ["key", "value"] inside a list, which is how headers and items are often printed.
+func (r *fieldReader) pair(i int) {
+	s := r.s
+	if !isQuote(at(s, skip(s, i+1, "b"))) || s[i] != '(' && !isOneOf(at(s, skipBack(s, i, " \n")-1), "[,") {
+		return
+	}
+	if m := pairStart.FindStringSubmatch(ahead(s, i, 48)); m != nil {
+		f := valueAt(s, m[1], i+len(m[0]), false)
+		if f.exact && isOneOf(at(s, f.end+1), ")]") && roleIn("", s[f.start:f.end]) == noRole && !isVocabulary(s[f.start:f.end]) {
+			r.value(roleIn("", f.key), f)
 		}
 	}
 }

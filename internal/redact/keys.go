@@ -47,7 +47,7 @@ var roles = func() map[string]role {
 		holdsStreet: `street streetaddress streetname streetline addressline addrline addresslines addressstreet housenumber streetnumber
 			apartment apt addressunit addresssuite addressnumber strasse straße hausnummer rue calle rua straat улица 街道 详细地址 门牌号`,
 		holdsAddress:   "address addr residence adresse anschrift direccion domicilio endereco indirizzo adres адрес 地址 住址 住所 주소",
-		holdsBirthDate: "dob dateofbirth birthdate birthday birthdt birth born bornon bday geburtsdatum geburtstag datedenaissance fechadenacimiento fechanacimiento datadenascimento datanascimento datadinascita geboortedatum датарождения 出生日期 出生年月 生日 生年月日 생년월일",
+		holdsBirthDate: "dob dateofbirth birthdate birthday birthdt birthyear yearofbirth birth born bornon bday geburtsdatum geburtstag datedenaissance fechadenacimiento fechanacimiento datadenascimento datanascimento datadinascita geboortedatum датарождения 出生日期 出生年月 生日 生年月日 생년월일",
 		holdsPhone: `phone phonenumber phoneno phonenum telephone telephonenumber tel telno mobile mobilenumber mobileno cell cellphone cellnumber fax
 			faxnumber msisdn whatsapp landline contactnumber contactno callbacknumber callerid phonehome phonework mobilephone homephone workphone phonee telefon telefonnummer
 			telefono telefone telefoon celular handy телефон 电话 手机 手机号 电话号码 手机号码 電話 電話番号 전화번호`,

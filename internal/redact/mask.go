@@ -156,6 +156,9 @@ func (m *Mask) Attribute(key, value string) string {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	first := m.read(key, value)
+	if len(first.found)+m.known.size() == 0 {
+		return value
+	}
 	if first.redacted == "" || first.knownThen != m.known.size() {
 		first.redacted = untilStable(value, m.placeholder, func(s string) []Match {
 			t := m.read(key, s)

@@ -13,6 +13,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"maps"
 	"regexp"
 	"slices"
@@ -53,6 +54,7 @@ type Redactor struct {
 	off      bool
 	key      []byte
 	patterns []pattern
+	clean    *cleanTexts
 	analyser *analyser // nil unless the config has one
 }
 
@@ -69,7 +71,7 @@ var (
 
 // New returns config.FieldErrors for patterns that cannot be used.
 func New(p config.Privacy) (*Redactor, error) {
-	r := &Redactor{off: p.Redact != nil && !*p.Redact, key: []byte(cmp.Or(p.Key, processKey()))}
+	r := &Redactor{off: p.Redact != nil && !*p.Redact, key: []byte(cmp.Or(p.Key, processKey())), clean: &cleanTexts{seed: maphash.MakeSeed()}}
 	var errs []error
 	for _, name := range slices.Sorted(maps.Keys(p.Patterns)) {
 		re, err := regexp.Compile(p.Patterns[name])
@@ -185,6 +187,10 @@ func isCredentialHeader(key string) bool {
 func (r *Redactor) scan(key, s string, people bool) *scanned {
 	t := &scanned{view: newView(s, true)}
 	t.placeholders = Placeholders(t.view.text)
+	slot, hash := r.clean.slot(scanID{key, s, people})
+	if slot.Load() == hash {
+		return t
+	}
 	if len(r.patterns) > 0 {
 		written := view{text: s}
 		if looksLikeJSON(s) {
@@ -197,7 +203,9 @@ func (r *Redactor) scan(key, s string, people bool) *scanned {
 		found = append(found, Match{End: len(t.view.text), Kind: Secret})
 	}
 	found = slices.DeleteFunc(found, func(m Match) bool { return isInside(m, t.placeholders) })
-	t.found = append(t.found, t.view.locate(found)...)
+	if t.found = append(t.found, t.view.locate(found)...); len(t.found) == 0 {
+		slot.Store(hash)
+	}
 	return t
 }
 

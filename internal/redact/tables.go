@@ -1,10 +1,14 @@
 package redact
 
-import "strings"
+import (
+	"regexp"
+	"strings"
+)
 
 // tables reads CSV, tab-separated and Markdown tables, in which a column's heading is the key of its
 // cells, and Markdown rows of a label and a value.
 func (sc *scanner) tables() {
+	sc.inserts()
 	var separator string
 	var headings []role
 	offset := 0
@@ -39,8 +43,9 @@ func (sc *scanner) headings(line string, start int) (separator string, headings 
 		}
 		headings = append(headings, roleIn("", key))
 	}
+	asKeys := strings.ReplaceAll(strings.ToLower(strings.TrimSpace(line))+separator, separator, ":")
 	for i, r := range headings {
-		if r == holdsAnyName && personSigns.MatchString(strings.ReplaceAll(strings.ToLower(strings.TrimSpace(line))+separator, separator, ":")) {
+		if r == holdsAnyName && (personSigns.MatchString(asKeys) || contactSigns.MatchString(asKeys)) {
 			headings[i] = holdsPerson
 		}
 		useful = useful || r != noRole
@@ -53,6 +58,35 @@ func (sc *scanner) headings(line string, start int) (separator string, headings 
 		return "", nil
 	}
 	return separator, headings
+}
+
+var (
+	insert   = regexp.MustCompile(`insert into \S+? ?\(([^()]{1,400})\)\s*values`)
+	sqlRow   = regexp.MustCompile(`^,?\s*\(((?:'[^']*'|[^()'])*)\)`)
+	sqlValue = regexp.MustCompile(`'((?:[^']|'')*)'|[^,\s]+`)
+)
+
+// inserts reads the rows of SQL's INSERT by its list of columns.
+func (sc *scanner) inserts() {
+	if !strings.Contains(sc.lower, "insert into") {
+		return
+	}
+	for _, m := range insert.FindAllStringSubmatchIndex(sc.lower, -1) {
+		columns := strings.Split(sc.s[m[2]:m[3]], ",")
+		for i := m[1]; ; {
+			row := sqlRow.FindStringSubmatchIndex(ahead(sc.s, i, maxValue))
+			if row == nil {
+				break
+			}
+			start := i + row[2]
+			for n, v := range sqlValue.FindAllStringSubmatchIndex(sc.s[start:i+row[3]], len(columns)) {
+				if key := strings.TrimSpace(columns[n]); v[2] >= 0 {
+					sc.value(roleIn("", key), field{key: key, start: start + v[2], end: start + v[3], exact: true})
+				}
+			}
+			i += row[1]
+		}
+	}
 }
 
 // cells splits a line that starts at the given offset, except inside quotes.

@@ -28,6 +28,7 @@ var (
 		{[]string{"叫", "名"}, regexp.MustCompile(`(?:我叫|他叫|她叫|名叫|名字叫|名字是|姓名是|姓名为|姓名 ?)(` + nameChar + `{2,3})`)},
 		{[]string{"我是", "我姓", "人", "户", "客", "者", "好", "谢"}, regexp.MustCompile(`(?:我是|收件人|收货人|联系人|持卡人|客户|用户|乘客|旅客|患者|您好,?|你好,?|谢谢,?)[是为:]? ?([` + chineseSurnames + `]` + nameChar + `{1,2})(?:\P{Han}|$|[的想要电手先女])`)},
 		{[]string{"先生", "女士", "小姐", "太太", "老师", "医生", "经理"}, regexp.MustCompile(`([` + chineseSurnames + `]` + nameChar + `{0,2})(?:先生|女士|小姐|太太|老师|医生|经理)`)},
+		{[]string{"1"}, regexp.MustCompile(`(?:^|[ ,:])([` + chineseSurnames + `]` + nameChar + `{1,2})[ ,]+1[3-9]\d{9}`)}, // before a mobile number
 		{[]string{"我姓"}, regexp.MustCompile(`我姓(\p{Han})`)},
 		{[]string{"と申します", "様", "さん"}, regexp.MustCompile(`([^\P{Han}客皆同仕模多奥私]{2,5}(?: \p{Han}{1,3})?)(?:と申します|様|さん)`)},
 		{[]string{"名前は"}, regexp.MustCompile(`名前は ?([\p{Han}\p{Katakana}ー]{2,8}(?: \p{Han}{1,3})?)`)},
@@ -47,11 +48,9 @@ func (sc *scanner) unspacedProse() {
 		if n < 0 {
 			return
 		}
-		start = max(start, start+n-4) // a year may come before the first character
-		end := len(sc.s)
-		if n := strings.IndexAny(sc.s[start+min(n, 4):], sentenceBreaks); n >= 0 {
-			end = min(end, start+n+4)
-		}
+		first := start + n
+		end := until(sc.s, first, sentenceBreaks, len(sc.s))
+		start = max(start, first-len("1984")) // a year may come before the first character
 		sc.unspacedSentence(start, end)
 		start = end
 	}

@@ -33,7 +33,7 @@ func (sc *scanner) value(r role, f field) {
 		}
 		sc.addressValue(f.start, f.start+len(text), r == holdsStreet)
 	case holdsBirthDate:
-		if number := skip(text, 0, digits); !f.exact && isDatePart(f.key) && number > 0 && !isOneOf(at(text, number), "-/.") { // its year, month or day
+		if number := skip(text, 0, digits); !f.exact && (isDatePart(f.key) && number > 0 || number >= 4) && isOneOf(at(text, number), "\x00,}") { // a part of it, or a timestamp
 			f.end, f.exact = f.start+number, true
 		}
 		sc.birthValue(f.start, f.end, f.exact)
@@ -47,9 +47,11 @@ func (sc *scanner) value(r role, f field) {
 }
 
 var (
-	personSigns = regexp.MustCompile(`(?:mail|phone|mobile|dob|birth|birthday|birth_?date|\bage|gender|passport|ssn|(?:user|customer|patient|member|employee)_?id)(?:_?number|_?address)?["']? ?[:=>]`)
-	productID   = regexp.MustCompile(`(?:sku|(?:product|item)_?id)["']? ?[:=>]`)
-	thingSigns  = regexp.MustCompile(`(?:price|sku|(?:product|item|plan)[_ ]?id|item|product|options|type|description|quantity|rating|cuisine|stars|parameters|arguments|website|version)["'*]{0,2} ?[:=>]|\$\d`)
+	personSigns = regexp.MustCompile(`(?:mail|membership|nationality|dob|birth|birthday|birth_?date|\bage|gender|passport|ssn|(?:user|customer|patient|member|employee)_?id)(?:_?number|_?address)?["']? ?[:=>]`)
+	// contactSigns are also beside the name of a shop or a hotel.
+	contactSigns = regexp.MustCompile(`(?:phone|mobile|address)(?:_?number)?["']? ?[:=>]`)
+	productID    = regexp.MustCompile(`(?:sku|(?:product|item)_?id)["']? ?[:=>]`)
+	thingSigns   = regexp.MustCompile(`(?:price|sku|(?:product|item|plan)[_ ]?id|item|product|options|type|description|quantity|rating|cuisine|stars|parameters|arguments|website|version)["'*]{0,2} ?[:=>]|\$\d`)
 )
 
 // nameField takes a name under a key. A key that may hold other things needs a value that looks like one.
@@ -78,7 +80,7 @@ func (sc *scanner) nameField(r role, f field) {
 			sc.nameValue(f.start, f.end)
 		case parent == holdsThing || isThing && !personSigns.MatchString(siblings) && f.exact:
 			sc.things = append(sc.things, Match{Start: f.start, End: f.end})
-		case personSigns.MatchString(siblings) || traitsOf(wordAt(text, 0)).has(givenName) && count > 1:
+		case personSigns.MatchString(siblings) || contactSigns.MatchString(siblings) && !isThing || traitsOf(wordAt(text, 0)).has(givenName) && count > 1:
 			sc.nameValue(f.start, f.end)
 		case f.key == "Name" && !f.exact && count > 1 && !isThing: // a form that someone filled in
 			sc.addName(readName(sc.s, f.start, false), true)

@@ -1,0 +1,125 @@
+package redact
+
+import (
+	"slices"
+	"strings"
+)
+
+// A cue says how much a phrase promises about the words after it.
+type cue int
+
+const (
+	// statesName is followed by a name in any letter case: "my name is".
+	statesName cue = iota + 1
+	// addresses is often followed by a name, even a single unknown word: "Dear", "my wife".
+	addresses
+	// mentions is followed by many things, so the name must be a listed one or have two words: "this is".
+	mentions
+	// replies is followed by a name only between a comma and the end of the sentence: "Of course, Tevita."
+	replies
+)
+
+type phrase struct {
+	text string
+	cue  cue
+}
+
+// nameCues has the phrases by their folded last word.
+var nameCues = func() map[string][]phrase {
+	cues := map[string][]phrase{}
+	add := func(c cue, list string) {
+		for text := range strings.SplitSeq(list, ",") {
+			text = strings.TrimSpace(text)
+			last := fold(wordBefore(text, len(text)))
+			cues[last] = append(cues[last], phrase{text, c})
+		}
+	}
+	add(statesName, `my name is, name's, my names, his name is, her name is, their name is, your name is, first name is,
+		last name is, full name is, middle name is, maiden name is, family name is, given name is, legal name is, surname is,
+		under the name, under the name of, by the name of, name on the account is, name on the card is, name on the order is,
+		name on the booking is, me llamo, mi nombre es, m'appelle, mon nom est, ich heiße, ich heisse, mein name ist, mi chiamo,
+		meu nome é, me chamo, mijn naam is, ik heet, jag heter, nazywam się, nama saya, еня зовут`)
+	add(addresses, `i am, i'm, im, call me, calls me, goes by, my name, your name, 's name is, 's name, named him, named her, it's under, is under, booked under, be under, first name, last name, surname, name to, name from,
+		hi, hello, hey, dear, hola, bonjour, hallo, ciao, olá, liebe, lieber, estimado, estimada, good morning, good afternoon, good evening,
+		thanks, thank you, regards, sincerely, cheers, best, best wishes, yours truly, faithfully, warmly, saludos, cordialement, grüße, grüßen,
+		wife, husband, son, daughter, mother, father, mom, mum, dad, brother, sister, friend, partner, colleague, spouse, aunt, uncle,
+		cousin, grandmother, grandfather, grandson, granddaughter, niece, nephew, girlfriend, boyfriend, fiancé, fiancée, neighbor,
+		neighbour, roommate, attn, c/o, signed, signed by, spoke to, spoke with, speaking with, talked to, chatting with, ich bin, je suis`)
+	add(mentions, `this is, it's, name is, named, called, customer, client, passenger, guest, patient, user, caller, agent, holder,
+		cardholder, recipient, traveler, traveller, employee, tenant, driver, manager, on behalf of, belongs to, addressed to, registered to,
+		ask for, speak to, speak with, talk to, contact, written by, directed by, sent by, approved by, handled by, placed by, received by, said, follow up with, meeting with,
+		appointment with, assigned to, change it to, correct it to, reservation for, booking for, is for, account for, ticket for, gift for, sorry, welcome, welcome back, soy`)
+	add(replies, `sure, of course, certainly, absolutely, no problem, perfect, great, understood, got it, hear that, patience, confirming,
+		information, details, help you, right, bye, goodbye, day`)
+	return cues
+}()
+
+// nameAfterCue reads the name after a phrase that ends in word. Like the others here, it returns where the name ends, or zero.
+func (sc *scanner) nameAfterCue(word string, end int) int {
+	i := slices.IndexFunc(nameCues[word], func(p phrase) bool {
+		return strings.HasSuffix(sc.lower[:end], p.text) && (p.text[0] == '\'' || !isAlnum(at(sc.s, end-len(p.text)-1)))
+	})
+	if i < 0 {
+		return 0
+	}
+	c, s := nameCues[word][i].cue, sc.s
+	start := skip(s, end, ",:!.? *\r\n-")
+	gap := s[end:start]
+	if isQuote(at(s, start)) && gap != "" {
+		start++
+	}
+	if gap == "" || len(gap) > 8 || c == mentions && strings.ContainsAny(gap, ".!?\n") {
+		return 0
+	}
+	parts := readName(s, start, c == statesName && !isCapitalised(wordAt(s, start)) && !strings.ContainsAny(gap, ".,\n"))
+	if len(parts) == 0 {
+		return sc.lowerCaseName(start, c)
+	}
+	last, first := parts[len(parts)-1].End, traitsOf(s[parts[0].Start:parts[0].End])
+	endsLine := isOneOf(at(s, skip(s, last, " *.")), "\x00\r\n\"")
+	endsClause := endsLine || isOneOf(at(s, last), ",.!?;)'*") || strings.HasPrefix(s[last:], " (") || traitsOf(nextWord(s, last)).has(grammar) ||
+		nextWord(s, last) == "calling" || nextWord(s, last) == "speaking"
+	switch {
+	case strings.ContainsAny(gap, ".!?\n") && !endsLine: // after a closing line, only a signature counts
+		return 0
+	case c == statesName:
+	case c == replies && (gap != ", " || !isOneOf(at(s, last), ".!?")):
+		return 0
+	case endsInPlace(s, last) || first.has(placeStart) || len(parts) == 1 && first.has(everyday) && !first.has(givenName|familyName):
+		return 0
+	case first.has(givenName) && !isAllCaps(s[start:last]) && (len(parts) > 1 || !first.has(everyday) || endsClause && !isDigit(at(s, last+1))):
+	case len(parts) > 1 && c != replies && traitsOf(s[parts[1].Start:parts[1].End]).isName(givenName|familyName):
+	case !endsClause || c == mentions && len(parts) < 2 || isAllCaps(s[start:last]) && last-start < 5:
+		return 0
+	}
+	if len(parts) > 1 && strings.HasPrefix(s[last:], " and ") { // a second person
+		if second := readName(s, last+len(" and "), false); len(second) > 1 && !endsInPlace(s, second[len(second)-1].End) {
+			sc.addName(second, true)
+		}
+	}
+	return sc.addName(parts, c != statesName)
+}
+
+// lowerCaseName takes "hi i'm priya" and "this is priya nair", where the given name is a listed one.
+func (sc *scanner) lowerCaseName(start int, c cue) int {
+	word := wordAt(sc.s, start)
+	if !traitsOf(word).isName(givenName) || c == statesName || c == replies {
+		return 0
+	}
+	return sc.addName(readName(sc.s, start, true), true)
+}
+
+func (sc *scanner) nameAfterTitle(start, end int) int {
+	s, word := sc.s, sc.lower[start:end]
+	plain := word == "mr" || word == "mrs" || word == "ms" && at(s, end) == '.' && !hasDigit(behind(s, start, 2)) // the others have more meanings: 20 ms, MS Word, Elm Dr
+	before := previousWord(s, start)
+	if !plain && (!isCapitalised(s[start:end]) || isAllCaps(s[start:end])) ||
+		word == "dr" && isCapitalised(before) && !traitsOf(before).has(grammar|common|nameCue) && hasDigit(behind(s, start, 32)) {
+		return 0
+	}
+	from := skip(s, end, ". ")
+	if from == end || from > end+2 {
+		return 0
+	}
+	return sc.addName(readName(s, from, plain && s[start] == 'm' && !isCapitalised(wordAt(s, from))), false)
+}
