@@ -24,6 +24,7 @@ import (
 	"github.com/tracegrade/tracegrade/quality/problems"
 	"github.com/tracegrade/tracegrade/quality/review"
 	"github.com/tracegrade/tracegrade/quality/search"
+	"github.com/tracegrade/tracegrade/quality/trial"
 	"github.com/tracegrade/tracegrade/queue"
 	"github.com/tracegrade/tracegrade/sampler"
 	"github.com/tracegrade/tracegrade/scorers"
@@ -109,6 +110,7 @@ func (s *Service) start(ctx context.Context, progress io.Writer) (err error) {
 		return err
 	}
 	s.wire()
+	s.Backend.Trials = &trial.Service{Store: s.Store, Scorers: s.config.set, FlushCache: cache.Flush}
 	if s.settings.Collector.Enabled() && s.settings.has(RoleSampler) {
 		if s.collector, err = collector.New(s.settings.Collector, s.Store, s.receiver.Add, s.log); err != nil {
 			return err
@@ -121,6 +123,7 @@ func (s *Service) start(ctx context.Context, progress io.Writer) (err error) {
 	if s.settings.Config != "" {
 		s.background(s.watchConfig)
 	}
+	s.background(s.saveVersions)
 	if s.settings.has(RoleWorker) {
 		w := &worker.Worker{Store: s.Store, Queue: s.queue, Cache: cache, Charges: charges, Metrics: s.metrics, Log: s.log, Slots: s.settings.WorkerSlots}
 		s.background(func(ctx context.Context) {

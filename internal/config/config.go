@@ -85,6 +85,10 @@ type Model struct {
 	APIKeyFile string `yaml:"api_key_file"`
 	// AzureAPIVersion switches to Azure's deployment URLs, with Model as the deployment.
 	AzureAPIVersion string `yaml:"azure_api_version"`
+	// Headers go with every request. HeadersEnv names a variable that holds more, for those that are secret.
+	Headers     map[string]string `yaml:"headers"`
+	HeadersEnv  string            `yaml:"headers_env"`
+	ServiceTier string            `yaml:"service_tier"`
 
 	Output          string   `yaml:"output"` // auto, schema, tool, json or text
 	Temperature     *float64 `yaml:"temperature"`

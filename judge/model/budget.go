@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,7 +35,7 @@ func (m *Model) worstCase(req request) price.Usage {
 	for _, text := range req.texts() {
 		size += len(text)
 	}
-	plain := price.Usage{Input: int64(size), Output: int64(m.cfg.MaxOutputTokens), Calls: 1}
+	plain := price.Usage{Input: int64(size), Output: int64(m.cfg.MaxOutputTokens), Calls: 1, Standard: m.tierFactor() < 1}
 	cached := plain
 	if cached.CacheWrite = cached.Input; m.spend(cached).USD > m.spend(plain).USD {
 		return cached
@@ -70,8 +71,7 @@ func (m *Model) reserve(ctx context.Context, worst price.Usage) (settle func(pri
 }
 
 func (m *Model) spend(u price.Usage) Spend {
-	usd, _ := m.prices.Cost(m.cfg.Model, u)
-	return Spend{USD: usd, Tokens: u.Input + u.Output}
+	return Spend{USD: *cmp.Or(m.Cost(u), new(0.0)), Tokens: u.Input + u.Output}
 }
 
 // describe gives the amount in the units that limit caps.

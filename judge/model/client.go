@@ -7,10 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"net/url"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -57,35 +57,6 @@ func (r reply) filtered() bool {
 	return strings.HasPrefix(finish, "content_filter") || slices.Contains([]string{"safety", "prohibited_content", "blocklist", "recitation", "spii"}, finish)
 }
 
-// loadKey reads the key from where the config says. There is no default place, so that one provider's
-// key is never sent to another.
-func (m *Model) loadKey() error {
-	var key, source string
-	switch {
-	case m.cfg.APIKeyEnv != "":
-		key, source = os.Getenv(m.cfg.APIKeyEnv), m.cfg.APIKeyEnv
-		if key == "" {
-			return fmt.Errorf("%s is not set", source)
-		}
-	case m.cfg.APIKeyFile != "":
-		data, err := os.ReadFile(m.cfg.APIKeyFile)
-		if err != nil {
-			return err
-		}
-		key, source = strings.TrimPrefix(string(data), "\ufeff"), m.cfg.APIKeyFile
-	case m.cfg.BaseURL == openAIURL:
-		return errors.New("give it api_key_env or api_key_file")
-	default:
-		return nil
-	}
-	key = strings.TrimSpace(key)
-	if key == "" || strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return fmt.Errorf("%s must hold the key alone, on one line of plain text", source)
-	}
-	m.key.Store(&key)
-	return nil
-}
-
 // call makes one request. With a failure, the reply holds only the usage that came with it, if any.
 func (m *Model) call(ctx context.Context, d dialect, req request) (reply, *Failure) {
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(m.cfg.Timeout))
@@ -98,7 +69,10 @@ func (m *Model) call(ctx context.Context, d dialect, req request) (reply, *Failu
 	}
 	settings.BaseURL = m.cfg.BaseURL
 	var reported price.Usage
-	settings.HTTPClient = transport{key: key, usage: &reported, zeroTemperature: d.temperature != nil && *d.temperature == 0}
+	settings.HTTPClient = transport{
+		header: m.header, secrets: append([]string{key}, m.headerSecrets...),
+		usage: &reported, zeroTemperature: d.temperature != nil && *d.temperature == 0,
+	}
 
 	resp, err := openai.NewClientWithConfig(settings).CreateChatCompletion(ctx, d.build(m.cfg, req))
 	if err != nil {
@@ -141,6 +115,7 @@ func usageIn(body []byte) price.Usage {
 	// After OpenAI's names come those that gateways pass on from Anthropic, and DeepSeek's.
 	u.CacheRead = min(largest("prompt_tokens_details.cached_tokens", "cache_read_input_tokens", "prompt_cache_hit_tokens"), u.Input)
 	u.CacheWrite = min(largest("prompt_tokens_details.cache_write_tokens", "cache_creation_input_tokens"), u.Input-u.CacheRead)
+	u.Standard = gjson.GetBytes(body, "service_tier").Str == "default"
 	return u
 }
 
@@ -170,7 +145,8 @@ func (m *Model) failureOf(err error) *Failure {
 // transport stands between the client library and HTTP. It sends the temperature of 0 that the library
 // leaves out, bounds the response, and turns every kind of error response into a *Failure.
 type transport struct {
-	key             string
+	header          http.Header // added to the request
+	secrets         []string    // removed from the response
 	zeroTemperature bool
 	usage           *price.Usage // set to what the response reports
 }
@@ -182,6 +158,7 @@ func (t transport) Do(req *http.Request) (*http.Response, error) {
 		req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
 		req.Body, req.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
 	}
+	maps.Copy(req.Header, t.header)
 	resp, err := httpClient.Do(req)
 	if err != nil {
 		return nil, err
@@ -195,15 +172,11 @@ func (t transport) Do(req *http.Request) (*http.Response, error) {
 		return nil, &Failure{billable: true, message: fmt.Sprintf("the provider's answer is over the limit of %d MiB", maxResponse>>20)}
 	}
 	// A stand-in key such as "none" is no secret, and could be a word of the verdict.
-	if len(t.key) >= 12 {
-		body = bytes.ReplaceAll(body, []byte(t.key), []byte("[key]"))
-	}
+	body = []byte(without(t.secrets, 12, string(body)))
 
 	*t.usage = usageIn(body)
 	if f := failureIn(resp.StatusCode, resp.Header, string(body)); f != nil {
-		if len(t.key) >= 4 {
-			f.message, f.answer = strings.ReplaceAll(f.message, t.key, "[key]"), strings.ReplaceAll(f.answer, t.key, "[key]")
-		}
+		f.message, f.answer = without(t.secrets, 4, f.message), without(t.secrets, 4, f.answer)
 		return nil, f
 	}
 	answer := *resp

@@ -76,6 +76,7 @@ func checkParameters(cfg config.Model) error {
 func (d dialect) build(cfg config.Model, req request) openai.ChatCompletionRequest {
 	chat := openai.ChatCompletionRequest{
 		Model:           cfg.Model,
+		ServiceTier:     openai.ServiceTier(cfg.ServiceTier),
 		ReasoningEffort: cfg.ReasoningEffort,
 		Messages:        chatMessages(req.messages),
 		Tools:           chatTools(req.tools),

@@ -56,6 +56,9 @@ func (f *Failure) aboutOutput() bool {
 	return f.mentions("response_format", "json_schema", "json_object", "json mode", "structured output", "tool_choice", "tools", "tool use", "function call", "grammar")
 }
 
+// statusGroqFull is how Groq says that its flex tier has no room.
+const statusGroqFull = 498
+
 // maxDetail is how many bytes of a provider's error are quoted.
 const maxDetail = 600
 
@@ -92,7 +95,7 @@ func readError(body string) (said, codes string) {
 	if len(said) > maxDetail { // cut between words, since half of a secret is not recognised
 		said = said[:max(strings.LastIndexByte(said[:maxDetail], ' '), 0)] + " ..."
 	}
-	if code := strings.TrimSpace(cmp.Or(problem.Get("code").Str, problem.Get("type").Str)); !strings.Contains(said, code) {
+	if code := strings.TrimSpace(cmp.Or(problem.Get("code").Str, problem.Get("type").Str)); !strings.Contains(said, code) && strings.Trim(code, "0123456789") != "" {
 		said += " (" + code + ")"
 	}
 	return said, problem.Get("type").Str + " " + problem.Get("param").Str
@@ -123,13 +126,14 @@ func classify(status int, header http.Header, body string) *Failure {
 		status == http.StatusRequestEntityTooLarge,
 		status != http.StatusTooManyRequests && f.mentions("context_length", "context length", "context size", "context window", "prompt is too long", "maximum number of tokens"):
 		advice = "the prompt is too long for the model, so lower max_input_tokens: "
-	case status == http.StatusTooManyRequests:
+	case status == http.StatusTooManyRequests, status == statusGroqFull:
 		f.kind = throttled
 	case status != http.StatusUnauthorized && status < http.StatusInternalServerError &&
 		f.mentions("content_filter", "content_policy", "moderation", "flagged", "guardrail", "prompt injection"):
 		advice = "the provider's content filter refused the prompt: "
 	case status == http.StatusUnauthorized, status == http.StatusForbidden,
-		f.mentions("api key not valid", "valid api key", "api key expired", "invalid_api_key"):
+		f.mentions("api key not valid", "valid api key", "api key expired", "invalid_api_key"),
+		f.mentions("no connected db"): // a LiteLLM proxy with no database, given a key that is not its own
 		f.kind, advice = locked, "the API key was refused: "
 	case f.mentions("json_validate_failed", "tool_use_failed"): // Groq checks the reply itself
 		f.kind = malformed

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -31,13 +32,15 @@ type Deps struct {
 
 // Model is an endpoint with its limits. It is safe for concurrent use.
 type Model struct {
-	name    string
-	cfg     config.Model
-	prices  price.Table
-	budget  Budget
-	charges Charges
-	limiter *limiter
-	off     string
+	name          string
+	cfg           config.Model
+	prices        price.Table
+	budget        Budget
+	charges       Charges
+	limiter       *limiter
+	off           string
+	header        http.Header // the extra ones
+	headerSecrets []string
 
 	key      atomic.Pointer[string]
 	accepted atomic.Pointer[dialect] // the dialect that last worked, or the first to try
@@ -52,6 +55,7 @@ const (
 	defaultConcurrency     = 16
 	defaultAttempts        = 3
 	defaultTimeout         = 60 * time.Second
+	defaultFlexTimeout     = 15 * time.Minute // as OpenAI advises
 	defaultInputTokens     = 100_000
 	defaultOutputTokens    = 2048
 	defaultReasoningTokens = 4096 // a reasoning model's limit covers its thinking too
@@ -74,6 +78,9 @@ func New(name string, cfg config.Model, prices price.Table, deps Deps) (*Model, 
 	m.accepted.Store(new(firstDialect(cfg)))
 	if err := m.loadKey(); err != nil {
 		m.off = fmt.Sprintf("model %s has no API key: %v", name, err)
+	}
+	if err := m.loadHeaders(); err != nil {
+		m.off = fmt.Sprintf("model %s lacks its headers: %v", name, err)
 	}
 	return m, nil
 }
@@ -113,34 +120,6 @@ func (m *Model) Fingerprint() string {
 	return m.cfg.Model + " " + temperature + " " + m.cfg.ReasoningEffort
 }
 
-// Cost is in US dollars, and nil for a model with no price.
-func (m *Model) Cost(u price.Usage) *float64 {
-	if usd, ok := m.prices.Cost(m.cfg.Model, u); ok {
-		return &usd
-	}
-	return nil
-}
-
-// UsualOutput guesses the billed tokens, with any thinking, of a reply that has this many of text.
-func (m *Model) UsualOutput(text int) int64 {
-	if isReasoning(m.cfg) {
-		text += 500
-	}
-	return int64(min(text, m.cfg.MaxOutputTokens))
-}
-
-// minCached is the fewest tokens of a prefix that providers cache.
-const minCached = 1024
-
-// Cacheable is how many tokens of a prefix that was sent before are likely to be billed as cached.
-// Anthropic caches nothing that comes through its Chat Completions API.
-func (m *Model) Cacheable(prefix int64) int64 {
-	if prefix < minCached || strings.HasPrefix(m.cfg.BaseURL, "https://api.anthropic.com") {
-		return 0
-	}
-	return prefix
-}
-
 func withDefaults(cfg config.Model) config.Model {
 	if cfg.AzureAPIVersion == "" {
 		cfg.BaseURL = cmp.Or(cfg.BaseURL, openAIURL)
@@ -149,6 +128,9 @@ func withDefaults(cfg config.Model) config.Model {
 	cfg.Output = cmp.Or(cfg.Output, outputAuto)
 	cfg.Concurrency = cmp.Or(cfg.Concurrency, defaultConcurrency)
 	cfg.Attempts = cmp.Or(cfg.Attempts, defaultAttempts)
+	if cfg.ServiceTier == tierFlex {
+		cfg.Timeout = cmp.Or(cfg.Timeout, config.Duration(defaultFlexTimeout))
+	}
 	cfg.Timeout = cmp.Or(cfg.Timeout, config.Duration(defaultTimeout))
 	cfg.MaxInputTokens = cmp.Or(cfg.MaxInputTokens, defaultInputTokens)
 	if isReasoning(cfg) {
@@ -176,6 +158,14 @@ func checkModel(cfg config.Model, prices price.Table) error {
 		refuse(strings.HasSuffix(u.Path, "/chat/completions"), "base_url", "leave /chat/completions off the address")
 	}
 	errs = append(errs, config.CheckVariable("api_key_env", cfg.APIKeyEnv))
+	errs = append(errs, config.CheckVariable("headers_env", cfg.HeadersEnv))
+	for name, value := range cfg.Headers {
+		if err := checkHeader(name, value); err != nil {
+			errs = append(errs, config.Within("headers."+name, err))
+		}
+	}
+	refuse(!slices.Contains([]string{"", "auto", "default", tierFlex, tierPriority, "scale"}, cfg.ServiceTier), "service_tier",
+		"%q is not one of auto, default, flex, priority, scale", cfg.ServiceTier)
 	refuse(cfg.APIKeyEnv != "" && cfg.APIKeyFile != "", "api_key_file", "give api_key_env or api_key_file, not both")
 
 	refuse(cfg.Output != outputAuto && !slices.Contains(outputModes, cfg.Output), "output",

@@ -221,6 +221,7 @@ func TestARefusingProviderPausesTheModelAndKeepsTheWork(t *testing.T) {
 		{judgetest.Reply{Body: `{"error":{"code":402,"message":"Pay up."}}`}, "quota is spent"},
 		{judgetest.Failure(400, "invalid_request_error", "You have reached your specified API usage limits."), "quota is spent"},
 		{judgetest.Reply{Status: 400, Body: `[{"error":{"code":400,"message":"Please pass a valid API key"}}]`}, "key was refused"},
+		{judgetest.Failure(400, "400", "No connected db."), "key was refused"},
 		{judgetest.Failure(403, "", "Forbidden."), "key was refused"},
 		{throttle("Retry-After", "600"), "429: Slow down."},
 		{throttle("Retry-After", time.Now().Add(time.Hour).UTC().Format(http.TimeFormat)), "429: Slow down."},

@@ -36,6 +36,7 @@ type question struct {
 	dialect  dialect
 	receipt  Receipt
 	attempts int
+	sentKey  string // the API key of its last request
 	first429 time.Time
 	backoffs int // the 429s that did not say how long to wait
 
@@ -91,9 +92,7 @@ func (q *question) send(ctx context.Context, req request) (reply, error) {
 	if err := q.Postponed(); err != nil {
 		return reply{}, err
 	}
-	if q.Pause() != "" {
-		_ = q.loadKey() // a key file may have been replaced; if it is unreadable, the old key stays
-	}
+	q.sentKey = *q.key.Load()
 	settleCharge, err := q.openCharge(ctx, req, worst)
 	if err != nil {
 		settleCharge(spent, false)
@@ -152,6 +151,10 @@ func (q *question) afterFailure(ctx context.Context, f *Failure) error {
 // answers 403 as it would to a bad key, and an error that quotes the prompt can hold any words. So a
 // harmless prompt is sent: if that is taken and this one is refused again, this one has failed.
 func (q *question) afterLockout(ctx context.Context, f *Failure) error {
+	// A token in a file may have been renewed. If the file is unreadable, the old key stays.
+	if q.loadKey() == nil && *q.key.Load() != q.sentKey {
+		return nil
+	}
 	if f.certain {
 		return q.pause(f)
 	}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -111,33 +110,12 @@ func newExporter(cfg config.Export, redactor *redact.Redactor) (*exporter, error
 	if !strings.HasSuffix(to.Path, "/v1/logs") {
 		to = to.JoinPath("v1", "logs")
 	}
-	header, err := headersFrom(cfg.HeadersEnv)
+	header, err := post.HeadersFrom(cfg.HeadersEnv)
 	if err != nil {
 		return nil, err
 	}
 	header.Set("Content-Type", "application/x-protobuf")
 	return &exporter{to: to, header: header, redactor: redactor}, nil
-}
-
-// headersFrom reads a variable in the format of OTEL_EXPORTER_OTLP_HEADERS.
-func headersFrom(variable string) (http.Header, error) {
-	header := http.Header{}
-	if variable == "" {
-		return header, nil
-	}
-	list := strings.Trim(os.Getenv(variable), ", \r\n")
-	if list == "" {
-		return nil, fmt.Errorf("%s is not set", variable)
-	}
-	for pair := range strings.SplitSeq(list, ",") {
-		name, value, found := strings.Cut(pair, "=")
-		value, err := url.PathUnescape(strings.TrimSpace(value))
-		if name = strings.TrimSpace(name); !found || err != nil || name == "" || strings.ContainsAny(name, ": ") {
-			return nil, fmt.Errorf("%s must hold name=value pairs, separated by commas", variable)
-		}
-		header.Add(name, value)
-	}
-	return header, nil
 }
 
 func (e *exporter) sendPage(ctx context.Context, st *store.Store, rows []store.ScoreRow) error {

@@ -15,6 +15,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/plog/plogotlp"
 
 	"github.com/tracegrade/tracegrade/ingest/otlp"
+	"github.com/tracegrade/tracegrade/internal/post"
 	"github.com/tracegrade/tracegrade/scorers"
 	"github.com/tracegrade/tracegrade/server/setup"
 	"github.com/tracegrade/tracegrade/store"
@@ -248,7 +249,7 @@ func TestRejectedEventsAreReportedAndNotRepeated(t *testing.T) {
 func TestBadHeadersAreNamedAndNotShown(t *testing.T) {
 	for _, value := range []string{"", "Bearer sesame", "Authorization: Basic sesame==", "a=%sesame"} {
 		t.Setenv("EXPORT_HEADERS", value)
-		if _, err := headersFrom("EXPORT_HEADERS"); err == nil || !strings.HasPrefix(err.Error(), "EXPORT_HEADERS ") || strings.Contains(err.Error(), "sesame") {
+		if _, err := post.HeadersFrom("EXPORT_HEADERS"); err == nil || !strings.HasPrefix(err.Error(), "EXPORT_HEADERS ") || strings.Contains(err.Error(), "sesame") {
 			t.Errorf("%q: %v", value, err)
 		}
 	}

@@ -33,7 +33,7 @@ const Significance = 0.05
 // Item is one trace of a trial. A score is nil until its scorer has run.
 type Item struct {
 	Trace          *trace.Trace // the whole conversation, for a scorer of sessions
-	Label          *Label
+	Label          *Settled
 	Current, Draft *trace.Score
 }
 
@@ -73,14 +73,14 @@ type Side struct {
 type Change struct {
 	TraceID string       `json:"trace_id"`
 	Change  string       `json:"change"`
-	Label   *Label       `json:"label"`
+	Label   *Settled     `json:"label"`
 	Current *trace.Score `json:"current"`
 	Draft   *trace.Score `json:"draft"`
 }
 
 func hasVerdict(s *trace.Score) bool { return s != nil && s.Status == trace.OK }
 
-func (l *Label) agrees(s *trace.Score) bool { return hasVerdict(s) && l.Passed != s.Failed() }
+func (l *Settled) agrees(s *trace.Score) bool { return hasVerdict(s) && l.Passed != s.Failed() }
 
 func (s *Side) count(score *trace.Score) {
 	if score == nil {

@@ -54,8 +54,8 @@ func (s *Service) Setting(_ context.Context, ref Ref) (Setting, error) {
 	return setting, err
 }
 
-// Label is what people have settled on for a trace.
-type Label struct {
+// Settled is the label that people have settled on for a trace.
+type Settled struct {
 	TraceID string `json:"trace_id"`
 	Passed  bool   `json:"passed"`
 	Comment string `json:"comment"`
@@ -68,15 +68,15 @@ type LabelsRequest struct {
 }
 
 // Labels lists a scorer's settled labels, the latest first.
-func (s *Service) Labels(ctx context.Context, req LabelsRequest) (request.Page[Label], error) {
+func (s *Service) Labels(ctx context.Context, req LabelsRequest) (request.Page[Settled], error) {
 	settled, err := s.Store.SettledLabels(ctx, req.Scorer)
 	if err != nil {
-		return request.Page[Label]{}, err
+		return request.Page[Settled]{}, err
 	}
 	slices.SortFunc(settled, func(a, b store.Label) int { return cmp.Or(b.Time.Compare(a.Time), cmp.Compare(a.TraceID, b.TraceID)) })
-	labels := make([]Label, len(settled))
+	labels := make([]Settled, len(settled))
 	for i, l := range settled {
-		labels[i] = Label{l.TraceID, l.Passed, l.Comment}
+		labels[i] = Settled{l.TraceID, l.Passed, l.Comment}
 	}
 	return request.PageOf(labels, req.Paging)
 }

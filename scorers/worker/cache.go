@@ -87,7 +87,8 @@ func (c *Cache) Put(key, traceID string, verdict []byte) {
 	c.unwritten[key] = store.Verdict{Key: key, TraceID: traceID, Value: verdict}
 }
 
-func (c *Cache) flush(ctx context.Context) error {
+// Flush stores the verdicts that have been added.
+func (c *Cache) Flush(ctx context.Context) error {
 	c.mu.Lock()
 	verdicts := slices.Collect(maps.Values(c.unwritten))
 	c.mu.Unlock()

@@ -58,7 +58,7 @@ func (l *lane) store(ctx context.Context, results []result) bool {
 	}
 	if l.name != scorers.RulesLane {
 		steps = append([]func() error{
-			func() error { return l.Cache.flush(ctx) },
+			func() error { return l.Cache.Flush(ctx) },
 			func() error { return l.Charges.Flush(ctx) },
 		}, steps...)
 	}

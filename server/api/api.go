@@ -26,6 +26,7 @@ func routes(b *Backend) []route {
 		datasetRoutes(b),
 		operationRoutes(b),
 		peopleRoutes(b),
+		trialRoutes(b),
 		[]route{endpoint("GET /openapi.json", access.Read, "This document", openAPIFile)},
 	)
 }

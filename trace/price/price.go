@@ -24,12 +24,15 @@ type Usage struct {
 	Input, Output, CacheRead, CacheWrite int64
 	// Calls is how many calls the counts are summed over. With zero, which is unknown, none counts as long.
 	Calls int64
+	// Standard is set where a call that asked for another service tier is billed at the standard price.
+	Standard bool
 }
 
 // Plus returns the sum.
 func (u Usage) Plus(o Usage) Usage {
 	u.Input, u.Output, u.Calls = u.Input+o.Input, u.Output+o.Output, u.Calls+o.Calls
 	u.CacheRead, u.CacheWrite = u.CacheRead+o.CacheRead, u.CacheWrite+o.CacheWrite
+	u.Standard = u.Standard || o.Standard
 	return u
 }
 

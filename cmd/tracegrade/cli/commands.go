@@ -10,6 +10,7 @@ func commands() []*cobra.Command {
 	return slices.Concat(
 		configCommands(),
 		scoreCommands(),
+		trialCommands(),
 		importCommands(),
 		reportCommands(),
 		datasetCommands(),

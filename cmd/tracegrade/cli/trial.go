@@ -75,15 +75,15 @@ func (r *trialRun) build(cfg *config.Config) (*scorers.Set, error) {
 }
 
 // labels returns the scorer's labels, the latest first.
-func (r *trialRun) labels(ctx context.Context) ([]trial.Label, error) {
-	labels, _, err := readPages(0, func(p request.Paging, page *request.Page[trial.Label]) error {
+func (r *trialRun) labels(ctx context.Context) ([]trial.Settled, error) {
+	labels, _, err := readPages(0, func(p request.Paging, page *request.Page[trial.Settled]) error {
 		return r.client.Call(ctx, "GET /trials/{scorer}/labels", trial.LabelsRequest{Ref: r.ref, Paging: p}, page)
 	})
 	return labels, err
 }
 
 // labelledIDs returns the traces of the latest labels.
-func (r *trialRun) labelledIDs(labels []trial.Label, limit int) (ids []string) {
+func (r *trialRun) labelledIDs(labels []trial.Settled, limit int) (ids []string) {
 	if len(labels) > limit {
 		fmt.Fprintf(r.log, "These are the latest %d of %d labels; --limit takes more.\n", limit, len(labels))
 	}
@@ -94,8 +94,8 @@ func (r *trialRun) labelledIDs(labels []trial.Label, limit int) (ids []string) {
 }
 
 // fetch returns the traces with their labels and live verdicts, and a quote for the verdicts that are lacking.
-func (r *trialRun) fetch(ctx context.Context, ids []string, labels []trial.Label) (items []*trial.Item, lacking judge.Quote, err error) {
-	labelOf := map[string]*trial.Label{}
+func (r *trialRun) fetch(ctx context.Context, ids []string, labels []trial.Settled) (items []*trial.Item, lacking judge.Quote, err error) {
+	labelOf := map[string]*trial.Settled{}
 	for i := range labels {
 		labelOf[labels[i].TraceID] = &labels[i]
 	}
