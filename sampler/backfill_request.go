@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/tracegrade/tracegrade/internal/request"
+	"github.com/tracegrade/tracegrade/judge"
 	"github.com/tracegrade/tracegrade/judge/model"
 	"github.com/tracegrade/tracegrade/scorers"
 	"github.com/tracegrade/tracegrade/store"
@@ -73,6 +74,7 @@ func (s *Stage) EstimateBackfill(ctx context.Context, req BackfillRequest) (Back
 	estimate := BackfillEstimate{Traces: plan.Total, Sampled: len(refs), Free: scorer.Lane == scorers.RulesLane}
 	weight := plan.Rate * float64(plan.Total) / float64(max(len(refs), 1))
 	var scores, tokens float64
+	var quote judge.Quote
 	err = s.eachStored(ctx, refs, scorer.Level, func(sub subject) {
 		// With the real rate, a low one would leave too few of the sample to judge by.
 		if !rescore(scorer, 1, sub).queued {
@@ -84,12 +86,12 @@ func (s *Stage) EstimateBackfill(ctx context.Context, req BackfillRequest) (Back
 		for _, target := range scorer.Targets(sub.seen) {
 			preview := scorer.Judge.Preview(ctx, target)
 			tokens += weight * float64(preview.InputTokens+preview.OutputTokens)
-			if preview.CostUSD != nil {
-				estimate.CostUSD = cmp.Or(estimate.CostUSD, new(0.0))
-				*estimate.CostUSD += weight * *preview.CostUSD
-			}
+			quote.Add(preview)
 		}
 	})
+	if quote.CostUSD != nil {
+		estimate.CostUSD = new(weight * *quote.CostUSD)
+	}
 	estimate.Scores, estimate.Tokens = int64(math.Round(scores)), int64(tokens)
 	if err != nil || scorer.Model == nil {
 		return estimate, err
