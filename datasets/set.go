@@ -7,6 +7,9 @@ import (
 
 // Set is one version of a dataset, and the changes that will make the next.
 type Set struct {
+	// Author is the person who makes the changes. It is empty for the service itself.
+	Author string
+
 	before   map[string]Entry
 	entries  map[string]*Entry
 	contents map[string]Content // by case
@@ -68,9 +71,12 @@ func (s *Set) Promote(f *Failure, p Policy) bool {
 	return true
 }
 
-// Add is promotion by a person. It needs no room and no review, and brings back a removed case.
+// Add is promotion by a person. It needs no room and no review, and brings back a removed case with its edits.
 func (s *Set) Add(f *Failure) {
 	e := s.entries[f.CaseID]
+	if e != nil && e.Status == Removed && e.Visible() {
+		s.pin(e, Active)
+	}
 	if e != nil && e.Status.takesRoom() {
 		s.fold(e, f, Policy{})
 	} else {

@@ -11,12 +11,14 @@ import (
 	"github.com/tracegrade/tracegrade/quality/rates"
 	"github.com/tracegrade/tracegrade/quality/stats"
 	"github.com/tracegrade/tracegrade/store"
+	"github.com/tracegrade/tracegrade/trace"
 )
 
 // CalibrateRequest asks how well a scorer agrees with people. With no since it covers all time.
 type CalibrateRequest struct {
-	Scorer  string `json:"scorer,omitzero" doc:"May be left out when only one scorer has labels."`
-	Version string `json:"version,omitzero" doc:"A version of the scorer, or its start. The default is the current one."`
+	Scorer  string      `json:"scorer,omitzero" doc:"May be left out when only one scorer has labels."`
+	Version string      `json:"version,omitzero" doc:"A version of the scorer, or its start. The default is the current one."`
+	Scope   trace.Scope `json:"-"` // for the console, since here `version` is the scorer's
 	request.Period
 	request.Paging // of the disagreements
 }
@@ -77,7 +79,7 @@ func (rep *Reporter) Calibrate(ctx context.Context, req CalibrateRequest) (Calib
 	if err != nil {
 		return Calibration{}, err
 	}
-	verdicts := store.VerdictQuery{Period: period, Scorer: req.Scorer, Version: version}
+	verdicts := store.VerdictQuery{Period: period, Scope: req.Scope, Scorer: req.Scorer, Version: version}
 	pairs, err := rep.Store.Pairs(ctx, verdicts)
 	if err != nil {
 		return Calibration{}, err
@@ -86,7 +88,7 @@ func (rep *Reporter) Calibrate(ctx context.Context, req CalibrateRequest) (Calib
 	if err != nil {
 		return Calibration{}, err
 	}
-	totals, err := rates.Read(ctx, rep.Store, store.RateQuery{Period: period, Versions: map[string]string{req.Scorer: version}})
+	totals, err := rates.Read(ctx, rep.Store, store.RateQuery{Period: period, Scope: req.Scope, Versions: map[string]string{req.Scorer: version}})
 	if err != nil {
 		return Calibration{}, err
 	}

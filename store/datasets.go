@@ -25,6 +25,7 @@ type DatasetVersion struct {
 	Number  int       `json:"version"`
 	Created time.Time `json:"created"`
 	Note    string    `json:"note"`
+	Author  string    `json:"author,omitzero" doc:"Absent where the service made the version, as promotion does."`
 	Cases   int       `json:"cases"`
 	Pending int       `json:"pending"`
 	// Checks is JSON that is kept with the version, so that its exports do not follow later configs.
@@ -60,11 +61,11 @@ type CaseContent struct {
 
 func (s *Store) datasetVersions(ctx context.Context, checks, rest string, p params) ([]DatasetVersion, error) {
 	var versions []DatasetVersion
-	query := `SELECT dataset, version, base, created, note, cases, pending, ` + checks + ` FROM dataset_versions ` + rest
+	query := `SELECT dataset, version, base, created, note, author, cases, pending, ` + checks + ` FROM dataset_versions ` + rest
 	err := s.each(ctx, query, p, func(rows driver.Rows) error {
 		var v DatasetVersion
 		var number, cases, pending uint32
-		err := rows.Scan(&v.Dataset, &number, &v.base, &v.Created, &v.Note, &cases, &pending, &v.Checks)
+		err := rows.Scan(&v.Dataset, &number, &v.base, &v.Created, &v.Note, &v.Author, &cases, &pending, &v.Checks)
 		v.Number, v.Cases, v.Pending = int(number), int(cases), int(pending)
 		versions = append(versions, v)
 		return err
@@ -126,12 +127,13 @@ func (s *Store) WriteDatasetVersion(ctx context.Context, v DatasetVersion, all, 
 	}
 	p := params{
 		"dataset": v.Dataset, "version": v.Number, "change": change, "base": v.base, "created": v.Created,
-		"note": hex.EncodeToString([]byte(v.Note)), "cases": v.Cases, "pending": v.Pending, "checks": hex.EncodeToString(v.Checks),
+		"note": hex.EncodeToString([]byte(v.Note)), "author": v.Author,
+		"cases": v.Cases, "pending": v.Pending, "checks": hex.EncodeToString(v.Checks),
 	}
 	const sameNumber = ` FROM dataset_versions WHERE dataset = {dataset:String} AND version = {version:UInt32}`
-	err = s.exec(ctx, `INSERT INTO dataset_versions (dataset, version, change, base, created, note, cases, pending, checks)
+	err = s.exec(ctx, `INSERT INTO dataset_versions (dataset, version, change, base, created, note, author, cases, pending, checks)
 		SELECT {dataset:String}, {version:UInt32}, {change:UInt64}, {base:UInt32}, {created:DateTime64(6)},
-			unhex({note:String}), {cases:UInt32}, {pending:UInt32}, unhex({checks:String})
+			unhex({note:String}), {author:String}, {cases:UInt32}, {pending:UInt32}, unhex({checks:String})
 		WHERE (SELECT count()`+sameNumber+`) = 0`, p)
 	if err != nil {
 		return err

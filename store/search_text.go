@@ -20,7 +20,7 @@ func (f TraceFilter) textCondition(p params) string {
 		return ""
 	}
 	p["text"], p["text_id"], p["text_prefix"] = f.Text, cmp.Or(f.TextAsID, f.Text), strings.ToLower(f.Text)
-	p["text_pattern"], p["text_part"] = textPattern(f.Text), longestPlainPart(f.Text)
+	p["text_pattern"], p["text_part"] = TextPattern(f.Text), longestPlainPart(f.Text)
 	byID := `user_id IN ({text:String}, {text_id:String}) OR session_id IN ({text:String}, {text_id:String})`
 	if idPrefix.MatchString(strings.ToLower(f.Text)) {
 		byID += ` OR startsWith(trace_id, {text_prefix:String})`
@@ -31,7 +31,8 @@ func (f TraceFilter) textCondition(p params) string {
 		OR arrayExists(m -> match(m.1, {text_pattern:String}), JSONExtract(body, 'messages', 'Array(Tuple(content String))'))))`
 }
 
-func textPattern(text string) string {
+// TextPattern returns the regular expression by which text is searched for.
+func TextPattern(text string) string {
 	words := strings.Fields(text)
 	for i, word := range words {
 		words[i] = ""

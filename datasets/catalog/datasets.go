@@ -102,8 +102,15 @@ func (cat *Catalog) ForgetCases(ctx context.Context, traceIDs []string) error {
 		if err != nil {
 			return err
 		}
-		if cases, pending := datasets.Count(entries); cases != v.Cases || pending != v.Pending {
-			if _, err := cat.writeVersion(ctx, latest, datasets.NewSet(entries), "traces deleted"); err != nil {
+		counts, err := cat.Store.CaseCounts(ctx, v.Dataset, convert(entries, func(e datasets.Entry) string { return e.ID }))
+		if err != nil {
+			return err
+		}
+		set := datasets.NewSet(entries)
+		set.SetCounts(counts)
+		recounted, _ := set.Changes()
+		if cases, pending := datasets.Count(entries); cases != v.Cases || pending != v.Pending || len(recounted) > 0 {
+			if _, err := cat.writeVersion(ctx, latest, set, "traces deleted"); err != nil {
 				return err
 			}
 		}
@@ -184,7 +191,7 @@ func (cat *Catalog) DiffDataset(ctx context.Context, req DiffRequest) (Diff, err
 	for i, d := range diff.Items {
 		diff.Items[i].Input = inputs[d.CaseID]
 	}
-	return diff, err
+	return diff, cmp.Or(err, cat.spellOutContents(ctx, diff.Items))
 }
 
 // ExportRequest names a version and a format.

@@ -153,7 +153,7 @@ func TestEditsWinAndEveryVersionStaysTheSame(t *testing.T) {
 
 	b.edit(keep, datasets.Edit{Expected: new("first try"), AddTags: []string{" a", "b"}})
 	b.edit(keep, datasets.Edit{Expected: new("corrected"), RemoveTags: []string{"b"}, Scorers: &[]string{"polite"}})
-	_, err := b.RemoveCase(t.Context(), catalog.RemoveCaseRequest{Name: "d", CaseID: drop})
+	_, err := b.RemoveCase(t.Context(), catalog.CaseChangeRequest{Name: "d", CaseID: drop})
 	b.check(err)
 	b.configure(strings.Replace(twoRules, "please", "thanks", 1), "scorers: [polite, brief]")
 	b.put(run(4, "KEEP", "brief"), run(5, "drop", "polite"))

@@ -75,7 +75,7 @@ func (cat *Catalog) readVersion(ctx context.Context, name string, number int) (s
 func (cat *Catalog) writeVersion(ctx context.Context, v store.DatasetVersion, set *datasets.Set, note string) (store.DatasetVersion, error) {
 	all := set.Entries()
 	changed, contents := set.Changes()
-	v.Number, v.Created, v.Note = v.Number+1, time.Now().UTC(), note
+	v.Number, v.Created, v.Note, v.Author = v.Number+1, time.Now().UTC(), note, set.Author
 	v.Cases, v.Pending = datasets.Count(all)
 	all = slices.DeleteFunc(all, func(e datasets.Entry) bool { return e.Status == datasets.Displaced })
 	return v, cat.Store.WriteDatasetVersion(ctx, v, convert(all, rowOf), convert(changed, rowOf),

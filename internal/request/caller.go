@@ -7,8 +7,9 @@ const AdminAuthor = "(admin)"
 // Caller is embedded in requests that depend on who asks. The API and the console fill it in from the
 // token or the sign-in, so a caller cannot set it.
 type Caller struct {
-	Author  string `json:"-"`
-	IsAdmin bool   `json:"-"`
+	Author    string `json:"-"`
+	CanReview bool   `json:"-"`
+	IsAdmin   bool   `json:"-"`
 	// Browser tells apart people who share a token. It is empty for a named user.
 	Browser string `json:"-"`
 }

@@ -82,15 +82,21 @@ func (d *Desk) Queue(ctx context.Context, req QueueRequest) (request.Page[trace.
 	return request.PageOf(slices.DeleteFunc(refs, func(r trace.Ref) bool { return others[keyOf(r.TraceID)] }), req.Paging)
 }
 
-// NextTrace takes the caller's next trace from a queue.
-func (d *Desk) NextTrace(ctx context.Context, q Traces) (Next, error) {
+// WaitingIDs is Waiting with only the traces' ids.
+func (d *Desk) WaitingIDs(ctx context.Context, q Traces) ([]string, error) {
 	refs, err := d.Waiting(ctx, q)
-	if err != nil {
-		return Next{}, err
-	}
 	ids := make([]string, len(refs))
 	for i, ref := range refs {
 		ids[i] = ref.TraceID
 	}
-	return d.Take(ctx, q.Name(), q.Caller, ids)
+	return ids, err
+}
+
+// NextTrace takes the caller's next trace from a queue.
+func (d *Desk) NextTrace(ctx context.Context, q Traces) (Next, error) {
+	waiting, err := d.WaitingIDs(ctx, q)
+	if err != nil {
+		return Next{}, err
+	}
+	return d.Take(ctx, q.Name(), q.Caller, waiting)
 }

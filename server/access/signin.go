@@ -112,7 +112,7 @@ func MarkBrowser(w http.ResponseWriter, r *http.Request) {
 
 // Caller is what a command needs to know of who sent r.
 func (who Identity) Caller(r *http.Request) request.Caller {
-	caller := request.Caller{Author: who.Name, IsAdmin: who.Can(Admin)}
+	caller := request.Caller{Author: who.Name, CanReview: who.Can(Review), IsAdmin: who.Can(Admin)}
 	if !who.IsUser() {
 		caller.Browser = cookieValue(r, browserCookie)
 	}

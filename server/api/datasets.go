@@ -17,6 +17,7 @@ func datasetRoutes(b *Backend) []route {
 		endpoint("GET /datasets/{name}/cases/{case_id}", access.Read, "Get a case", b.Datasets.Case),
 		endpoint("PATCH /datasets/{name}/cases/{case_id}", access.Review, "Edit or approve a case", b.Datasets.EditCase),
 		endpoint("DELETE /datasets/{name}/cases/{case_id}", access.Review, "Remove a case", b.Datasets.RemoveCase),
+		endpoint("POST /datasets/{name}/cases/{case_id}/reopen", access.Review, "Make a case wait for review again", b.Datasets.ReopenCase),
 		endpoint("GET /datasets/{name}/cases/{case_id}/traces", access.Read, "List the traces that a case stands for", b.Datasets.CaseTraces),
 		endpoint("GET /traces/{trace_id}/cases", access.Read, "List the cases that stand for a trace", b.Datasets.TraceCases),
 	}

@@ -64,7 +64,7 @@ func endpoint[Req, Resp any](pattern string, right access.Right, summary string,
 				return err
 			}
 			if file, ok := any(resp).(request.File); ok {
-				writeFile(w, file)
+				WriteFile(w, file)
 				return nil
 			}
 			return writeJSON(w, http.StatusOK, resp)
@@ -144,7 +144,8 @@ func writeJSON(w http.ResponseWriter, status int, v any) error {
 	return nil
 }
 
-func writeFile(w http.ResponseWriter, f request.File) {
+// WriteFile sends a file as a download.
+func WriteFile(w http.ResponseWriter, f request.File) {
 	w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": f.Name}))
 	for _, note := range f.Notes {
 		w.Header().Add(NoteHeader, url.PathEscape(note))

@@ -1,8 +1,10 @@
 package console
 
 import (
+	"cmp"
 	"context"
-	"errors"
+	"fmt"
+	"net/http"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -18,12 +20,31 @@ import (
 
 type datasetsView struct {
 	frame
-	Datasets []catalog.Dataset
+	Datasets []listedDataset
 }
 
-func (c *console) datasets(ctx context.Context, _ struct{}) (*datasetsView, error) {
+type listedDataset struct {
+	catalog.Dataset
+	Link    string
+	InScope int // of its cases and pending ones
+}
+
+func (c *console) datasets(ctx context.Context, scope trace.Scope) (*datasetsView, error) {
 	page, err := c.backend.Datasets.Datasets(ctx, everything)
-	return &datasetsView{frame{Title: "Datasets", Section: "datasets", template: "datasets"}, page.Items}, err
+	v := &datasetsView{frame: frame{Title: "Datasets", Section: "datasets", template: "datasets"}}
+	for _, d := range page.Items {
+		cases := catalog.CasesRequest{Name: d.Name, CaseScope: catalog.CaseScope(scope)}
+		listed := listedDataset{Dataset: d, Link: address("/datasets/{name}", cases)}
+		if scope != (trace.Scope{}) {
+			ids, err := c.backend.Datasets.CaseIDs(ctx, cases)
+			if err != nil {
+				return nil, err
+			}
+			listed.InScope = len(ids)
+		}
+		v.Datasets = append(v.Datasets, listed)
+	}
+	return v, err
 }
 
 // datasetHead is what the pages of one dataset share.
@@ -31,21 +52,29 @@ type datasetHead struct {
 	frame
 	Dataset   catalog.Dataset
 	Shown     int // the version on the page, when it is not simply the latest
+	Exported  int // the cases of that version, without those whose traces have been deleted since
 	Tabs      []choice
 	Downloads []choice
 	Next      string
 }
 
-func (c *console) datasetHead(ctx context.Context, template, tab, name string, version int) (datasetHead, error) {
-	d, err := c.backend.Datasets.Dataset(ctx, catalog.DatasetRef{Name: name})
-	head := datasetHead{frame: frame{Title: name, Section: "datasets", template: template}, Dataset: d, Shown: version}
-	for _, t := range []struct{ text, status string }{{"Cases", ""}, {"Waiting for review", "pending"}, {"Removed", "removed"}} {
-		link := address("/datasets/{name}", catalog.CasesRequest{Name: name, Version: version, Status: t.status})
-		head.Tabs = append(head.Tabs, choice{Text: t.text, Link: link, Current: t.status == tab})
+// datasetHead reads the head of a page that shows some version's cases, and marks a tab: a status, or "versions".
+func (c *console) datasetHead(ctx context.Context, template, tab string, of catalog.CasesRequest) (datasetHead, error) {
+	d, err := c.backend.Datasets.Dataset(ctx, catalog.DatasetRef{Name: of.Name})
+	head := datasetHead{frame: frame{Title: of.Name, Section: "datasets", template: template}, Dataset: d, Shown: of.Version, Exported: d.Cases}
+	if err == nil && of.Version != 0 {
+		var ids []string
+		ids, err = c.backend.Datasets.CaseIDs(ctx, catalog.CasesRequest{Name: of.Name, Version: of.Version, Status: string(datasets.Active)})
+		head.Exported = len(ids)
 	}
-	head.Tabs = append(head.Tabs, choice{Text: "Versions", Link: address("/datasets/{name}/versions", catalog.DatasetRef{Name: name}), Current: tab == "versions"})
+	of.Paging = request.Paging{}
+	for _, t := range []struct{ text, status string }{{"Cases", ""}, {"Waiting for review", "pending"}, {"Removed", "removed"}} {
+		of.Status = t.status
+		head.Tabs = append(head.Tabs, choice{Text: t.text, Link: address("/datasets/{name}", of), Current: t.status == tab})
+	}
+	head.Tabs = append(head.Tabs, choice{Text: "Versions", Link: address("/datasets/{name}/versions", catalog.DatasetRef{Name: of.Name}), Current: tab == "versions"})
 	for _, format := range export.Formats() {
-		link := address(api.Prefix+"/datasets/{name}/export", catalog.ExportRequest{Name: name, Format: format, Version: version})
+		link := address("/datasets/{name}/download", catalog.ExportRequest{Name: of.Name, Format: format, Version: cmp.Or(of.Version, d.Version)})
 		head.Downloads = append(head.Downloads, choice{Text: format, Link: link})
 	}
 	return head, err
@@ -53,20 +82,33 @@ func (c *console) datasetHead(ctx context.Context, template, tab, name string, v
 
 type datasetView struct {
 	datasetHead
-	Status string
-	Cases  []catalog.Case
+	Status   string
+	Scorers  []string
+	Cases    []catalog.Case
+	Filtered bool
+	Matches  int
 }
 
 func (c *console) dataset(ctx context.Context, req catalog.CasesRequest) (*datasetView, error) {
-	head, err := c.datasetHead(ctx, "dataset", req.Status, req.Name, req.Version)
+	head, err := c.datasetHead(ctx, "dataset", req.Status, req)
 	if err != nil {
 		return nil, err
 	}
-	page, err := c.backend.Datasets.Cases(ctx, req)
-	if req.Cursor = page.Next; req.Cursor != "" {
-		head.Next = address("/datasets/{name}", req)
+	v := &datasetView{datasetHead: head, Status: req.Status, Scorers: c.scorerNames()}
+	v.Filtered = req.Text+req.Tag+req.Scorer != "" || req.CaseScope != catalog.CaseScope{}
+	var page request.Page[catalog.Case]
+	var ids []string
+	g, ctx := errgroup.WithContext(ctx)
+	into(ctx, g, &page, c.backend.Datasets.Cases, req)
+	if v.Filtered {
+		into(ctx, g, &ids, c.backend.Datasets.CaseIDs, req)
 	}
-	return &datasetView{head, req.Status, page.Items}, err
+	err = g.Wait()
+	v.Cases, v.Matches = page.Items, len(ids)
+	if req.Cursor = page.Next; req.Cursor != "" {
+		v.Next = address("/datasets/{name}", req)
+	}
+	return v, err
 }
 
 type versionsRequest struct {
@@ -82,7 +124,7 @@ type versionsView struct {
 }
 
 func (c *console) versions(ctx context.Context, req versionsRequest) (*versionsView, error) {
-	head, err := c.datasetHead(ctx, "versions", "versions", req.Name, req.To)
+	head, err := c.datasetHead(ctx, "versions", "versions", catalog.CasesRequest{Name: req.Name, Version: req.To})
 	if err != nil {
 		return nil, err
 	}
@@ -98,106 +140,39 @@ func (c *console) versions(ctx context.Context, req versionsRequest) (*versionsV
 	return v, err
 }
 
-type caseRequest struct {
-	catalog.CaseRequest
-	Saved int `json:"saved"` // the version that a change has just made
+type downloadRequest struct {
+	catalog.ExportRequest
+	File bool `json:"file"` // the notes have been shown
 }
 
-func casePage(dataset string, change catalog.CaseChange) string {
-	return address("/datasets/{name}/cases/{case_id}", caseRequest{catalog.CaseRequest{Name: dataset, CaseID: change.Case.ID}, change.Version})
-}
-
-// shownCase is a case with its request and the run that failed laid out as conversations.
-type shownCase struct {
-	catalog.Case
-	Dataset        string
-	Request, Reply *run
-}
-
-func showCase(dataset string, c catalog.Case) *shownCase {
-	reply := &trace.Trace{Output: c.Source.Output, ToolCalls: c.TurnCalls()}
-	var scores []trace.Score
-	for _, s := range c.Failures() {
-		scores = append(scores, trace.Score{Scorer: s.Scorer, Passed: new(false), SpanID: s.SpanID})
-	}
-	return &shownCase{
-		Case: c, Dataset: dataset,
-		Request: newRun(&trace.Trace{Messages: c.Conversation(), Documents: c.Documents}, nil, true),
-		Reply:   newRun(reply, scores, true),
-	}
-}
-
-type caseView struct {
+type downloadView struct {
 	datasetHead
-	Case   *shownCase
-	Saved  int
-	Traces []store.CaseTrace
+	File request.File
+	Link string
 }
 
-func (c *console) datasetCase(ctx context.Context, req caseRequest) (*caseView, error) {
-	head, err := c.datasetHead(ctx, "case", "", req.Name, req.Version)
+// download sends an export, in a file named for its version. An export that has notes, or no cases,
+// is first shown as a page that says so.
+func (c *console) download(v *visit) error {
+	var req downloadRequest
+	if err := v.decode(v.r.URL.Query(), &req); err != nil {
+		return err
+	}
+	head, err := c.datasetHead(v.r.Context(), "download", "download", catalog.CasesRequest{Name: req.Name, Version: req.Version})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	var found catalog.Case
-	var traces request.Page[store.CaseTrace]
-	g, ctx := errgroup.WithContext(ctx)
-	into(ctx, g, &found, c.backend.Datasets.Case, req.CaseRequest)
-	if req.Version == 0 {
-		into(ctx, g, &traces, c.backend.Datasets.CaseTraces, catalog.CaseTracesRequest{Name: req.Name, CaseID: req.CaseID, Paging: request.Paging{Limit: 12}})
+	req.Version = cmp.Or(req.Version, head.Dataset.Version)
+	file, err := c.backend.Datasets.ExportDataset(v.r.Context(), req.ExportRequest)
+	if err != nil {
+		return err
 	}
-	if err := g.Wait(); err != nil {
-		return nil, err
+	file.Name = fmt.Sprintf("%s-v%d%s", req.Name, req.Version, strings.TrimPrefix(file.Name, req.Name))
+	if head.Exported > 0 && (req.File || len(file.Notes) == 0) {
+		api.WriteFile(v.w, file)
+		return nil
 	}
-	head.Title = snip(60, found.Input)
-	return &caseView{head, showCase(req.Name, found), req.Saved, traces.Items}, nil
-}
-
-type caseForm struct {
-	catalog.RemoveCaseRequest
-	Action   string `json:"action"`
-	Expected string `json:"expected"`
-	Tags     string `json:"tags"`
-	// The rest counts only in a form that sets Expectations, since an absent field reads as an empty one.
-	Expectations bool   `json:"expectations"`
-	ScorersWere  string `json:"scorers_were"`
-	Scorers      string `json:"scorers"`
-	Sentence     string `json:"sentence"`
-	Calls        string `json:"calls"` // one to a line
-	NoCalls      string `json:"no_calls"`
-}
-
-func (form caseForm) edit() (datasets.Edit, error) {
-	edit := datasets.Edit{Expected: &form.Expected, Tags: new(strings.Split(form.Tags, ",")), Approve: form.Action == "approve"}
-	if !form.Expectations {
-		return edit, nil
-	}
-	if form.Scorers != form.ScorersWere { // setting them stops promotion from adding to them
-		edit.Scorers = new(strings.Split(form.Scorers, ","))
-	}
-	calls, err := datasets.ParseCalls(strings.Split(form.Calls, "\n"))
-	noCalls, noCallsErr := datasets.ParseCalls(strings.Split(form.NoCalls, "\n"))
-	edit.Sentence, edit.Calls, edit.NoCalls = &form.Sentence, &calls, &noCalls
-	if err = errors.Join(err, noCallsErr); err != nil {
-		return edit, request.Invalidf("%w", err)
-	}
-	return edit, nil
-}
-
-func (c *console) editCase(ctx context.Context, form caseForm) (string, error) {
-	var change catalog.CaseChange
-	var err error
-	switch form.Action {
-	case "remove":
-		change, err = c.backend.Datasets.RemoveCase(ctx, form.RemoveCaseRequest)
-	case "save", "approve":
-		var edit datasets.Edit
-		if edit, err = form.edit(); err != nil {
-			return "", err
-		}
-		change, err = c.backend.Datasets.EditCase(ctx, catalog.EditCaseRequest{Name: form.Name, CaseID: form.CaseID, Edit: edit})
-	default:
-		err = request.Invalidf("action must be save, approve or remove")
-	}
-	return casePage(form.Name, change), err
+	req.File = true
+	c.render(v, http.StatusOK, &downloadView{head, file, address("/datasets/{name}/download", req)})
+	return nil
 }

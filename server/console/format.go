@@ -43,6 +43,8 @@ func templateFuncs() template.FuncMap {
 		"verdict":    verdict,
 		"passOrFail": passOrFail,
 		"sum":        func(a, b int64) int64 { return a + b },
+		"isBad":      func(f trace.Feedback) bool { return f.Value != nil && trace.IsBadFeedback(f.Name, *f.Value) },
+		"trimSuffix": strings.TrimSuffix,
 		"within":     within,
 		"options":    options,
 		"list":       func(items ...string) []string { return items },

@@ -83,14 +83,18 @@ func TestToolResultsJoinTheirCallsWhenIDsRepeat(t *testing.T) {
 	}
 }
 
-func TestAConversationShowsEachMessageOnce(t *testing.T) {
-	again, sure := trace.Message{Role: trace.RoleUser, Content: "again"}, trace.Message{Role: trace.RoleAssistant, Content: "sure"}
-	first := []trace.Message{again, sure}
-	if got := repeated(first, []trace.Message{again, sure, again, sure}); got != 2 {
-		t.Errorf("with history: skipped %d, want 2", got)
+func TestWordDiffShowsOnlyWhatChanged(t *testing.T) {
+	same := strings.Repeat("The train leaves from platform two. ", 50)
+	var got []string
+	for _, p := range wordDiff(same+"Pay 20 euros. "+same+"改签成功", same+"Pay 25 euros. "+same+"改签失败") {
+		if got = append(got, p.Kind); p.Kind != "same" {
+			got = append(got, p.Text)
+		} else if len(p.Text) > 200 {
+			t.Errorf("%d bytes that did not change are shown", len(p.Text))
+		}
 	}
-	if got := repeated(first, first); got != 0 {
-		t.Errorf("the same request with no history: skipped %d, want 0", got)
+	if want := "same removed 20 added 25 same removed 成功 added 失败"; strings.Join(got, " ") != want {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }
 

@@ -35,6 +35,7 @@ type step struct {
 	Indent      int // in pixels
 	Blamed      []string
 	Scores      []trace.Score // of scorers at level span
+	Judged      bool          // in a review: the scorer looked at this span
 }
 
 // spanTitle names a tool's span by the tool, since span names such as ai.toolCall are all alike.

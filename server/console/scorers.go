@@ -67,7 +67,7 @@ func (c *console) scorer(ctx context.Context, req scorerRequest) (*scorerView, e
 		return err
 	})
 	into(ctx, g, &v.Errors, c.backend.Traces.Errors, search.ErrorsRequest{ErrorFilter: search.ErrorFilter{Scorer: req.Scorer}, Paging: request.Paging{Limit: 5}})
-	into(ctx, g, &v.Calibration, c.backend.Quality.Calibrate, quality.CalibrateRequest{Scorer: req.Scorer, Paging: request.Paging{Cursor: req.Cursor}})
+	into(ctx, g, &v.Calibration, c.backend.Quality.Calibrate, quality.CalibrateRequest{Scorer: req.Scorer, Scope: req.Scope, Paging: request.Paging{Cursor: req.Cursor}})
 	if err := g.Wait(); err != nil {
 		return nil, err
 	}

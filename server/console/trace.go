@@ -21,6 +21,7 @@ const firstDataset = "regressions"
 type traceRequest struct {
 	search.TraceRef
 	Whole bool `json:"whole"`
+	request.Caller
 }
 
 type traceView struct {
@@ -35,8 +36,8 @@ type scoreLine struct {
 	search.Explanation
 	Blames     string // the name of the span to blame
 	Configured bool
-	Earlier    bool   // the scorer has another version now
-	Human      string // a person's label: pass, fail or empty
+	Earlier    bool      // the scorer has another version now
+	Labels     *labelSet // on one line of each scorer
 }
 
 func (c *console) trace(ctx context.Context, req traceRequest) (*traceView, error) {
@@ -67,9 +68,6 @@ func (c *console) trace(ctx context.Context, req traceRequest) (*traceView, erro
 		if i := slices.IndexFunc(t.Spans, func(s trace.Span) bool { return s.SpanID == e.SpanID }); i >= 0 && e.Failed() {
 			line.Blames = spanTitle(t.Spans[i])
 		}
-		if i := slices.IndexFunc(labels.Items, func(l store.Label) bool { return l.Scorer == e.Scorer }); i >= 0 {
-			line.Human = passOrFail(labels.Items[i].Passed)
-		}
 		if e.Status.IsResult() {
 			v.Results = append(v.Results, line)
 		} else {
@@ -80,7 +78,24 @@ func (c *console) trace(ctx context.Context, req traceRequest) (*traceView, erro
 	slices.SortStableFunc(v.Results, func(a, b scoreLine) int {
 		return slices.Index(order, tone(a.Score)) - slices.Index(order, tone(b.Score))
 	})
+	c.addLabels(v, labels.Items, req)
 	return v, nil
+}
+
+// addLabels puts each scorer's labels beside its current version's result or, if it has none, its first line.
+func (c *console) addLabels(v *traceView, labels []store.Label, req traceRequest) {
+	placed := map[string]bool{}
+	place := func(lines []scoreLine, earlierToo bool) {
+		for i, line := range lines {
+			if !placed[line.Scorer] && (earlierToo || !line.Earlier) {
+				placed[line.Scorer] = true
+				lines[i].Labels = c.labelSet(labels, v.Run.TraceID, line.Scorer, req.Caller, address("/traces/{trace_id}", req))
+			}
+		}
+	}
+	place(v.Results, false)
+	place(v.Results, true)
+	place(v.Other, true)
 }
 
 // datasetMenu lists the datasets that do not hold the trace, and prefers one that watches a scorer which it failed.
@@ -104,14 +119,4 @@ func datasetMenu(datasets []catalog.Dataset, cases []store.CaseTrace, scores []t
 func (c *console) promote(ctx context.Context, req catalog.AddCaseRequest) (string, error) {
 	change, err := c.backend.Datasets.AddCase(ctx, req)
 	return casePage(req.Name, change), err
-}
-
-type labelForm struct {
-	quality.NewLabel
-	request.Caller
-}
-
-func (c *console) label(ctx context.Context, form labelForm) (string, error) {
-	_, err := c.backend.Quality.AddLabels(ctx, quality.AddLabelsRequest{Labels: []quality.NewLabel{form.NewLabel}, Caller: form.Caller})
-	return tracePage(form.TraceID), err
 }

@@ -3,10 +3,12 @@ package cli
 import (
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tracegrade/tracegrade/cmd/tracegrade/client"
+	"github.com/tracegrade/tracegrade/internal/format"
 	"github.com/tracegrade/tracegrade/internal/request"
 	"github.com/tracegrade/tracegrade/quality"
 )
@@ -48,8 +50,9 @@ func printCalibration(w io.Writer, c quality.Calibration) {
 	if c.Labels == 0 {
 		fmt.Fprintln(w, "Add labels with `tracegrade labels import`, or on the console's Review page.")
 	} else if c.Compared < c.Labels {
-		fmt.Fprintln(w, "The others were not scored by this version, or are outside the period; `tracegrade backfill` scores the past.")
+		fmt.Fprintln(w, "The others were not scored by this version, are outside the period, or are disputed; `tracegrade backfill` scores the past.")
 	}
+	printPeople(w, c.People)
 	if c.Compared == 0 {
 		return
 	}
@@ -76,6 +79,22 @@ func printCalibration(w io.Writer, c quality.Calibration) {
 	t.Render()
 	if more := c.Confusion.Missed + c.Confusion.FalseAlarms - int64(len(c.Disagreements.Items)); more > 0 {
 		fmt.Fprintf(w, "and %d more; raise --limit to see them\n", more)
+	}
+}
+
+func printPeople(w io.Writer, people quality.People) {
+	if people.Compared == 0 {
+		return
+	}
+	fmt.Fprintf(w, "\nPeople agree with one another on %s of %s of labels (kappa %s).\n",
+		format.Percent(*people.Agreement), format.Plural(people.Compared, "pair"), kappaText(people.Kappa))
+	t := newTable(w, "between", "traces", "agreement", "kappa")
+	for _, p := range people.Pairs {
+		t.AppendRow([]any{cell(strings.Join(p.Authors, " and "), 70), p.Traces, intervalText(p.Agreement), kappaText(p.Kappa)})
+	}
+	t.Render()
+	if people.Disputed > 0 {
+		fmt.Fprintf(w, "Unsettled: %s. See `tracegrade labels list --disputed` and `labels settle`.\n", format.Plural(people.Disputed, "trace"))
 	}
 }
 

@@ -241,9 +241,9 @@ func datasetsVersions() *cobra.Command {
 		if *asJSON {
 			return printJSON(cmd.OutOrStdout(), versions)
 		}
-		t := newTable(cmd.OutOrStdout(), "version", "created", "cases", "to review", "change")
+		t := newTable(cmd.OutOrStdout(), "version", "created", "cases", "to review", "change", "by")
 		for _, v := range versions {
-			t.AppendRow([]any{v.Number, v.Created.Local().Format(time.DateTime), v.Cases, v.Pending, v.Note})
+			t.AppendRow([]any{v.Number, v.Created.Local().Format(time.DateTime), v.Cases, v.Pending, v.Note, cell(v.Author, 40)})
 		}
 		t.Render()
 		return nil

@@ -122,6 +122,6 @@ func datasetsEdit() *cobra.Command {
 func datasetsRemove() *cobra.Command {
 	cmd := &cobra.Command{Use: "remove NAME CASE...", Short: "Take cases out, so that promotion never brings them back"}
 	return changeCases(cmd, "DELETE /datasets/{name}/cases/{case_id}", func(name, id string) (any, error) {
-		return catalog.RemoveCaseRequest{Name: name, CaseID: id}, nil
+		return catalog.CaseChangeRequest{Name: name, CaseID: id}, nil
 	})
 }

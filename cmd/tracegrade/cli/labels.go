@@ -21,7 +21,7 @@ func labelsCommand() *cobra.Command {
 		Long: `Import people's labels from CSV or JSON Lines (- is standard input).
 
 A row has trace_id and passed (1 or 0, pass or fail, true or false, yes or no), and may have
-scorer and comment. A label replaces any earlier one for its trace and scorer.`,
+scorer, choice, comment and author. A label replaces its author's earlier one for the trace and scorer.`,
 		Example: "  tracegrade labels import --scorer follows_policy --random reviews.csv",
 		Args:    cobra.MinimumNArgs(1),
 	}
@@ -72,7 +72,9 @@ scorer and comment. A label replaces any earlier one for its trace and scorer.`,
 	})
 
 	labels := &cobra.Command{Use: "labels", Short: "Manage people's labels", Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
-	labels.AddCommand(cmd)
+	labels.AddCommand(cmd, labelsList(), labelsRemove(),
+		labelsSet("set", "Give or correct your label for a trace", false),
+		labelsSet("settle", "Decide a trace's label where people disagree", true))
 	return labels
 }
 

@@ -4,11 +4,15 @@
 
 // After an answer the next item takes none for this long, since a second press was meant for the last one.
 const settleMs = 500;
-let settling = sessionStorage.getItem("answered") !== null;
+// What the page before left: nothing, or the comment of an answer that it undid, which may be empty.
+const draft = sessionStorage.getItem("answered");
+let settling = draft !== null;
 let sending = false;
 sessionStorage.removeItem("answered");
 
 addEventListener("DOMContentLoaded", () => {
+  const comment = document.querySelector("[data-settle] [name=comment]");
+  if (comment && draft) comment.value = draft;
   if (!settling) return;
   const buttons = document.querySelectorAll("[data-settle] button:enabled");
   buttons.forEach((button) => (button.disabled = true));
@@ -38,7 +42,7 @@ addEventListener("submit", async (event) => {
   }).catch(() => new Response("The service cannot be reached. Try again in a moment.", { status: 503 }));
 
   if (answer.status === 204) {
-    if (settles) sessionStorage.setItem("answered", "");
+    if (settles) sessionStorage.setItem("answered", form.dataset.draft ?? "");
     const next = new URL(answer.headers.get("Location"), location);
     if (next.pathname + next.search === location.pathname + location.search) location.reload();
     else location.assign(next);

@@ -1,0 +1,90 @@
+package console
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+
+	"github.com/tracegrade/tracegrade/internal/request"
+	"github.com/tracegrade/tracegrade/quality/search"
+	"github.com/tracegrade/tracegrade/trace"
+	"github.com/tracegrade/tracegrade/trace/normalize"
+)
+
+const (
+	turnsPerPage = 20
+	// turnsBefore is how many traces before a page are read, to tell its history from what is new.
+	turnsBefore = 20
+)
+
+type sessionRequest struct {
+	search.SessionQuery
+	Whole bool `json:"whole"`
+}
+
+type sessionView struct {
+	frame
+	ID                     string
+	Turns                  []sessionTurn
+	Earlier, Next, ShowAll string
+}
+
+type sessionTurn struct {
+	*run
+	Scores []trace.Score
+}
+
+func (c *console) session(ctx context.Context, req sessionRequest) (*sessionView, error) {
+	req.Limit = min(cmp.Or(req.Limit, turnsPerPage), 4*turnsPerPage)
+	from, size, err := req.Window()
+	if err != nil {
+		return nil, err
+	}
+	before := min(from, turnsBefore)
+	page, err := c.backend.Traces.Session(ctx, search.SessionQuery{SessionID: req.SessionID, Paging: request.Paging{Cursor: strconv.Itoa(from - before), Limit: before + size}})
+	if err != nil {
+		return nil, err
+	}
+	link := func(cursor string, whole bool) string {
+		req.Cursor, req.Whole = cursor, whole
+		return address("/session", req)
+	}
+	v := &sessionView{frame: frame{Title: "Conversation", Section: "traces", template: "session"}, ID: req.SessionID}
+	runs := make([]*trace.Trace, len(page.Items))
+	for i, item := range page.Items {
+		runs[i] = item.Trace
+	}
+	whole := req.Whole
+	for i, added := range normalize.Turns(runs) {
+		if i < before {
+			continue
+		}
+		scores := slices.DeleteFunc(trace.LatestScores(page.Items[i].Scores), func(s trace.Score) bool { return !s.Status.IsResult() })
+		turn := sessionTurn{newRun(turnOf(runs[i], added), scores, whole), scores}
+		if v.Turns = append(v.Turns, turn); turn.Cut {
+			v.ShowAll = link(strconv.Itoa(from), true)
+		}
+	}
+	if from > 0 {
+		v.Earlier = link(strconv.Itoa(max(from-size, 0)), whole)
+	}
+	if page.Next != "" {
+		v.Next = link(page.Next, whole)
+	}
+	return v, nil
+}
+
+// turnOf returns a run with only the messages that it adds to its conversation, and no spans.
+func turnOf(run *trace.Trace, added []trace.Message) *trace.Trace {
+	t := *run
+	t.Messages, t.Spans, t.System, t.Input = added, nil, "", ""
+	asksForTools := len(added) > 0 && len(added[len(added)-1].ToolCalls) > 0
+	if len(added) == 0 { // a lone step, which the runs around it tell of
+		t.ToolCalls = nil
+	}
+	if len(added) == 0 || asksForTools {
+		t.Output = ""
+	}
+	return &t
+}
