@@ -102,7 +102,7 @@ func (sc *scanner) addressAround(word string, start, end int, t traits) {
 func hasOtherMeaning(street string) bool {
 	for start, end := range words(street) {
 		word := street[start:end]
-		if isMonth(word) || notInStreetNames[fold(word)] || fold(word) == "address" || start == 0 && traitsOf(word).has(placeStart) || traitsOf(word).has(common|unit) && len(strings.Fields(street)) == 2 {
+		if isMonth(word) || notInStreetNames[fold(word)] || fold(word) == "address" || !hasLetter(street[:start]) && traitsOf(word).has(placeStart) || traitsOf(word).has(common|unit) && len(strings.Fields(street)) == 2 {
 			return true
 		}
 	}

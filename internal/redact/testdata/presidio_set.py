@@ -1,6 +1,7 @@
 """Write labelled sentences from Microsoft's presidio-evaluator, for TestRecall.
 
-Usage: presidio_set.py odd|even OUT.jsonl. The finders were tuned on the odd templates only.
+Usage: presidio_set.py odd|even OUT.jsonl [TEMPLATES]. The finders were tuned on the odd templates only.
+The first 80 templates are mostly customer service.
 """
 
 import json
@@ -14,8 +15,8 @@ KINDS = {"PERSON": "name", "STREET_ADDRESS": "address", "PHONE_NUMBER": "phone",
 TYPES = {"date_of_birth": "BIRTH", "postcode": "ZIP_CODE", "building_number": "NUMBER"}
 
 
-def main(half: str, out: str) -> None:
-    templates = generator.presidio_templates_file_path.read_text().splitlines()
+def main(half: str, out: str, first: str = "1000") -> None:
+    templates = generator.presidio_templates_file_path.read_text().splitlines()[: int(first)]
     chosen = [line.strip().replace("\\n", "\n") for line in templates[0 if half == "odd" else 1 :: 2]]
     types = generator.PresidioSentenceFaker.ENTITY_TYPE_MAPPING | TYPES
     faker = generator.PresidioSentenceFaker("en_US", 0, chosen, entity_type_mapping=types, random_seed=len(half))
