@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"unicode/utf16"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -53,6 +54,7 @@ scorers:
   - {name: policy, judge: {rubric: "Does it follow the policy?", choices: {fine: 1, unclear: 0.5, wrong: 0}}, pass: 1}
 `), datasets.Case{
 		ID: "7f3a", Input: "能退货吗？", Expected: "Yes, within 30 days.", Scorers: []string{"limit", "policy"}, Tags: []string{"returns"}, Count: 3,
+		Expect: datasets.Expect{Calls: []datasets.CallPattern{{Name: "find", Arguments: `{"id": 1}`}}, Sentence: "It names the limit."},
 		Messages: []trace.Message{
 			{Role: "system", Content: "Be brief."},
 			{Role: "user", Content: "Find my order"},
@@ -87,7 +89,7 @@ func TestFormats(t *testing.T) {
 func TestWhatAFormatCannotHoldIsSaid(t *testing.T) {
 	for format, want := range map[string][]string{
 		"promptfoo": {"scorer no_loop has no promptfoo assertion: it reads the run", "1 of 2 cases have no assertion"},
-		"ragas":     {"1 of 2 cases have earlier turns"},
+		"ragas":     {"1 of 2 cases have earlier turns", "1 of 2 cases expect or forbid tool calls"},
 		"deepeval":  {"earlier turns", "opens no file"},
 		"csv":       {"formulas"},
 	} {
@@ -110,21 +112,51 @@ func TestSpreadsheetsAndDeepEvalRunNothing(t *testing.T) {
 	}
 }
 
-// TestPythonToolsLoadTheirFormats runs for each tool that the python on the PATH can import.
+func TestTheCSVFitsASpreadsheet(t *testing.T) {
+	long := "start" + strings.Repeat("😀", 20_000) + "end"
+	file := must(export.Write("csv", export.Dataset{Cases: []datasets.Case{{ID: "12345678901234e5", Input: long, Expected: strings.Repeat("杭", 32767)}}}))
+	body, marked := bytes.CutPrefix(file.Body, []byte("\ufeff"))
+	row := must(csv.NewReader(bytes.NewReader(body)).ReadAll())[1]
+	if !marked || row[0] != "'12345678901234e5" || !strings.HasPrefix(row[1], "start") || !strings.HasSuffix(row[1], "end") || len(row[2]) != 3*32767 {
+		t.Errorf("byte order mark: %t; row: %.40q", marked, row)
+	}
+	for i, cell := range row {
+		if n := len(utf16.Encode([]rune(cell))); n > 32767 {
+			t.Errorf("cell %d has %d units", i, n)
+		}
+	}
+	if !strings.Contains(strings.Join(file.Notes, "\n"), "characters: 2") {
+		t.Errorf("notes = %q", file.Notes)
+	}
+}
+
+// lacking skips a test for want of a tool, except in CI, which installs them all.
+func lacking(tb testing.TB, tool string) {
+	tb.Helper()
+	if os.Getenv("CI") != "" {
+		tb.Fatalf("%s is not installed", tool)
+	}
+	tb.Skipf("%s is not installed", tool)
+}
+
+// TestPythonToolsLoadTheirFormats uses the python3 on the PATH, with testdata/requirements.txt installed.
 func TestPythonToolsLoadTheirFormats(t *testing.T) {
-	for tool, script := range map[string]string{
-		"ragas":     `s = ragas.EvaluationDataset.from_jsonl(path).samples; print(len(s), s[0].user_input, s[0].reference)`,
-		"langsmith": `import langsmith.schemas; s = [langsmith.schemas.ExampleCreate(**json.loads(l)) for l in open(path)]; print(len(s), s[0].inputs["input"], s[0].outputs["output"])`,
+	for format, module := range map[string]string{
+		"ragas": "ragas", "deepeval": "deepeval", "inspect": "inspect_ai", "langsmith": "langsmith", "langfuse": "langfuse", "braintrust": "braintrust", "csv": "pandas",
 	} {
-		t.Run(tool, func(t *testing.T) {
-			if exec.Command("python3", "-c", "import importlib.util as u, sys; sys.exit(not u.find_spec(sys.argv[1]))", tool).Run() != nil {
-				t.Skipf("python3 has no %s", tool)
+		t.Run(format, func(t *testing.T) {
+			t.Parallel()
+			if exec.Command("python3", "-c", "import importlib.util as u, sys; sys.exit(not u.find_spec(sys.argv[1]))", module).Run() != nil {
+				lacking(t, module)
 			}
-			cmd := exec.Command("python3", "-c", "import json, sys, "+tool+"; path = sys.argv[1]; "+script, "testdata/refunds."+tool+".jsonl")
+			dir, file := t.TempDir(), must(export.Write(format, refunds()))
+			write(t, filepath.Join(dir, file.Name), file.Body)
+			cmd := exec.Command("python3", must(filepath.Abs("testdata/load.py")), format, file.Name)
 			var stderr bytes.Buffer
-			cmd.Env, cmd.Stderr = append(offline(t), "RAGAS_DO_NOT_TRACK=true", "PYTHONUTF8=1"), &stderr
+			cmd.Dir, cmd.Stderr = dir, &stderr
+			cmd.Env = append(offline(t), "RAGAS_DO_NOT_TRACK=true", "DEEPEVAL_TELEMETRY_OPT_OUT=1", "LANGSMITH_TRACING=false", "PYTHONUTF8=1")
 			if out, err := cmd.Output(); string(out) != "2 能退货吗？ Yes, within 30 days.\n" {
-				t.Errorf("%s loaded %q: %v\n%s", tool, out, err, &stderr)
+				t.Errorf("%s loaded %q: %v\n%s", module, out, err, &stderr)
 			}
 		})
 	}

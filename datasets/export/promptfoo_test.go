@@ -32,11 +32,11 @@ func offline(tb testing.TB) []string {
 	return env
 }
 
-// promptfoo returns the real tool's command for the config in dir, and skips if it is not installed.
+// promptfoo returns the real tool's command for the config in dir.
 func promptfoo(tb testing.TB, dir string, args ...string) *exec.Cmd {
 	tb.Helper()
 	if _, err := exec.LookPath("promptfoo"); err != nil {
-		tb.Skip("promptfoo is not on the PATH")
+		lacking(tb, "promptfoo")
 	}
 	cmd := exec.Command("promptfoo", append([]string{"eval", "--no-cache", "--no-write", "--no-table", "--no-progress-bar", "--no-share"}, args...)...)
 	cmd.Dir = dir
@@ -90,7 +90,7 @@ models: {default: {model: gpt-4o-mini}}
 scorers: [{name: judged, judge: {rubric: "Is {{env.X}} fine?"}}]`))
 	for i, text := range texts {
 		d.Cases = append(d.Cases, datasets.Case{
-			ID: fmt.Sprint(i), Input: text, Expected: text, Scorers: []string{"expected", "judged"}, Tags: []string{text},
+			ID: fmt.Sprint(i), Input: text, Expected: text, Expect: datasets.Expect{Sentence: text}, Scorers: []string{"expected", "judged"}, Tags: []string{text},
 			Documents: []trace.Document{{Content: text}},
 			Source:    datasets.Source{Output: text, Scores: []datasets.Score{{Scorer: "judged", Reason: text}}},
 		})

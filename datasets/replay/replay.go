@@ -45,26 +45,28 @@ type Tools struct {
 	// Offered describes the tools, each with a JSON Schema.
 	Offered []trace.Tool
 
-	turn   []trace.ToolCall // the recordings of the case's own turn, in order
-	others []trace.ToolCall // the earlier ones, latest first, and then the later ones
+	earlier []trace.ToolCall // the history's recordings, latest first
+	run []trace.ToolCall // those from the case's request on, in order
+	turnEnd int // how many of run are the case's own turn
 	limit  int
 	abort  func(error)
 
 	mu    sync.Mutex
-	used  []bool // by index of turn
-	next  int    // the index of turn after the latest match
+	used  []bool // by index of run
+	next  int    // the index of run after the latest match
 	calls []Call
 }
 
 // New returns the tools of a case. A candidate may make limit calls, or as many as the recorded run did.
 // An error of Call is also given to abort, since the attempt cannot go on.
 func New(c *datasets.Case, limit int, abort func(error)) *Tools {
-	turn, earlier := c.TurnCalls(), c.EarlierCalls()
-	others := slices.Concat(callsIn(c.Messages), earlier)
-	slices.Reverse(others)
-	others = append(others, c.Source.ToolCalls[len(earlier):]...)
+	run := c.TurnCalls()
+	turnEnd, earlier := len(run), c.EarlierCalls()
+	run = slices.Concat(run, c.Source.ToolCalls[min(len(earlier)+turnEnd, len(c.Source.ToolCalls)):])
+	earlier = slices.Concat(callsIn(c.Messages), earlier)
+	slices.Reverse(earlier)
 	return &Tools{
-		Offered: c.OfferedTools(), turn: turn, others: others, used: make([]bool, len(turn)),
+		Offered: c.OfferedTools(), earlier: earlier, run: run, turnEnd: turnEnd, used: make([]bool, len(run)),
 		limit: max(limit, len(c.Source.ToolCalls)), abort: abort,
 	}
 }
@@ -112,27 +114,37 @@ func (t *Tools) call(name, arguments, defaults string) (Call, error) {
 	return call, nil
 }
 
-// find returns the recording for a call, or nil. One call may have had several results, so the turn is
-// followed in order: first comes an unused recording from the latest match on, then one before it. When all
-// are used the last repeats, so a tool that was down stays down. Other turns serve only calls that this one lacks.
+// find returns the recording for a call, or nil. One call may have had several results, so the run is
+// followed in order, from the latest match on. Later turns come last, until a call has led into them.
 func (t *Tools) find(matches func(trace.ToolCall) bool) *trace.ToolCall {
-	last := -1
-	for step := range t.turn {
-		i := (t.next + step) % len(t.turn)
-		if !matches(t.turn[i]) {
-			continue
+	end := t.turnEnd
+	if t.next > end {
+		end = len(t.run)
+	}
+	if r := t.take(matches, t.next, end); r != nil {
+		return r
+	}
+	if r := t.take(matches, 0, t.turnEnd); r != nil {
+		return r
+	}
+	for i, r := range slices.Backward(t.run) { // the last result repeats, so a tool that was down stays down
+		if t.used[i] && matches(r) {
+			return &r
 		}
-		if !t.used[i] {
+	}
+	if i := slices.IndexFunc(t.earlier, matches); i >= 0 {
+		return &t.earlier[i]
+	}
+	return t.take(matches, t.turnEnd, len(t.run))
+}
+
+// take uses up the first unused recording that matches in run[from:to].
+func (t *Tools) take(matches func(trace.ToolCall) bool, from, to int) *trace.ToolCall {
+	for i := from; i < to; i++ {
+		if !t.used[i] && matches(t.run[i]) {
 			t.used[i], t.next = true, i+1
-			return &t.turn[i]
+			return &t.run[i]
 		}
-		last = max(last, i)
-	}
-	if last >= 0 {
-		return &t.turn[last]
-	}
-	if i := slices.IndexFunc(t.others, matches); i >= 0 {
-		return &t.others[i]
 	}
 	return nil
 }
