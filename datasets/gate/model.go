@@ -65,7 +65,7 @@ func toolLoop(ctx context.Context, m *model.Model, messages []trace.Message, r R
 		if len(reply.ToolCalls) == 0 {
 			r.measured(datasets.Measures{
 				ModelCalls: calls, InputTokens: &usage.Input, OutputTokens: &usage.Output, CostUSD: m.Cost(usage),
-				DurationMS: time.Since(start).Seconds() * 1000,
+				DurationMS: time.Since(start).Seconds() * 1000, FinishReason: receipt.FinishReason,
 			})
 			return reply.Content, nil
 		}

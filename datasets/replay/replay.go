@@ -46,10 +46,10 @@ type Tools struct {
 	Offered []trace.Tool
 
 	earlier []trace.ToolCall // the history's recordings, latest first
-	run []trace.ToolCall // those from the case's request on, in order
-	turnEnd int // how many of run are the case's own turn
-	limit  int
-	abort  func(error)
+	run     []trace.ToolCall // those from the case's request on, in order
+	turnEnd int              // how many of run are the case's own turn
+	limit   int
+	abort   func(error)
 
 	mu    sync.Mutex
 	used  []bool // by index of run

@@ -22,7 +22,7 @@ func TestACallGetsTheRecordingThatFitsItsPlace(t *testing.T) {
 		"get unlock get get": "locked ok open open", // a later turn's result is not used
 		"unlock get":         "ok open",
 		"older old next":     "0 2 3",
-		"next next get": "3 4 back", // until a call has led there
+		"next next get":      "3 4 back", // until a call has led there
 		"other":              replay.NoRecording,
 	} {
 		tools := replay.New(c, 10, func(err error) { t.Error(err) })

@@ -17,6 +17,7 @@ func (m *Model) Chat(ctx context.Context, messages []trace.Message, tools []trac
 	turn := trace.Message{Role: trace.RoleAssistant}
 	err := q.run(ctx, func(r reply) (bool, error) {
 		turn.Content, turn.ToolCalls = cmp.Or(r.text, r.refusal), r.calls
+		q.receipt.FinishReason = string(r.finish)
 		if r.finish == openai.FinishReasonLength && turn.Content == "" && len(r.calls) == 0 {
 			return false, q.cutOff()
 		}

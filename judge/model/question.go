@@ -27,6 +27,8 @@ const (
 type Receipt struct {
 	Usage    price.Usage // over all attempts
 	Unusable string      // the last reply, if no answer could be read from it
+	// FinishReason says how the turn that Chat returns ended, such as stop or length.
+	FinishReason string
 }
 
 // question is the state of one request across its attempts.
