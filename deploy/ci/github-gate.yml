@@ -1,6 +1,6 @@
 # Copy to .github/workflows/. It fails a pull request that brings a fixed failure back.
 #
-# Variable TRACEGRADE_REPOSITORY: the git URL of tracegrade. Secret OPENAI_API_KEY: only for judges.
+# Variable TRACEGRADE_REPOSITORY: the git URL of tracegrade. Secret OPENAI_API_KEY: only for judges and cases' sentences.
 name: Regression gate
 on:
   pull_request:

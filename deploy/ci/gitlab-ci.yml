@@ -1,6 +1,6 @@
 # Add to .gitlab-ci.yml, and make a pipeline schedule for the refresh.
 #
-# Variables: TRACEGRADE_REPOSITORY, the git URL of tracegrade; OPENAI_API_KEY, only for judges.
+# Variables: TRACEGRADE_REPOSITORY, the git URL of tracegrade; OPENAI_API_KEY, only for judges and cases' sentences.
 # For the refresh: TRACEGRADE_URL; TRACEGRADE_TOKEN, the service's read token; PUSH_TOKEN, a project
 # access token with write_repository. Mask the tokens, and protect the last two.
 .tracegrade:

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -97,7 +98,7 @@ func (g *gateCommand) run(cmd *cobra.Command, path string) error {
 	if err := g.prepare(); err != nil {
 		return err
 	}
-	cases, err := g.readCases(path)
+	cases, err := g.readCases(cmd.Context(), path)
 	if err != nil {
 		return err
 	}
@@ -214,7 +215,7 @@ func readPrompt(path string) (string, error) {
 	return prompt, err
 }
 
-func (g *gateCommand) readCases(path string) ([]datasets.Case, error) {
+func (g *gateCommand) readCases(ctx context.Context, path string) ([]datasets.Case, error) {
 	cases, err := datasets.ReadFile(path)
 	if err != nil {
 		return nil, err
@@ -233,6 +234,11 @@ func (g *gateCommand) readCases(path string) ([]datasets.Case, error) {
 	}
 	configured := findConfig(*g.config) != ""
 	for i, c := range cases {
+		if g.model != "" && c.Source.TraceID != "" { // an older export may hold more than today's settings let out
+			if cases[i], err = c.Redacted(ctx, g.Scorers.Config.Redactor); err != nil {
+				return nil, err
+			}
+		}
 		if len(g.only) > 0 {
 			cases[i].Scorers = g.only
 		} else if !configured && len(c.Scorers) == 0 && len(c.Expectations()) > 0 { // nobody asked for the starter rules
