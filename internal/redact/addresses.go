@@ -42,6 +42,7 @@ var (
 	leadsToStreet = regexp.MustCompile(`(?:address(?: is| to| with)?:?|address\? it(?: i|')s|meet (?:me|you|us) at|(?:pick|drop)s? (?:me|you|us) (?:up|off) at|(?:live|lives|living|reside|resides|residing|located) (?:at|on)|` +
 		`(?:ship|shipped|deliver|delivered|send|sent|mail|moved|moving)(?: it| them| this| one)? to):? $`)
 	numberAndPostcode = regexp.MustCompile(`^( \d{1,3}[a-z]?)(?:, ?|\r?\n)(?:\d{5}|\d{4}(?: ?[A-Z]{2})?|\d\d-\d{3}|\d{3} \d\d) \p{Lu}\p{Ll}`)
+	postcode          = regexp.MustCompile(`^ ?[A-Z]{2} \d{4,5}\b`)
 	livesOn           = regexp.MustCompile(`liv(?:e|es|ing) (?:on|at|in) .?$`)
 	cityFollows       = regexp.MustCompile(`^(?:,|,?\n) ?(?:\d{4,5} \p{Lu}|(?:` + capitalised + `,?\s+){1,4}(?:\d{5}\b|[A-Z]{1,2}\d\w? \d[A-Z]))`)
 	anyStreet         = regexp.MustCompile(`^(?:` + houseNumber + `,? ` + streetName + `(?: \d{1,3}\b)?|` + streetName + ` \d{1,4}[A-Za-z]?\b)`)
@@ -225,6 +226,8 @@ func streetLines(lines []string) []string {
 		return nil
 	case hasDigit(lines[0]) && hasLetter(lines[0]):
 		return lines[:1]
+	case len(lines) > 1 && postcode.MatchString(lines[1]): // the city's line of an address that has several
+		return nil
 	case len(lines) > 2 && (hasDigit(lines[0]) || hasDigit(lines[1])):
 		return lines[:2]
 	case len(lines) > 2 || traitsOf(wordBefore(lines[0], len(lines[0]))).has(streetLast):

@@ -88,6 +88,7 @@ func TestAddressesAndBirthDatesInProse(t *testing.T) {
 		"‹Via Roma 12›, Milano", "‹Am Markt 7›, 28195 Bremen", "‹Flat 302›, Pune", "My address is ‹9 Kloof Nek›.", "地址是北京市朝阳区‹建国路88号3号楼502室›，谢谢", "请寄到杭州市西湖区‹翠苑小区5栋2单元301›", "東京都渋谷区‹神宮前1-2-3›",
 		"‹12 Victor Hugo Road›",
 		"The address is 10108, New York City.",
+		"Address:\n  - ‹123 Main Street›\n  - New York, NY 10001, USA",
 		"A 2 TB Hard Drive, a 20 minute drive, 3 items on the way, via FedEx 2 days, 2 Queen Suites at Terminal 5, Gate 12.",
 		"I was born on ‹March 5, 1984› and fly on May 20, 2024.", "DOB ‹03/05/1984›", "my date of birth is the ‹5th of March 1984›", "出生日期是‹1984年3月5日›",
 		"The birthday party is on June 3, 2025. Give your date of birth and the flight date, such as 2024-05-01.",
