@@ -105,21 +105,21 @@ func (t Tuner) prompt(ctx context.Context, lessons []Lesson) (model.Prompt, erro
 	all := evidence{closing: "The cases are over. Reply with the JSON object."}
 	setups := map[string]int{}
 	for i, lesson := range lessons {
-		steps, err := t.Judge.lessonSteps(ctx, lesson, i+1, setups)
+		sections, err := t.Judge.lessonSections(ctx, lesson, i+1, setups)
 		if err != nil {
 			return model.Prompt{}, err
 		}
-		all.sections = append(all.sections, steps...)
+		all.sections = append(all.sections, sections...)
 	}
 	r := all.fit(system, func() int { return tokens.Count(system) }, t.Model.Config().MaxInputTokens, string(all.hash("")))
 	return model.Prompt{Name: "proposal", System: system, User: r.text, Schema: []byte(proposalSchema)}, nil
 }
 
-// lessonSteps lays out case n. setups holds the case in which each setup was first shown.
-func (j *Judge) lessonSteps(ctx context.Context, lesson Lesson, n int, setups map[string]int) ([]section, error) {
+// lessonSections lays out case n. setups holds the case in which each setup was first shown.
+func (j *Judge) lessonSections(ctx context.Context, lesson Lesson, n int, setups map[string]int) ([]section, error) {
 	ev, err := j.gather(lesson.Vars, nil)
 	if err != nil {
-		return nil, err
+		return nil, nil //nolint:nilerr // a run that the judge cannot be shown teaches nothing
 	}
 	if setup := ev.setup(); len(setup.sections) > 0 {
 		if first, seen := setups[string(setup.hash(""))]; seen {

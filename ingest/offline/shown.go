@@ -43,7 +43,9 @@ func (b *Batch) ReadShown(name string, r io.Reader) error {
 	decoder := jsontext.NewDecoder(limited, lenient)
 	for n := 1; ; limited.N = maxShown {
 		if kind := decoder.PeekKind(); kind == '[' || kind == ']' {
-			_, _ = decoder.ReadToken() // it has been peeked
+			if _, err := decoder.ReadToken(); err != nil {
+				return fmt.Errorf("%s: %w", name, err)
+			}
 			continue
 		}
 		var shown trace.Scored

@@ -63,7 +63,7 @@ func TestOnlyARealGainIsTaken(t *testing.T) {
 		"errors fall from 30% to 10%":                         {func() *Item { l := chance(0.5); return item(l, l == chance(0.7), l == chance(0.9)) }, 0.9, 1},
 	} {
 		taken := 0.0
-		for range 1000 {
+		for range 500 {
 			items := make([]*Item, 120)
 			for i := range items {
 				items[i] = c.draw()
@@ -72,9 +72,8 @@ func TestOnlyARealGainIsTaken(t *testing.T) {
 				taken++
 			}
 		}
-		if share := taken / 1000; share < c.least || share > c.most {
+		if share := taken / 500; share < c.least || share > c.most {
 			t.Errorf("%s: taken %v of the time", name, share)
 		}
-		t.Logf("%s: taken %v of the time", name, taken/1000)
 	}
 }

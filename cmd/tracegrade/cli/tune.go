@@ -68,7 +68,7 @@ for the YAML file printed. No file is changed. It shows the cost first, and asks
 		if err != nil {
 			return err
 		}
-		fmt.Fprintf(r.log, "%s: %s, at most.\n", format.Plural(len(items), "labelled trace"), quoteText(quote))
+		fmt.Fprintf(r.log, "%s: %s.\n", format.Plural(len(items), "labelled trace"), quoteText(quote))
 		if err := confirm(cmd, quote, *yes); err != nil {
 			return err
 		}
