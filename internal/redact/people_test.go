@@ -89,6 +89,7 @@ func TestAddressesAndBirthDatesInProse(t *testing.T) {
 		"‹12 Victor Hugo Road›",
 		"The address is 10108, New York City.",
 		"Address:\n  - ‹123 Main Street›\n  - New York, NY 10001, USA",
+		"**‹224 Elm Street›, ‹Suite 491›**\n**New York, NY 10108**",
 		"A 2 TB Hard Drive, a 20 minute drive, 3 items on the way, via FedEx 2 days, 2 Queen Suites at Terminal 5, Gate 12.",
 		"I was born on ‹March 5, 1984› and fly on May 20, 2024.", "DOB ‹03/05/1984›", "my date of birth is the ‹5th of March 1984›", "出生日期是‹1984年3月5日›",
 		"The birthday party is on June 3, 2025. Give your date of birth and the flight date, such as 2024-05-01.",

@@ -38,7 +38,7 @@ func (sc *scanner) headings(line string, start int) (separator string, headings 
 	row, useful := cells(line, start, separator), false
 	for _, cell := range row {
 		key := sc.s[cell.start:cell.end]
-		if key == "" || strings.Count(key, " ") > 3 {
+		if key == "" || isDigit(key[0]) && hasLetter(key) || strings.Count(key, " ") > 3 {
 			return "", nil
 		}
 		headings = append(headings, roleIn("", key))
