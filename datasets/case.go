@@ -19,6 +19,7 @@ type Case struct {
 	// Scorers are what the gate holds the answer to. With none, every scorer that applies is run.
 	Scorers []string `json:"scorers"`
 	Tags    []string `json:"tags,omitempty"`
+	Problem Problem  `json:"problem,omitzero"`
 	// Count is the number of distinct traces that the case stands for.
 	Count int `json:"count,omitzero"`
 	// Messages is the conversation up to and including the user's turn that was answered badly.

@@ -7,7 +7,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 	"unicode/utf8"
 
 	"github.com/robfig/cron/v3"
@@ -20,8 +19,9 @@ import (
 
 // Defaults of a dataset's settings.
 const (
-	DefaultMaxCases = 5000
-	DefaultSchedule = "@every 1m"
+	DefaultMaxCases   = 5000
+	DefaultPerProblem = 10
+	DefaultSchedule   = "@every 1m"
 )
 
 // Dataset is a configured dataset, ready to choose traces.
@@ -67,10 +67,14 @@ func Build(cfg *config.Config) ([]*Dataset, error) {
 
 func build(c config.Dataset, scorers []string, fail func(field string, err error)) *Dataset {
 	c.Schedule, c.MaxCases = cmp.Or(c.Schedule, DefaultSchedule), cmp.Or(c.MaxCases, DefaultMaxCases)
-	d := &Dataset{Name: c.Name, Config: c, Policy: Policy{MaxCases: c.MaxCases, Review: c.Review, Draft: c.Draft == nil || *c.Draft}}
+	c.PerProblem = cmp.Or(c.PerProblem, DefaultPerProblem)
+	d := &Dataset{Name: c.Name, Config: c, Policy: Policy{MaxCases: c.MaxCases, PerProblem: c.PerProblem, Review: c.Review, Draft: c.Draft == nil || *c.Draft}}
 	fail("name", CheckName(c.Name))
 	if d.SelectsByWhen() && c.When == "" {
 		fail("name", errors.New("say what to promote, with scorers, feedback, labels or when"))
+	}
+	if c.PerProblem < 0 {
+		fail("per_problem", errors.New("must be above zero"))
 	}
 	if c.MaxCases < 0 {
 		fail("max_cases", errors.New("must be above zero"))
@@ -85,7 +89,7 @@ func build(c config.Dataset, scorers []string, fail func(field string, err error
 	checkNames("scorers", c.Scorers)
 	checkNames("labels", c.Labels)
 	var err error
-	d.Schedule, err = parseSchedule(c.Schedule)
+	d.Schedule, err = config.ParseSchedule(c.Schedule)
 	fail("schedule", err)
 	if c.When != "" {
 		if d.when, err = expr.CompileBool(c.When, expr.Scope{Scores: scorers}); err == nil && d.when.ReadsScores() {
@@ -99,22 +103,6 @@ func build(c config.Dataset, scorers []string, fail func(field string, err error
 	return d
 }
 
-// parseSchedule reads a cron line in UTC, unless it names its own zone.
-func parseSchedule(spec string) (cron.Schedule, error) {
-	zoned := spec
-	if !strings.HasPrefix(spec, "TZ=") && !strings.HasPrefix(spec, "CRON_TZ=") {
-		zoned = "CRON_TZ=UTC " + spec
-	}
-	schedule, err := cron.ParseStandard(zoned + " ") // the library panics on a zone with no space after it
-	if err != nil {
-		return nil, fmt.Errorf(`%q is not a schedule such as "@every 5m" or "0 * * * *": %w`, spec, err)
-	}
-	if schedule.Next(time.Now()).IsZero() {
-		return nil, fmt.Errorf("%q never comes", spec)
-	}
-	return schedule, nil
-}
-
 // SelectsByWhen reports whether `when` alone chooses the traces, with no scorers, feedback or labels to narrow them.
 func (d *Dataset) SelectsByWhen() bool {
 	return len(d.Config.Scorers)+len(d.Config.Feedback)+len(d.Config.Labels) == 0
@@ -123,7 +111,11 @@ func (d *Dataset) SelectsByWhen() bool {
 // Selection changes when the dataset may want traces that it passed over before.
 func (d *Dataset) Selection() string {
 	c := d.Config
-	return digest(fmt.Sprintf("%q %q %q %d", c.Scorers, c.Feedback, c.When, c.MaxCases) + strings.Join(c.Labels, " "))
+	selection := fmt.Sprintf("%q %q %q %d", c.Scorers, c.Feedback, c.When, c.MaxCases) + strings.Join(c.Labels, " ")
+	if c.PerProblem != DefaultPerProblem { // so that a dataset from before the setting is not gone through again
+		selection += fmt.Sprint(" ", c.PerProblem)
+	}
+	return digest(selection)
 }
 
 // Selects reports whether a trace belongs in the dataset, and for failing which scorers.

@@ -70,6 +70,7 @@ func (e Entry) changes(to Entry) []FieldChange {
 		{SentenceCheck, e.Expect.Sentence, to.Expect.Sentence},
 		{"scorers", list(e.Scorers), list(to.Scorers)},
 		{"tags", list(e.Tags), list(to.Tags)},
+		{"problem", strings.TrimSpace(e.Problem.ID + " " + e.Problem.Title), strings.TrimSpace(to.Problem.ID + " " + to.Problem.Title)},
 		{"count", strconv.Itoa(e.Count), strconv.Itoa(to.Count)},
 		{"folded", list(e.Folded), list(to.Folded)},
 		{"content", e.Content, to.Content},

@@ -31,6 +31,7 @@ type Entry struct {
 	// Content is the digest under which the rest of the case is stored.
 	Content string
 	Group   Group
+	Problem Problem // zero for a case that no failed score is behind
 	// Pinned cases were added, edited or approved by a person, and are never displaced.
 	Pinned bool
 	// ScorersEdited stops promotion from adding to Scorers.
@@ -45,6 +46,7 @@ type Entry struct {
 func (e Entry) Apply(c Case) Case {
 	c.ID, c.Expected, c.Tags, c.Count, c.Source.Folded = e.ID, e.Expected, e.Tags, e.Count, e.Folded
 	c.Scorers, c.Expect = append([]string{}, e.Scorers...), e.Expect
+	c.Problem = e.Problem
 	return c
 }
 

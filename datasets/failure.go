@@ -26,6 +26,8 @@ type Failure struct {
 	SessionID, UserID string
 	// Scorers are the failed scorers that it is promoted for: those that blame the case's turn.
 	Scorers []string
+	// Causes are their problems, where the caller knows them.
+	Causes []Cause
 
 	// standaloneID is the CaseID that the failing request would have at the start of a conversation.
 	standaloneID string

@@ -14,6 +14,7 @@ type Set struct {
 	entries  map[string]*Entry
 	contents map[string]Content // by case
 	groups   groups
+	grouped  map[string]Problem // see FollowProblems
 }
 
 // NewSet starts from the entries of the latest version.
@@ -30,9 +31,10 @@ func NewSet(entries []Entry) *Set {
 
 // Policy is how a dataset takes new cases.
 type Policy struct {
-	MaxCases int
-	Review   bool
-	Draft    bool // a model will draft their sentences
+	MaxCases   int
+	PerProblem int // zero for no limit
+	Review     bool
+	Draft      bool // a model will draft their sentences
 }
 
 func (p Policy) newStatus() Status {
@@ -50,7 +52,7 @@ func (p Policy) draftTries() int {
 }
 
 // Promote folds the failure into its case, or makes one. It reports false when the dataset is full
-// of cases that are at least as varied. Promoting a failure again changes nothing.
+// of cases that are at least as varied, or has enough of the failure's problem. Promoting a failure again changes nothing.
 //
 // If the same request has already failed in the same way at the start of a conversation, the earlier
 // turns are not the cause, and the failure folds into that case.
@@ -63,7 +65,7 @@ func (s *Set) Promote(f *Failure, p Policy) bool {
 	case e != nil && e.Status == Removed: // it stays removed
 	case e != nil && e.Status.takesRoom():
 		s.fold(e, f, p)
-	case !s.makeRoom(f.group, p.MaxCases):
+	case s.hasEnough(f, p.PerProblem), !s.makeRoom(f.group, p.MaxCases):
 		return false
 	default:
 		s.create(f, p.newStatus()).DraftTries = p.draftTries()
@@ -86,7 +88,8 @@ func (s *Set) Add(f *Failure) {
 }
 
 func (s *Set) create(f *Failure, status Status) *Entry {
-	e := &Entry{ID: f.CaseID, Status: status, Count: 1, Scorers: f.Scorers, TraceID: f.TraceID, Group: f.group}
+	cause, _ := s.leastCovered(f)
+	e := &Entry{Problem: cause.Problem, ID: f.CaseID, Status: status, Count: 1, Scorers: f.Scorers, TraceID: f.TraceID, Group: f.group}
 	s.entries[e.ID] = e
 	s.groups.add(e)
 	s.record(e, f)
@@ -125,6 +128,9 @@ func (s *Set) moveTurn(e *Entry, f *Failure, p Policy) {
 }
 
 func (s *Set) record(e *Entry, f *Failure) {
+	if len(f.Causes) > 0 && !slices.ContainsFunc(f.Causes, func(c Cause) bool { return c.ID == e.Problem.ID }) {
+		e.Problem = f.Causes[0].Problem
+	}
 	c := f.Case()
 	data := Encode(c)
 	e.Content = digest(string(data))

@@ -38,18 +38,19 @@ type DatasetEntry struct {
 	ID, Status, Expected, TraceID, Content, Kind, Topic string
 	Scorers, Tags, Folded                               []string
 	Expect, HeldBack                                    string
+	Problem, ProblemTitle                               string
 	DraftTries                                          uint8
 	Count                                               uint32
 	Pinned, ScorersEdited                               bool
 }
 
 const entryColumns = `id, status, expected, trace_id, content, kind, topic, scorers, tags, folded, count, pinned, scorers_edited,
-	expect, held_back, draft_tries`
+	expect, held_back, draft_tries, problem, problem_title`
 
 func (e *DatasetEntry) fields() []any {
 	return []any{
 		&e.ID, &e.Status, &e.Expected, &e.TraceID, &e.Content, &e.Kind, &e.Topic, &e.Scorers, &e.Tags, &e.Folded, &e.Count, &e.Pinned, &e.ScorersEdited,
-		&e.Expect, &e.HeldBack, &e.DraftTries,
+		&e.Expect, &e.HeldBack, &e.DraftTries, &e.Problem, &e.ProblemTitle,
 	}
 }
 
@@ -175,7 +176,7 @@ func (s *Store) ForgetCases(ctx context.Context, traceIDs []string) error {
 	const of, wait = `trace_id IN {ids:Array(String)}`, ` SETTINGS mutations_sync = 2`
 	for chunk := range slices.Chunk(traceIDs, idsPerQuery) {
 		for _, statement := range []string{
-			`ALTER TABLE dataset_entries UPDATE status = if(status = 'removed', 'removed', 'forgotten'), expected = '', expect = '', held_back = '', tags = [], content = '', trace_id = '' WHERE ` + of,
+			`ALTER TABLE dataset_entries UPDATE status = if(status = 'removed', 'removed', 'forgotten'), expected = '', expect = '', held_back = '', problem_title = '', tags = [], content = '', trace_id = '' WHERE ` + of,
 			`ALTER TABLE dataset_entries UPDATE folded = arrayFilter(id -> id NOT IN {ids:Array(String)}, folded) WHERE hasAny(folded, {ids:Array(String)})`,
 			`ALTER TABLE dataset_contents DELETE WHERE ` + of,
 			`ALTER TABLE dataset_traces DELETE WHERE ` + of,

@@ -33,6 +33,12 @@ func (s *Store) Triggers(ctx context.Context, t Watch, after, until time.Time, l
 	}
 	query := from("scores", "written") + ` AND scorer IN {watched:Array(String)} AND target = '' AND status = 'ok'
 		AND (NOT passed OR scorer IN {scored:Array(String)})`
+	// What was left out of a problem may have room once it is grouped, split or no longer muted.
+	const inWindow = ` FINAL WHERE written > {after:DateTime64(6)} AND written <= {until:DateTime64(6)}`
+	query += ` UNION ALL (SELECT trace_id, arrived, CAST(written, 'DateTime64(6)') AS at
+		FROM failures FINAL INNER JOIN (SELECT form, written FROM problem_forms` + inWindow + `) AS placed USING (form)
+		WHERE scorer IN {watched:Array(String)} AND (SELECT count() FROM problem_forms` + inWindow + `) > 0
+		ORDER BY arrived DESC LIMIT 200 BY form)`
 	if revisions := ` UNION ALL ` + from("traces", "assembled") + ` AND revision > 0 AND NOT superseded`; t.Any {
 		query += revisions
 	} else if len(t.Feedback) > 0 {

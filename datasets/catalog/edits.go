@@ -12,6 +12,7 @@ import (
 	"github.com/tracegrade/tracegrade/datasets"
 	"github.com/tracegrade/tracegrade/internal/request"
 	"github.com/tracegrade/tracegrade/internal/suggest"
+	"github.com/tracegrade/tracegrade/quality/problems"
 	"github.com/tracegrade/tracegrade/quality/search"
 	"github.com/tracegrade/tracegrade/store"
 	"github.com/tracegrade/tracegrade/trace"
@@ -42,7 +43,11 @@ func (cat *Catalog) AddCase(ctx context.Context, req AddCaseRequest) (CaseChange
 		if err != nil {
 			return "", err
 		}
-		f, err := datasets.NewFailure(scored, datasets.FailedScorers(scored.Scores), cat.Scorers().Config.Redactor)
+		in, err := problems.Of(ctx, cat.Store, cat.Scorers(), []trace.Scored{scored})
+		if err != nil {
+			return "", err
+		}
+		f, err := cat.newFailure(scored, datasets.FailedScorers(scored.Scores), in[scored.Trace.TraceID])
 		if err != nil {
 			return "", request.Invalidf("trace %s: %w", req.TraceID, err)
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/tracegrade/tracegrade/datasets"
 	"github.com/tracegrade/tracegrade/datasets/export"
 	"github.com/tracegrade/tracegrade/internal/request"
+	"github.com/tracegrade/tracegrade/quality/problems"
 	"github.com/tracegrade/tracegrade/store"
 	"github.com/tracegrade/tracegrade/trace"
 )
@@ -30,7 +31,8 @@ type Promotion struct {
 	Pending int `json:"pending"`
 	// These three count traces.
 	Promoted  int `json:"promoted" doc:"Traces that made a case or were folded into one."`
-	NoRoom    int `json:"no_room" doc:"Traces left out because the dataset is full of similar cases."`
+	NoRoom    int `json:"no_room" doc:"Traces left out because the dataset is full of similar cases, or has enough of their problem."`
+	Muted     int `json:"muted" doc:"Traces left out because their problems are muted."`
 	NoRequest int `json:"no_request" doc:"Traces left out because they hold no text from the user."`
 	// These three count cases.
 	Drafted    int    `json:"drafted" doc:"Cases that a model wrote a sentence for."`
@@ -155,6 +157,9 @@ func (cat *Catalog) promote(ctx context.Context, d *datasets.Dataset, refs []tra
 		if err != nil {
 			return "", err
 		}
+		if err := cat.followProblems(ctx, set); err != nil {
+			return "", err
+		}
 		for chunk := range slices.Chunk(refs, tracesPerRead) {
 			scored, err := cat.Store.Scored(ctx, chunk)
 			if err == nil {
@@ -164,7 +169,13 @@ func (cat *Catalog) promote(ctx context.Context, d *datasets.Dataset, refs []tra
 				return "", err
 			}
 			done.traceMissing = done.traceMissing || len(scored) < len(chunk)
-			for _, f := range cat.failures(d, scored, done) {
+			failures, err := cat.failures(ctx, d, scored, done)
+			if err != nil {
+				return "", err
+			}
+			set.VariedFirst(failures)
+			datasets.OpeningsFirst(failures)
+			for _, f := range failures {
 				if set.Promote(links.keepCase(f), d.Policy) {
 					links.add(f)
 				} else {
@@ -178,22 +189,27 @@ func (cat *Catalog) promote(ctx context.Context, d *datasets.Dataset, refs []tra
 	return err
 }
 
-// failures returns the traces that the dataset selects, in the order to promote them in.
-func (cat *Catalog) failures(d *datasets.Dataset, scored []trace.Scored, done *Promotion) []*datasets.Failure {
+// failures returns the traces that the dataset selects.
+func (cat *Catalog) failures(ctx context.Context, d *datasets.Dataset, scored []trace.Scored, done *Promotion) ([]*datasets.Failure, error) {
+	in, err := problems.Of(ctx, cat.Store, cat.Scorers(), scored)
+	if err != nil {
+		return nil, err
+	}
 	var failures []*datasets.Failure
 	for _, s := range scored {
-		scorers, ok := d.Selects(s)
+		failed, ok := d.Selects(s)
 		if !ok {
 			continue
 		}
-		if f, err := datasets.NewFailure(s, scorers, cat.Scorers().Config.Redactor); err != nil {
+		if scorers := unmuted(failed, in[s.Trace.TraceID]); len(scorers) == 0 && len(failed) > 0 {
+			done.Muted++
+		} else if f, err := cat.newFailure(s, scorers, in[s.Trace.TraceID]); err != nil {
 			done.NoRequest++
 		} else {
 			failures = append(failures, f)
 		}
 	}
-	datasets.OpeningsFirst(failures)
-	return failures
+	return failures, nil
 }
 
 // caseLinks records which case stands for each trace. Cases' counts come from these records.

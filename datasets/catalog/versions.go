@@ -116,7 +116,7 @@ func entryOf(r store.DatasetEntry) datasets.Entry {
 	e := datasets.Entry{
 		ID: r.ID, Status: datasets.Status(r.Status), Count: int(r.Count), Scorers: r.Scorers, Tags: r.Tags, Expected: r.Expected, TraceID: r.TraceID,
 		Folded: r.Folded, Content: r.Content, Group: datasets.Group{Kind: r.Kind, Topic: r.Topic}, Pinned: r.Pinned, ScorersEdited: r.ScorersEdited,
-		HeldBack: r.HeldBack, DraftTries: int(r.DraftTries),
+		HeldBack: r.HeldBack, DraftTries: int(r.DraftTries), Problem: datasets.Problem{ID: r.Problem, Title: r.ProblemTitle},
 	}
 	_ = json.Unmarshal([]byte(r.Expect), &e.Expect) // it is empty, or what rowOf wrote
 	return e
@@ -127,6 +127,7 @@ func rowOf(e datasets.Entry) store.DatasetEntry {
 		ID: e.ID, Status: string(e.Status), Count: uint32(e.Count), Scorers: e.Scorers, Tags: e.Tags, Expected: e.Expected, TraceID: e.TraceID,
 		Folded: e.Folded, Content: e.Content, Kind: e.Group.Kind, Topic: e.Group.Topic, Pinned: e.Pinned, ScorersEdited: e.ScorersEdited,
 		Expect: string(datasets.Encode(e.Expect)), HeldBack: e.HeldBack, DraftTries: uint8(e.DraftTries),
+		Problem: e.Problem.ID, ProblemTitle: e.Problem.Title,
 	}
 }
 

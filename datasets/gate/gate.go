@@ -131,7 +131,7 @@ func (g *Gate) Report(results []Result) *Report {
 
 func (g *Gate) newResult(c datasets.Case) Result {
 	mask := g.Scorers.Config.Redactor.LearnLocally(&trace.Trace{Messages: c.Messages, ToolCalls: c.Source.ToolCalls})
-	return Result{ID: c.ID, Input: mask.Text(c.Input)}
+	return Result{ID: c.ID, Input: mask.Text(c.Input), StandsFor: datasets.Problem{ID: c.Problem.ID, Title: mask.Text(c.Problem.Title)}}
 }
 
 // Check runs one case, as often as Repeat says.

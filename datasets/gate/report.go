@@ -19,13 +19,14 @@ type Report struct {
 	// Unrecorded counts the tool calls that the gate had no result for.
 	Unrecorded int `json:"unrecorded_calls"`
 	// Changes counts the cases by how they differ from the baseline.
-	Changes map[Change]int `json:"changes,omitempty"`
-	Seconds float64        `json:"seconds"`
-	Cases   []Result       `json:"cases"`
+	Changes   map[Change]int  `json:"changes,omitempty"`
+	ByProblem []ProblemResult `json:"problems,omitempty"`
+	Seconds   float64         `json:"seconds"`
+	Cases     []Result        `json:"cases"`
 }
 
 func newReport(results []Result, baseline bool) *Report {
-	r := &Report{Total: len(results), Changes: map[Change]int{}, Cases: results}
+	r := &Report{Total: len(results), Changes: map[Change]int{}, ByProblem: byProblem(results), Cases: results}
 	counts, blocking, scored := map[Status]int{}, map[Status]int{}, false
 	for i := range results {
 		c := &results[i]

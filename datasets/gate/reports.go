@@ -62,6 +62,12 @@ func (r *Report) JUnit(name string) []byte {
 func (r *Report) Markdown(name string) []byte {
 	const maxRows = 200 // GitHub takes no summary over 1 MiB
 	out := fmt.Appendf(nil, "### %s\n\n%s: %s.\n", r.Headline(), code(name, 100), r.Tally())
+	if len(r.ByProblem) > 0 {
+		out = append(out, "\n| Problem | Cases |\n|---|---|\n"...)
+	}
+	for _, p := range r.ByProblem[:min(len(r.ByProblem), maxRows)] {
+		out = fmt.Appendf(out, "| %s | %s |\n", code(p.Title, 200), p.Outcome())
+	}
 	notable := r.Notable()
 	if len(notable) > 0 {
 		out = append(out, "\n| Outcome | Case | Input | Why |\n|---|---|---|---|\n"...)

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/tracegrade/tracegrade/datasets"
 )
 
 // Status is the verdict on a score, an attempt or a case.
@@ -62,9 +64,10 @@ func (a *Attempt) decide() {
 
 // Result is the verdict on a case.
 type Result struct {
-	ID     string `json:"id"`
-	Input  string `json:"input"`
-	Status Status `json:"status"`
+	ID        string           `json:"id"`
+	Input     string           `json:"input"`
+	Status    Status           `json:"status"`
+	StandsFor datasets.Problem `json:"stands_for,omitzero"`
 	// Change is set when there is a baseline.
 	Change Change `json:"change,omitempty"`
 	// Blocking says that this case keeps the gate from passing.

@@ -11,27 +11,44 @@ import (
 
 	"github.com/tracegrade/tracegrade/internal/post"
 	"github.com/tracegrade/tracegrade/internal/suggest"
+	"github.com/tracegrade/tracegrade/trace"
 )
 
-// Alert notifies a webhook when a metric passes a threshold, and again when it is back.
+// Alert notifies a webhook when a metric passes a threshold, and again when it is back. Or it tells of
+// problems: as they come, or in a digest.
 type Alert struct {
 	Name      string   `yaml:"name"`
 	Metric    string   `yaml:"metric"`
 	Scorer    string   `yaml:"scorer"`
+	Schedule  string   `yaml:"schedule"` // of a digest
 	Above     float64  `yaml:"above"`
 	Window    Duration `yaml:"window"`
 	MinTraces int      `yaml:"min_traces"`
 	URL       string   `yaml:"url"`
 	URLEnv    string   `yaml:"url_env"`
 	Format    string   `yaml:"format"` // empty chooses by the address
+
+	Service     string `yaml:"service"`
+	Environment string `yaml:"environment"`
+	Agent       string `yaml:"agent"`
+	Model       string `yaml:"model"`
+	Version     string `yaml:"version"`
+}
+
+// Scope is the traffic that the alert watches.
+func (a Alert) Scope() trace.Scope {
+	return trace.Scope{Service: a.Service, Environment: a.Environment, Agent: a.Agent, Model: a.Model, Version: a.Version}
 }
 
 // Values of Alert.Metric.
 const (
-	MetricFailRate        = "fail_rate"
-	MetricToolFailureRate = "tool_failure_rate"
-	MetricCostPerRun      = "cost_per_run"
-	MetricCostPerRunP95   = "cost_per_run_p95"
+	MetricFailRate         = "fail_rate"
+	MetricToolFailureRate  = "tool_failure_rate"
+	MetricCostPerRun       = "cost_per_run"
+	MetricCostPerRunP95    = "cost_per_run_p95"
+	MetricNewProblem       = "new_problem"
+	MetricRegressedProblem = "regressed_problem"
+	MetricDigest           = "digest"
 )
 
 // Values of Alert.Format.
@@ -42,6 +59,11 @@ const (
 
 // IsRate reports whether the alert watches a share from 0 to 1, as opposed to dollars.
 func (a Alert) IsRate() bool { return a.Metric == MetricFailRate || a.Metric == MetricToolFailureRate }
+
+// OfProblems reports whether the alert tells of problems, and so has no threshold.
+func (a Alert) OfProblems() bool {
+	return a.Metric == MetricNewProblem || a.Metric == MetricRegressedProblem || a.Metric == MetricDigest
+}
 
 var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 
@@ -69,20 +91,37 @@ func (c *Config) CheckAlerts() error {
 	}
 	for i := range c.Alerts {
 		a, at := &c.Alerts[i], fmt.Sprintf("alerts[%d]", i)
-		if a.Metric == "" && a.Scorer != "" {
+		if a.Metric == "" && a.Schedule != "" {
+			a.Metric = MetricDigest
+		} else if a.Metric == "" && a.Scorer != "" {
 			a.Metric = MetricFailRate
+		}
+		if a.OfProblems() {
+			a.Window, a.MinTraces = cmp.Or(a.Window, Duration(24*time.Hour)), cmp.Or(a.MinTraces, 1)
 		}
 		a.Window, a.MinTraces = cmp.Or(a.Window, Duration(time.Hour)), cmp.Or(a.MinTraces, 10)
 
 		require(validName.MatchString(a.Name), at+".name", nameRule)
 		require(!slices.ContainsFunc(c.Alerts[:i], func(o Alert) bool { return o.Name == a.Name }), at+".name", "%q is already the name of an alert", a.Name)
-		errs = append(errs, oneOf(at+".metric", a.Metric, MetricFailRate, MetricToolFailureRate, MetricCostPerRun, MetricCostPerRunP95))
-		if a.Metric == MetricFailRate {
+		errs = append(errs, oneOf(at+".metric", a.Metric, MetricFailRate, MetricToolFailureRate, MetricCostPerRun, MetricCostPerRunP95,
+			MetricNewProblem, MetricRegressedProblem, MetricDigest))
+		if a.Metric == MetricFailRate || a.OfProblems() && a.Scorer != "" {
 			require(slices.Contains(scorers, a.Scorer), at+".scorer", "there is no scorer %q%s", a.Scorer, suggest.Hint(a.Scorer, scorers))
 		} else {
-			require(a.Scorer == "", at+".scorer", "only fail_rate takes a scorer")
+			require(a.Scorer == "", at+".scorer", "only fail_rate takes a scorer, among the metrics with a threshold")
 		}
-		require(a.Above != 0 || c.has(at+".above"), at, "an alert needs `above`, its threshold")
+		if hasThreshold := a.Above != 0 || c.has(at+".above"); a.OfProblems() {
+			require(!hasThreshold, at+".above", "%s has no threshold; min_traces says how many failures make a problem worth telling of", a.Metric)
+		} else {
+			require(hasThreshold, at, "an alert needs `above`, its threshold")
+		}
+		if a.Metric == MetricDigest && a.Schedule != "" {
+			_, err := ParseSchedule(a.Schedule)
+			errs = append(errs, Within(at+".schedule", err))
+		} else {
+			require(a.Metric != MetricDigest, at, `a digest needs a schedule, such as "0 9 * * 1-5"`)
+			require(a.Schedule == "", at+".schedule", "only a digest takes a schedule")
+		}
 		if a.IsRate() {
 			require(a.Above >= 0 && a.Above < 1, at+".above", "must be a share from 0 to below 1, such as 0.05 for 5%%")
 		} else {

@@ -1,5 +1,5 @@
 // Package alerts watches failure rates and cost, and tells a webhook when one passes its threshold
-// and when it is back.
+// and when it is back. It also tells of new and regressed problems, and sends digests.
 package alerts
 
 import (
@@ -39,6 +39,8 @@ type state struct {
 	DeliveryError   string    `json:"delivery_error"`
 	History         []Event   `json:"history"`
 	Sight
+	Told
+	LastDigest time.Time `json:"last_digest,omitzero"`
 }
 
 // Status is an alert as of its last check.
@@ -69,7 +71,7 @@ func Statuses(ctx context.Context, st *store.Store, cfg *config.Config) ([]Statu
 	for i, a := range cfg.Alerts {
 		s := states[statePrefix+a.Name]
 		statuses[i] = Status{
-			Name: a.Name, Metric: a.Metric, Scorer: a.Scorer, Above: a.Above, Window: a.Window.String(),
+			Name: a.Name, Metric: a.Metric, Scorer: a.Scorer, Scope: a.Scope(), Above: a.Above, Window: a.Window.String(),
 			Firing: s.Firing, Since: s.Since, Reading: s.Reading, Summary: summary(a, s.Reading),
 			Undelivered: len(s.Outbox), DeliveryError: s.DeliveryError, History: s.History, Blind: s.Blind,
 		}
@@ -96,7 +98,7 @@ func Check(ctx context.Context, st *store.Store, set *scorers.Set) error {
 }
 
 func checkAt(ctx context.Context, st *store.Store, set *scorers.Set, now time.Time) error {
-	m := meter{store: st, set: set, now: now, runs: map[config.Duration]rates.RunMetrics{}}
+	m := meter{store: st, set: set, now: now, runs: map[runsKey]rates.RunMetrics{}}
 	var errs []error
 	for _, a := range set.Config.Alerts {
 		if err := check(ctx, &m, a); err != nil {
@@ -114,6 +116,9 @@ func check(ctx context.Context, m *meter, a config.Alert) error {
 	if err := m.store.State(ctx, key, &s); err != nil {
 		return err
 	}
+	if a.OfProblems() {
+		return checkUnstored(ctx, m, a, &s)
+	}
 	reading, gaps, err := m.read(ctx, a)
 	if err != nil {
 		return err
@@ -125,7 +130,7 @@ func check(ctx context.Context, m *meter, a config.Alert) error {
 		}
 	}
 	for len(s.Outbox) > 0 {
-		failure := send(ctx, a, s.Outbox[0])
+		failure := send(ctx, a, s.Outbox[0].ID, s.Outbox[0].Text, s.Outbox[0])
 		if failure == nil {
 			s.Outbox, s.DeliveryError = s.Outbox[1:], ""
 		} else {

@@ -299,6 +299,10 @@ func TestBadAlertsAreRefusedWithTheirLine(t *testing.T) {
 		"alerts: [{name: a, metric: cost_per_run, above: 1, url_env: $sesame}]":  "the name of an environment variable",
 		"alerts: [{name: a, metric: cost_per_run, above: 1, format: teams}]":     `unknown value "teams"`,
 		"alerts: [{name: a, scorer: tools_ok, above: 0}, {name: a, above: 0.1}]": "already the name",
+		"alerts: [{name: a, metric: new_problem, above: 1}]":                     "has no threshold",
+		"alerts: [{name: a, metric: digest}]":                                    "needs a schedule",
+		"alerts: [{name: a, schedule: mondays}]":                                 "is not a schedule",
+		"alerts: [{name: a, metric: new_problem, schedule: '@daily'}]":           "only a digest",
 		"export: {otlp_endpoint: 'localhost:4318'}":                              "http://",
 		"export: {headers_env: HEADERS}":                                         "needs otlp_endpoint",
 	} {

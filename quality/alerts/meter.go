@@ -22,12 +22,17 @@ type Reading struct {
 	Traces int64 `json:"traces"`
 }
 
-// meter measures the alerts of one check. Those with the same window share a query.
+// meter measures the alerts of one check. Those with the same window and scope share a query.
 type meter struct {
 	store *store.Store
 	set   *scorers.Set
 	now   time.Time
-	runs  map[config.Duration]rates.RunMetrics
+	runs  map[runsKey]rates.RunMetrics
+}
+
+type runsKey struct {
+	window config.Duration
+	scope  trace.Scope
 }
 
 // read returns no Reading when the window holds too little to go by.
@@ -52,7 +57,7 @@ func (m *meter) period(a config.Alert) trace.Period {
 
 func (m *meter) failRate(ctx context.Context, a config.Alert) (*stats.Interval, Gaps, error) {
 	versions := map[string]string{a.Scorer: m.set.Get(a.Scorer).Version}
-	totals, err := rates.Read(ctx, m.store, store.RateQuery{Period: m.period(a), Versions: versions})
+	totals, err := rates.Read(ctx, m.store, store.RateQuery{Period: m.period(a), Scope: a.Scope(), Versions: versions})
 	if err != nil || len(totals) == 0 {
 		return nil, Gaps{}, err
 	}
@@ -70,16 +75,16 @@ func (m *meter) failRate(ctx context.Context, a config.Alert) (*stats.Interval, 
 }
 
 func (m *meter) runMetric(ctx context.Context, a config.Alert) (*stats.Interval, int64, error) {
-	runs, ok := m.runs[a.Window]
+	runs, ok := m.runs[runsKey{a.Window, a.Scope()}]
 	if !ok {
-		all, err := rates.Runs(ctx, m.store, store.RunQuery{Period: m.period(a)})
+		all, err := rates.Runs(ctx, m.store, store.RunQuery{Period: m.period(a), Scope: a.Scope()})
 		if err != nil {
 			return nil, 0, err
 		}
 		if len(all) > 0 {
 			runs = all[0]
 		}
-		m.runs[a.Window] = runs
+		m.runs[runsKey{a.Window, a.Scope()}] = runs
 	}
 	cost := runs.CostMean
 	switch a.Metric {

@@ -21,6 +21,8 @@ const (
 	// A batch that is not full is sent once no fault has joined it for batchQuiet, or its first has waited for batchWait.
 	batchQuiet = 5 * time.Second
 	batchWait  = 2 * time.Minute
+	// standAfter is how long faults wait for a model that cannot be asked, before they stand by form.
+	standAfter = 5 * time.Minute
 	// retryAfter is how long faults stand by form after the model gave no answer on them.
 	retryAfter = time.Hour
 	// groupingShare is the part of a judge's spend that grouping its faults may take.
@@ -38,7 +40,7 @@ type allowance struct {
 
 // groupFaults has each judge's model group one batch of its faults by meaning, if one is due.
 func (t *Tracker) groupFaults(ctx context.Context, quiet time.Duration) error {
-	judges := slices.DeleteFunc(slices.Clone(t.scorers().All()), func(s *scorers.Scorer) bool { return s.Model == nil || s.Off() != "" })
+	judges := slices.DeleteFunc(slices.Clone(t.scorers().All()), func(s *scorers.Scorer) bool { return s.Model == nil })
 	if len(judges) == 0 {
 		return nil
 	}
@@ -69,8 +71,11 @@ func (t *Tracker) groupBatch(ctx context.Context, judge *scorers.Scorer, batch [
 	}
 	usd, tokens, err := t.store.JudgingSince(ctx, judge.Name, left.AsOf, now)
 	left = allowance{USD: left.USD + groupingShare*usd, Tokens: left.Tokens + groupingShare*float64(tokens), AsOf: now}
-	if err != nil || left.USD < 0 || left.Tokens < 0 {
+	if err != nil {
 		return err
+	}
+	if judge.Off() != "" || left.USD < 0 || left.Tokens < 0 {
+		return t.putOff(ctx, batch, now)
 	}
 	known, err := t.titledProblems(ctx, judge.Name)
 	if err != nil {
@@ -92,9 +97,18 @@ func (t *Tracker) groupBatch(ctx context.Context, judge *scorers.Scorer, batch [
 		}
 	}
 	if _, postponed := errors.AsType[*model.Postponed](askErr); postponed || errors.Is(askErr, price.ErrOverBudget) || ctx.Err() != nil {
-		return nil // the judge itself reports these
+		return t.putOff(ctx, batch, now) // the judge itself reports these
 	}
 	return errors.Join(askErr, t.place(ctx, question))
+}
+
+// putOff lets the faults that have waited long stand by form, since alerts and datasets wait for them.
+func (t *Tracker) putOff(ctx context.Context, batch []store.UngroupedFault, now time.Time) error {
+	batch = slices.DeleteFunc(batch, func(f store.UngroupedFault) bool { return now.Sub(f.Since) < standAfter })
+	if len(batch) == 0 {
+		return nil
+	}
+	return t.place(ctx, &question{faults: batch})
 }
 
 // titledProblems returns a judge's largest problems that a model or a person has given a title or a status.
@@ -144,7 +158,7 @@ func (t *Tracker) place(ctx context.Context, q *question) error {
 	if err := t.store.WriteProblemNotes(ctx, notes...); err != nil {
 		return err
 	}
-	if err := t.store.WritePlacements(ctx, placements); err != nil {
+	if err := t.store.WritePlacements(ctx, placements); err != nil || len(notes) == 0 {
 		return err
 	}
 	return t.store.PruneProblems(ctx) // their traces may have been deleted meanwhile

@@ -70,8 +70,8 @@ func (t *Tracker) OfTrace(ctx context.Context, req TraceRequest) (request.Page[H
 	if err != nil {
 		return request.Page[Heading]{}, err
 	}
-	headings, err := t.At(ctx, scored.Trace.Ref())
-	return request.Page[Heading]{Items: headings}, err
+	in, err := t.At(ctx, scored.Trace.Ref())
+	return request.Page[Heading]{Items: in}, err
 }
 
 // At is OfTrace for a revision that is at hand.
@@ -92,9 +92,19 @@ func (t *Tracker) At(ctx context.Context, revision trace.Ref) ([]Heading, error)
 		ids[i] = cmp.Or(placed[form].Problem, form)
 	}
 	rows, err := t.Named(ctx, ids)
-	var headings []Heading
+	return headings(rows), err
+}
+
+// OfScorer names a scorer's largest problems, over all their failures.
+func (t *Tracker) OfScorer(ctx context.Context, scorer string, limit int) ([]Heading, error) {
+	rows, err := t.store.Problems(ctx, store.ProblemQuery{FailureFilter: store.FailureFilter{Scorers: []string{scorer}}, PerScorer: limit})
+	return headings(rows), err
+}
+
+func headings(rows []store.ProblemRow) []Heading {
+	var all []Heading
 	for _, row := range rows {
-		headings = append(headings, HeadingOf(row))
+		all = append(all, HeadingOf(row))
 	}
-	return headings, err
+	return all
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tracegrade/tracegrade/datasets/catalog"
 	"github.com/tracegrade/tracegrade/judge/judgetest"
+	"github.com/tracegrade/tracegrade/quality/problems"
 	"github.com/tracegrade/tracegrade/server/servertest"
 	"github.com/tracegrade/tracegrade/store/storetest"
 )
@@ -51,6 +52,13 @@ scorers:
 			b.Fatal(err)
 		}
 	}
+	if err := s.Backend.Problems.CatchUp(b.Context()); err != nil {
+		b.Fatal(err)
+	}
+	largest, err := s.Backend.Problems.List(b.Context(), problems.ListRequest{})
+	if err != nil {
+		b.Fatal(err)
+	}
 	servertest.Eventually(b, "the engine has merged what was seeded", func() bool {
 		return storetest.SQL(b, s.Store, `SELECT count() FROM system.merges`)[0] == "0"
 	})
@@ -60,6 +68,10 @@ scorers:
 		{"overview", "/"},
 		{"overview_by_model", "/?by=model"},
 		{"overview_all_time", "/?since=all"},
+		{"problems", "/problems"},
+		{"problems_all_time", "/problems?since=all"},
+		{"problem", "/problems/" + largest.Items[0].ID},
+		{"compare", "/compare"},
 		{"traces", "/traces"},
 		{"traces_failed", "/traces?failed=true"},
 		{"traces_by_score", "/traces?scorer=helpful&below=0.5"},

@@ -101,7 +101,7 @@ func TestBrowserGoesFromTheOverviewToADownloadedCase(t *testing.T) {
 		t.Errorf("downloaded %+v", exported)
 	}
 
-	step("Does this run pass tools_ok?", chromedp.KeyEvent("4"))
+	step("Does this run pass tools_ok?", chromedp.KeyEvent("6"))
 	step("on the last one", chromedp.KeyEvent("f"))
 	step("Sign in", click(`form[action="/signout"] button`))
 }

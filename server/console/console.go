@@ -49,6 +49,11 @@ func (c *console) routes() map[string]route {
 		"GET /{$}":    show(c, c.overview),
 		"GET /alerts": show(c, c.alerts),
 
+		"GET /problems":       show(c, c.problems),
+		"GET /problems/{id}":  show(c, c.problem),
+		"POST /problems/{id}": act(c, access.Review, c.editProblem),
+		"GET /compare":        show(c, c.compare),
+
 		"GET /traces":            show(c, c.traces),
 		"GET /traces/{trace_id}": show(c, c.trace),
 		"GET /session":           show(c, c.session),

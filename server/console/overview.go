@@ -8,6 +8,7 @@ import (
 	"github.com/tracegrade/tracegrade/internal/format"
 	"github.com/tracegrade/tracegrade/internal/request"
 	"github.com/tracegrade/tracegrade/quality"
+	"github.com/tracegrade/tracegrade/quality/problems"
 	"github.com/tracegrade/tracegrade/quality/rates"
 	"github.com/tracegrade/tracegrade/quality/search"
 	"github.com/tracegrade/tracegrade/server/status"
@@ -20,6 +21,8 @@ type overviewView struct {
 	frame
 	window
 	Runs                         *totals
+	Problems                     []problemRow
+	ProblemCount                 int64
 	Scorers                      []scorerQuality
 	Traffic, Cost, Latency, Tool *chart
 	Failures                     []traceRow
@@ -62,6 +65,10 @@ func (c *console) overview(ctx context.Context, req figuresRequest) (*overviewVi
 	into(ctx, g, &v.Spend, c.backend.Status.Spend, everything)
 	g.Go(func() (err error) {
 		v.Scorers, _, err = c.qualities(ctx, w, "")
+		return err
+	})
+	g.Go(func() (err error) {
+		v.Problems, v.ProblemCount, err = c.largestProblems(ctx, w, problems.ListRequest{Status: problems.Active, Limit: problemsOnOverview})
 		return err
 	})
 	into(ctx, g, &runs, c.backend.Quality.RunSeries, w.series(""))

@@ -10,6 +10,7 @@ import (
 	"github.com/tracegrade/tracegrade/datasets/catalog"
 	"github.com/tracegrade/tracegrade/internal/request"
 	"github.com/tracegrade/tracegrade/quality"
+	"github.com/tracegrade/tracegrade/quality/problems"
 	"github.com/tracegrade/tracegrade/quality/search"
 	"github.com/tracegrade/tracegrade/store"
 	"github.com/tracegrade/tracegrade/trace"
@@ -34,6 +35,7 @@ type traceView struct {
 
 type scoreLine struct {
 	search.Explanation
+	Problem    *problems.Heading
 	Blames     string // the name of the span to blame
 	Configured bool
 	Earlier    bool      // the scorer has another version now
@@ -47,12 +49,14 @@ func (c *console) trace(ctx context.Context, req traceRequest) (*traceView, erro
 	}
 	var (
 		t        = scored.Trace
+		in       []problems.Heading
 		labels   request.Page[store.Label]
 		cases    request.Page[store.CaseTrace]
 		datasets request.Page[catalog.Dataset]
 	)
 	g, ctx := errgroup.WithContext(ctx)
 	into(ctx, g, &labels, c.backend.Quality.Labels, quality.LabelsRequest{TraceID: t.TraceID, Paging: everything})
+	into(ctx, g, &in, c.backend.Problems.At, t.Ref())
 	into(ctx, g, &cases, c.backend.Datasets.TraceCases, catalog.TraceCasesRequest{TraceID: t.TraceID})
 	into(ctx, g, &datasets, c.backend.Datasets.Datasets, everything)
 	if err := g.Wait(); err != nil {
@@ -67,6 +71,9 @@ func (c *console) trace(ctx context.Context, req traceRequest) (*traceView, erro
 		line := scoreLine{Explanation: e, Configured: s != nil, Earlier: s != nil && s.Version != e.Version}
 		if i := slices.IndexFunc(t.Spans, func(s trace.Span) bool { return s.SpanID == e.SpanID }); i >= 0 && e.Failed() {
 			line.Blames = spanTitle(t.Spans[i])
+		}
+		if i := slices.IndexFunc(in, func(p problems.Heading) bool { return p.Scorer == e.Scorer }); i >= 0 && e.Failed() {
+			line.Problem = &in[i]
 		}
 		if e.Status.IsResult() {
 			v.Results = append(v.Results, line)

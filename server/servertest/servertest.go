@@ -57,6 +57,9 @@ func Settle(tb testing.TB, s *server.Service) {
 		}
 		return !status.SettledThrough.Before(status.LastArrival)
 	})
+	if err := s.Backend.Problems.CatchUp(tb.Context()); err != nil {
+		tb.Fatal(err)
+	}
 }
 
 // Eventually waits until done returns true.

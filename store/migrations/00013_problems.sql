@@ -56,6 +56,10 @@ CREATE TABLE IF NOT EXISTS problem_notes (
 ORDER BY problem
 SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 10;
 
+ALTER TABLE dataset_entries
+    ADD COLUMN IF NOT EXISTS problem       String, -- that the case stands for
+    ADD COLUMN IF NOT EXISTS problem_title String;
+
 -- A row for each failed score, with its problem. The five minutes are those of store.resolveGrace.
 CREATE OR REPLACE VIEW trace_problems AS
 SELECT

@@ -2,16 +2,21 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/tracegrade/tracegrade/cmd/tracegrade/client"
 	"github.com/tracegrade/tracegrade/datasets/catalog"
+	"github.com/tracegrade/tracegrade/internal/format"
 	"github.com/tracegrade/tracegrade/internal/request"
 	"github.com/tracegrade/tracegrade/quality"
+	"github.com/tracegrade/tracegrade/quality/compare"
+	"github.com/tracegrade/tracegrade/quality/problems"
 	"github.com/tracegrade/tracegrade/quality/search"
 	"github.com/tracegrade/tracegrade/server"
 )
@@ -22,7 +27,8 @@ const (
 	demoQuery = `SELECT version, count() AS runs, countIf(error) AS errors,
        countIf(arrayExists(score -> score < 0.5, mapValues(scores))) AS failed_a_scorer
 FROM scored_traces GROUP BY version ORDER BY version`
-	demoCasesShown = 6
+	demoCasesShown    = 6
+	demoProblemsShown = 5
 )
 
 // demoSummary tells what the demo's service made of the traffic.
@@ -38,7 +44,7 @@ func (d *demoSummary) print(ctx context.Context) error {
 		fmt.Fprintf(d.w, "\nThe agent ran %v times, and %v of its runs ended with status OK. What the scorers caught:\n\n", counts...)
 		return nil
 	})
-	for _, section := range []func(context.Context) error{d.printCaught, d.printQuery, d.printDatasets} {
+	for _, section := range []func(context.Context) error{d.printCaught, d.printProblems, d.printComparison, d.printQuery, d.printDatasets} {
 		if err == nil {
 			err = section(ctx)
 		}
@@ -71,8 +77,31 @@ func (d *demoSummary) printCaught(ctx context.Context) error {
 	return nil
 }
 
+func (d *demoSummary) printProblems(ctx context.Context) error {
+	list, err := d.service.Backend.Problems.List(ctx, problems.ListRequest{Slice: problems.Slice{Fresh: true}, Limit: demoProblemsShown})
+	if len(list.Items) > 0 {
+		fmt.Fprintf(d.w, "\nThe failures fall into %s. The largest:\n\n", format.Plural(list.Total, "problem"))
+		printProblems(d.w, list.Items)
+	}
+	return err
+}
+
+func (d *demoSummary) printComparison(ctx context.Context) error {
+	comparison, err := d.service.Backend.Compare.Compare(ctx, compare.Request{A: "1.4.0", B: "1.5.0"})
+	if errors.Is(err, request.ErrInvalid) { // a config of the user's own may score neither
+		return nil
+	} else if err != nil {
+		return err
+	}
+	comparison.Scorers = slices.DeleteFunc(comparison.Scorers, func(s compare.ScorerDifference) bool { return s.Diff == nil })
+	comparison.Problems = nil
+	fmt.Fprint(d.w, "\nA mended release took over during the day. ")
+	printDifferences(d.w, comparison)
+	return nil
+}
+
 func (d *demoSummary) printQuery(ctx context.Context) error {
-	fmt.Fprintf(d.w, "\nScores are fields of the trace in SQL. The mended release is 1.5.0:\n\n%s\n\n", demoQuery)
+	fmt.Fprintf(d.w, "\nScores are fields of the trace in SQL:\n\n%s\n\n", demoQuery)
 	t := &resultTable{out: d.w}
 	defer t.render()
 	return d.service.Store.ReadOnly(ctx, demoQuery, t.add)
@@ -122,7 +151,7 @@ func (d *demoSummary) printNextSteps(exit bool) {
 	if d.service.URL != client.DefaultURL {
 		fmt.Fprintf(d.w, "  export TRACEGRADE_URL=%s\n", d.service.URL)
 	}
-	fmt.Fprintf(d.w, "  %[1]s report --by version\n  %[1]s traces list --failed\n", self)
+	fmt.Fprintf(d.w, "  %[1]s problems list\n  %[1]s compare --by version 1.4.0 1.5.0\n  %[1]s report --by version\n  %[1]s traces list --failed\n", self)
 	fmt.Fprintf(d.w, "  %s sql --data-dir %s \"SELECT input, scores FROM scored_traces LIMIT 5\"\n", self, d.settings.DataDir)
 	if d.dataset != "" {
 		fmt.Fprintf(d.w, "  %s datasets export %s -o cases.jsonl\n", self, d.dataset)

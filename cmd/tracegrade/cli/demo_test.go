@@ -33,7 +33,7 @@ func TestDemo(t *testing.T) {
 			t.Errorf("%s caught nothing:\n%s", scorer, out)
 		}
 	}
-	expectText(t, out, "FROM scored_traces", "\n1.5.0 ", "cases of the dataset regressions", "OPENAI_API_KEY is not set", "http://127.0.0.1:")
+	expectText(t, out, "search_trains: ", "1.5.0 is better than 1.4.0 by ", "FROM scored_traces", "\n1.5.0 ", "cases of the dataset regressions", "OPENAI_API_KEY is not set", "http://127.0.0.1:")
 	left, _ := os.ReadDir(temp)
 	for _, entry := range left {
 		if strings.HasPrefix(entry.Name(), "tracegrade-demo") {

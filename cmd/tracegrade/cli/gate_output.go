@@ -19,7 +19,7 @@ func (g *gateCommand) write(cmd *cobra.Command, report *gate.Report, name string
 	case *g.asJSON:
 		errs = append(errs, printJSON(cmd.OutOrStdout(), report))
 	case g.driven: // the runner has shown each case
-		fmt.Fprintln(cmd.OutOrStdout(), strings.Join(append(report.Problems(), report.Tally()+".", report.Headline()), "\n"))
+		fmt.Fprintln(cmd.OutOrStdout(), problemLines(report)+strings.Join(append(report.Problems(), report.Tally()+".", report.Headline()), "\n"))
 	default:
 		printGate(cmd.OutOrStdout(), report)
 	}
@@ -49,6 +49,18 @@ func (g *gateCommand) write(cmd *cobra.Command, report *gate.Report, name string
 	return errors.Join(errs...)
 }
 
+// problemLines says how each problem's cases went.
+func problemLines(report *gate.Report) string {
+	var out strings.Builder
+	for _, p := range report.ByProblem {
+		fmt.Fprintf(&out, "%-16s  %s\n", p.Outcome(), cell(p.Title, 120))
+	}
+	if out.Len() == 0 {
+		return ""
+	}
+	return "By problem:\n" + out.String() + "\n"
+}
+
 func printGate(w io.Writer, report *gate.Report) {
 	var out strings.Builder
 	for _, c := range report.Notable() {
@@ -64,5 +76,5 @@ func printGate(w io.Writer, report *gate.Report) {
 	if out.Len() > 0 {
 		out.WriteString("\n")
 	}
-	fmt.Fprintf(w, "%s%s, in %.1f s.\n%s\n", out.String(), report.Tally(), report.Seconds, report.Headline())
+	fmt.Fprintf(w, "%s%s, in %.1f s.\n%s\n", out.String()+problemLines(report), report.Tally(), report.Seconds, report.Headline())
 }

@@ -1,0 +1,31 @@
+package console_test
+
+import (
+	"net/url"
+	"regexp"
+	"testing"
+
+	"github.com/tracegrade/tracegrade/server/servertest"
+)
+
+func TestFromTheOverviewToAProblemAndItsMending(t *testing.T) {
+	s := servertest.New(t, rulesConfig)
+	lyon := run{n: 1, text: "Lyon", toolFails: true}
+	send(t, s, lyon, run{n: 2, text: "Lyon", toolFails: true}, run{n: 3, text: "Oslo", toolFails: true}, run{n: 4, text: "Oslo"})
+	found := regexp.MustCompile(`/problems/([0-9a-f]{12})`).FindAllStringSubmatch(page(t, s.URL, nil, "Largest problems", "50.0%", "25.0%"), -1)
+	if len(found) != 2 {
+		t.Fatalf("the overview links to %q", found)
+	}
+	address := s.URL + found[0][0]
+	page(t, s.URL+"/traces/"+lyon.id(), nil, found[0][0])
+	page(t, address, nil, "/traces/"+lyon.id()+"#span-")
+	page(t, address, url.Values{"title": {"No trains"}, "merge": {found[1][1]}}, "No trains", "75.0%", "Wordings")
+	page(t, address, url.Values{"status": {"resolved"}}, "Reopen")
+	page(t, s.URL+"/problems", nil, "No such problems")
+	page(t, s.URL+"/problems?status=resolved&agent=Oslo", nil, "No trains", "50.0%")
+
+	// The two are releases of different agents, so their rates say nothing of each other.
+	page(t, s.URL+"/compare", nil, "cannot be compared", "only Oslo ran them")
+	page(t, s.URL+"/compare?by=agent&a=Oslo&b=Lyon", nil, "No scorer shows a clear difference", "&#43;50.0", "more verdicts")
+	page(t, s.URL+"/compare?a=Oslo&b=Paris", nil, "the commonest values are")
+}
