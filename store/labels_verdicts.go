@@ -57,7 +57,7 @@ func (s *Store) Pairs(ctx context.Context, q VerdictQuery) ([]Pair, error) {
 // nothing to do with the verdict or the sampler's draw. A trace that someone chose to label is not
 // passed over, as that would thin the sample of what people find worth labelling.
 func (s *Store) ReviewSample(ctx context.Context, q VerdictQuery, limit int) ([]trace.Ref, error) {
-	return s.inReviewOrder(ctx, q, `NOT IN (SELECT trace_id FROM labels WHERE scorer = {scorer:String} AND random)`, params{"limit": limit})
+	return s.inReviewOrder(ctx, q, `NOT IN (SELECT trace_id FROM labels WHERE scorer = {scorer:String} AND random) AND `+inRate, params{"limit": limit})
 }
 
 // Unlabelled returns scored traces that nobody has labelled, in the order of ReviewSample.

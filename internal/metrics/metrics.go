@@ -109,7 +109,7 @@ func (m *Metrics) Assembled(traces []*trace.Trace) {
 func (m *Metrics) Decided(decided []trace.Scored) {
 	for _, item := range decided {
 		for _, score := range item.Scores {
-			if !score.Undecided {
+			if !score.Undecided && !score.Status.IsResult() {
 				m.decisions.WithLabelValues(score.Scorer, string(score.Status)).Inc()
 			}
 		}
