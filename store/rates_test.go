@@ -151,6 +151,11 @@ func TestTheViewsGiveTheSameEstimate(t *testing.T) {
 				outcome = "fail"
 			}
 			runs.add(1, trace.Trace{}, fmt.Sprint(stratum), p, outcome)
+			if last := &runs[len(runs)-1].Scores[0]; version%2 == 1 && last.Status.IsResult() && rng.Float64() < 0.3 {
+				last.Status, last.NotApplicable, last.Value, last.Passed = trace.Skipped, true, nil, nil
+			} else {
+				last.OutsideRate = rng.Float64() < 0.05
+			}
 		}
 		for _, run := range runs[first:] {
 			run.Scores[0].Version = fmt.Sprintf("v%02d", version)

@@ -65,7 +65,7 @@ func (a *assembler) assemble(ctx context.Context, c *compiled.Config, known map[
 		r.built.Revision, r.built.Arrived = int(next.Number), next.Arrived
 		revised := trace.Revised{Trace: r.built.Trace, FirstArrived: r.firstStored, Grew: !r.stored || slices.ContainsFunc(r.unseen, r.lastSpans.Equal)}
 		for _, old := range r.earlier {
-			if old.Number > 0 && old.Number < next.Number {
+			if old.Number > 0 && old.Number < next.Number && !slices.Contains(revised.Replaces, old.Ref) {
 				revised.Replaces = append(revised.Replaces, old.Ref)
 			}
 		}

@@ -97,3 +97,76 @@ func TestProportions(t *testing.T) {
 		t.Errorf("got %+v apart and %+v bunched", apart, bunched)
 	}
 }
+
+// population draws two strata in which lost and apart say, by the outcome, which picks get no verdict
+// and which traces the scorer does not apply to. It returns the true rate over the rest.
+func population(rng *rand.Rand, lost func(fails bool) bool, apart func(risky bool) bool) (strata [2]stats.Tally, truth float64) {
+	var applying, failing float64
+	for i := range 2000 {
+		risky := i%10 == 0
+		tally, p, risk := &strata[0], 0.06, 0.08
+		if risky {
+			tally, p, risk = &strata[1], 0.9, 0.7
+		}
+		value, applies := 1.0, !apart(risky)
+		if rng.Float64() < risk {
+			value = 0
+		}
+		if applies {
+			applying, failing = applying+1, failing+1-value
+		}
+		switch {
+		case rng.Float64() >= p:
+			tally.Unsampled.Add(p)
+		case !applies:
+			tally.NotApplicable.Add(p)
+		case lost(value == 0):
+			tally.Errored.Add(p)
+		default:
+			statstest.Score(tally, value, p)
+		}
+	}
+	return strata, failing / applying
+}
+
+func TestIntervalsHoldWhateverIsMissing(t *testing.T) {
+	rng := rand.New(rand.NewPCG(3, 4))
+	never := func(bool) bool { return false }
+	mostly := func(when bool) func(bool) bool {
+		return func(is bool) bool { return is == when && rng.Float64() < 0.8 }
+	}
+	for name, c := range map[string]struct {
+		lost, apart       func(bool) bool
+		maxBias, maxWidth float64
+	}{
+		"errors on failures":        {mostly(true), never, 0.11, 0.25},
+		"errors on passes":          {mostly(false), never, 0.25, 0.95},
+		"seldom applies":            {never, mostly(false), 0.01, 0.35},
+		"seldom applies when risky": {never, mostly(true), 0.005, 0.15},
+	} {
+		var rates, means statstest.Coverage
+		for range 400 {
+			strata, truth := population(rng, c.lost, c.apart)
+			e := stats.Combine(strata[:])
+			rates.Add(*e.Rate(), truth)
+			means.Add(stats.Interval{Value: *e.Mean, Low: *e.MeanLow, High: *e.MeanHigh}, 1-truth)
+		}
+		rates.Check(t, name, c.maxBias, c.maxWidth)
+		means.Check(t, name+", mean", c.maxBias, c.maxWidth)
+	}
+}
+
+func TestOnlyVerdictsOnEveryTraceCloseTheInterval(t *testing.T) {
+	var all, unsampled stats.Tally
+	add(&all.Passed, 9, 1)
+	add(&all.Failed, 1, 1)
+	add(&all.NotApplicable, 90, 1)
+	if e := stats.Combine([]stats.Tally{all}); *e.Rate() != (stats.Interval{Value: 0.1, Low: 0.1, High: 0.1}) || e.Eligible != 10 || e.NotApplicable != 90 {
+		t.Errorf("got %+v of %+v", *e.Rate(), e)
+	}
+	add(&unsampled.NotApplicable, 3, 0.1)
+	add(&unsampled.Unsampled, 27, 0.1)
+	if rate := stats.Combine([]stats.Tally{all, unsampled}).Rate(); rate.High < 0.3 {
+		t.Errorf("three picks ruled out 27 traces: %+v", rate)
+	}
+}

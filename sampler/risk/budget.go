@@ -15,6 +15,8 @@ const (
 	paceFloor = 0.1
 	// paceCarry is the share of a reserve that unused picks may add to it.
 	paceCarry = 0.25
+	// repeatShare is the most of a budget that goes to judging revised traces again.
+	repeatShare = 0.5
 	// recentParts of a horizon is how far back a pace looks to see that a spike is over.
 	recentParts = 16
 	// costMemory is how many of the latest verdicts say what one costs.
@@ -119,12 +121,14 @@ func (b *budget) pick() {
 	}
 }
 
-// repeat counts another call for a trace that was picked before. Its probability cannot be lowered any
-// more, so once a whole period's picks are overdrawn it waits until they have been refilled.
+// repeat counts another call for a trace that was picked before. Such calls are paid off from
+// repeatShare of the refill, so new traces keep the reserve. Their probability cannot be lowered any
+// more, so once a whole period's share is owed they wait.
 func (b *budget) repeat() (wait time.Duration) {
-	b.pick()
 	for _, p := range b.paces {
-		wait = max(wait, time.Duration(min(p.drawn/p.picks-1, 100)*float64(p.period)))
+		p.owed, p.inPeriod = p.owed+1/b.share, p.inPeriod+1/b.share
+		periods := p.owed/(repeatShare*p.picks) - 1
+		wait = max(wait, time.Duration(min(periods, 100)*float64(p.period)))
 	}
 	return wait
 }
@@ -150,6 +154,7 @@ type pace struct {
 	traffic  float64 // arrivals, fading over the horizon
 	recent   float64 // the same, fading recentParts times as fast
 	drawn    float64 // picks missing from the reserve
+	owed     float64 // repeated calls that the refill has not paid for yet
 	inPeriod float64 // picks since the period began
 }
 
@@ -162,7 +167,9 @@ func (p *pace) advance(now time.Time) {
 	horizons := float64(now.Sub(p.now)) / float64(p.horizon)
 	p.traffic *= math.Exp(-horizons)
 	p.recent *= math.Exp(-horizons * recentParts)
-	p.drawn = max(-paceCarry*p.reserve(), p.drawn-horizons*p.reserve())
+	refill := horizons * p.reserve()
+	paid := min(p.owed, repeatShare*refill)
+	p.owed, p.drawn = p.owed-paid, max(-paceCarry*p.reserve(), p.drawn-(refill-paid))
 	if now.Truncate(p.period).After(p.now) {
 		p.inPeriod = 0
 	}

@@ -1,0 +1,55 @@
+package sampler
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/tracegrade/tracegrade/trace"
+)
+
+func (r *rig) startBackfill(rate float64) {
+	r.t.Helper()
+	_, err := r.StartBackfill(r.t.Context(), BackfillRequest{BackfillRef: BackfillRef{Scorer: "s"}, Rate: rate})
+	must(r.t, err)
+}
+
+// advanceBackfill takes one step, and returns the state after it.
+func (r *rig) advanceBackfill() string {
+	r.t.Helper()
+	ctx := r.t.Context()
+	r.set.Get("s").Lane = fmt.Sprint("empty", r.now().UnixMicro()) // no worker takes the jobs of the last one
+	all, err := r.backfills(ctx)
+	must(r.t, err)
+	must(r.t, r.advance(ctx, all[0]))
+	all, err = r.backfills(ctx)
+	must(r.t, err)
+	return all[0].State
+}
+
+func TestBackfillTreatsPickedAndUnpickedAlike(t *testing.T) {
+	r := newRig(t, `scorers: [{name: s, rule: {not_contains: [BAD]},
+  sample: {rate: 0.05, uniform: true, strata: [{name: broken, when: trace.tool_errors > 0, rate: 0.15}]}}]`)
+	r.arrive(r.fresh(300))
+	r.startBackfill(0.2)
+	if state := r.advanceBackfill(); state != BackfillRunning {
+		t.Errorf("with picks in a worker's hands, the backfill is %s", state)
+	}
+	r.work(trace.OK)
+	r.advanceBackfill()
+	r.work(trace.OK)
+	r.want(`SELECT stratum, probability, count() FROM scores FINAL GROUP BY ALL ORDER BY ALL`, "all 0.2 270", "broken 0.2 30")
+	r.want(`SELECT fail_rate, scored BETWEEN 40 AND 80`+rates, "0.1 1")
+}
+
+func TestBackfillTakesInTracesThatAreRevisedMeanwhile(t *testing.T) {
+	r := newRig(t, `scorers: []`)
+	old := r.arrive(r.fresh(100))
+	r.configure(`scorers: [{name: s, rule: {not_contains: [BAD]}}]`)
+	r.startBackfill(0.5)
+	r.arrive(r.revised(failures(old), false))
+	r.work(trace.OK)
+	r.want(`SELECT count()`+rates, "0")
+	r.advanceBackfill()
+	r.work(trace.OK)
+	r.want(`SELECT eligible, fail_rate_low <= 0.1 AND fail_rate_high > 0.1`+rates, "100 1")
+}
