@@ -143,37 +143,56 @@ func (s *Stage) advance(ctx context.Context, current Backfill) error {
 		if b.Waiting = waiting; waiting {
 			return nil
 		}
-		page := 2 * ruleJobRefs
-		if scorer.Lane != scorers.RulesLane {
-			page = int(min(float64(page), backfillJobs/b.Rate))
-		}
-		refs, err := s.Store.PageHistory(ctx, b.History, b.After, page)
-		if err != nil {
-			return err
-		}
-		var decided []trace.Scored
-		var queued uint64
-		early := false
-		err = s.eachStored(ctx, refs, scorer.Level, func(sub subject) {
-			r := rescore(scorer, b.Rate, sub)
-			if decided, early = append(decided, r.Scored), early || r.early; r.queued {
-				queued++
-			}
-		})
-		if err != nil || early { // the page is read again once the workers are through with it
-			return err
-		}
-		if err := s.record(ctx, set, decided); err != nil {
-			return err
-		}
-		b.Seen, b.Queued = b.Seen+uint64(len(refs)), b.Queued+queued
-		b.Total = max(b.Total, b.Seen) // a trace that is revised meanwhile comes again
-		if len(refs) < page {
-			b.State = BackfillDone
-		} else {
-			b.After = refs[len(refs)-1]
-		}
-		return nil
+		return s.nextPage(ctx, set, scorer, b)
 	})
 	return err
+}
+
+// nextPage moves a backfill on, unless its next page has to be read again.
+func (s *Stage) nextPage(ctx context.Context, set *scorers.Set, scorer *scorers.Scorer, b *Backfill) error {
+	page := 2 * ruleJobRefs
+	if scorer.Lane != scorers.RulesLane {
+		page = int(min(float64(page), backfillJobs/b.Rate))
+	}
+	refs, err := s.Store.PageHistory(ctx, b.History, b.After, page)
+	if err != nil {
+		return err
+	}
+	var decided []trace.Scored
+	var queued uint64
+	early := false
+	err = s.eachStored(ctx, refs, scorer.Level, func(sub subject) {
+		r := rescore(scorer, b.Rate, sub)
+		if decided, early = append(decided, r.Scored), early || r.early; r.queued {
+			queued++
+		}
+	})
+	if err != nil || early {
+		return err
+	}
+	if err := s.record(ctx, set, decided); err != nil {
+		return err
+	}
+	b.Queued += queued
+	if revised, err := s.beingRevised(ctx, refs); err != nil || revised {
+		return err
+	}
+	b.Seen += uint64(len(refs))
+	b.Total = max(b.Total, b.Seen) // a trace that is revised meanwhile comes again
+	if len(refs) < page {
+		b.State = BackfillDone
+	} else {
+		b.After = refs[len(refs)-1]
+	}
+	return nil
+}
+
+// beingRevised reports whether one of the revisions has a later one, which may have missed its latest rows.
+func (s *Stage) beingRevised(ctx context.Context, refs []trace.Ref) (bool, error) {
+	ids, arrived := make([]string, len(refs)), map[string]time.Time{}
+	for i, ref := range refs {
+		ids[i], arrived[ref.TraceID] = ref.TraceID, ref.Arrived
+	}
+	latest, err := s.Store.Refs(ctx, ids)
+	return slices.ContainsFunc(latest, func(ref trace.Ref) bool { return ref.Arrived.After(arrived[ref.TraceID]) }), err
 }

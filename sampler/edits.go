@@ -2,6 +2,7 @@ package sampler
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/tracegrade/tracegrade/scorers"
@@ -14,7 +15,20 @@ const (
 	repeatedRules = 100_000
 	// editArrivals bounds how far back the waiting picks' period is looked for.
 	editArrivals = 200_000
+
+	handOverPrefix = "handover/"
 )
+
+// handOverRecord lets the sweep repeat a hand-over until nothing that was in flight can undo a part of
+// it: a revision made from the rows as they were before, or a result that a worker had in hand.
+type handOverRecord struct {
+	store.Edit
+	After time.Time `json:"after"`
+	At    time.Time `json:"at"`
+	Done  bool      `json:"done"`
+}
+
+func (h handOverRecord) key() string { return handOverPrefix + h.Scorer + "/" + h.From + "/" + h.To }
 
 // handOver deals with picks that wait for a version of a scorer which has left the config. The picks
 // are the risky traces, so alone they would give the new version a false rate. It takes their whole
@@ -33,7 +47,51 @@ func (s *Stage) handOver(ctx context.Context, scorer *scorers.Scorer, from strin
 	if scorer.Lane == scorers.RulesLane {
 		allowed = repeatedRules
 	}
-	if err := s.Store.HandOver(ctx, edit, periodStart(picks, allowed, now)); err != nil {
+	h := handOverRecord{Edit: edit, Done: true}
+	if err := s.Store.State(ctx, h.key(), &h); err != nil {
+		return err
+	}
+	if after := periodStart(picks, allowed, now); h.Done || after.Before(h.After) {
+		h.After = after
+	}
+	h.At, h.Done = now, false
+	if err := s.Store.SetState(ctx, h.key(), h); err != nil {
+		return err
+	}
+	return s.carryOut(ctx, scorer, h, now)
+}
+
+// repeatHandOvers goes on with each for store.Lateness, and while picks from before it are pending.
+func (s *Stage) repeatHandOvers(ctx context.Context, backlogs []store.Backlog, now time.Time) error {
+	all, err := store.States[handOverRecord](ctx, s.Store, handOverPrefix)
+	if err != nil {
+		return err
+	}
+	for key, h := range all {
+		if h.Done {
+			continue
+		}
+		scorer := s.Scorers().Get(h.Scorer)
+		if scorer != nil && scorer.Version == h.To {
+			if err := s.carryOut(ctx, scorer, h, now); err != nil {
+				return err
+			}
+		}
+		h.Done = h.At.Before(store.SettledAt(now)) && !slices.ContainsFunc(backlogs, func(b store.Backlog) bool {
+			return b.Scorer == h.Scorer && b.Arrived.Before(h.At)
+		})
+		if h.Done {
+			if err := s.Store.SetState(ctx, key, h); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// carryOut makes a hand-over in the store, and queues the picks that it has written.
+func (s *Stage) carryOut(ctx context.Context, scorer *scorers.Scorer, h handOverRecord, now time.Time) error {
+	if err := s.Store.HandOver(ctx, h.Edit, h.After); err != nil {
 		return err
 	}
 	refs, err := s.Store.Waiting(ctx, scorer.Name, scorer.Version, now, now.Add(time.Hour), sweepRefs)

@@ -83,3 +83,29 @@ func TestPeriodStart(t *testing.T) {
 		}
 	}
 }
+
+func TestAHandOverCatchesRevisionsThatWereInFlight(t *testing.T) {
+	r := newRig(t, risky("one"))
+	waiting := r.arrive(r.fresh(600))
+	late := r.revised(waiting[:50], false)
+	var rows []trace.Scored
+	must(t, r.eachStored(t.Context(), refsOf(waiting[:50]), trace.LevelTrace, func(sub subject) {
+		rows = append(rows, trace.Scored{Trace: late[len(rows)].Trace, Scores: sub.earlier})
+	}))
+	r.configure(risky("two"))
+	r.sweep()
+
+	// These revisions were made from the rows as they stood before the hand-over.
+	must(t, r.Store.WriteScores(t.Context(), rows))
+	r.commit(late)
+	r.sweep()
+	r.work(trace.OK)
+	r.wantCurrentRate(600)
+}
+
+func refsOf(traces []trace.Revised) (refs []trace.Ref) {
+	for _, t := range traces {
+		refs = append(refs, t.Ref())
+	}
+	return refs
+}

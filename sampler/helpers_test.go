@@ -112,18 +112,23 @@ func failures(traces []trace.Revised) (failing []trace.Revised) {
 // admit hands traces over as assembly does, and decides on none.
 func (r *rig) admit(traces []trace.Revised) {
 	r.t.Helper()
-	ctx := r.t.Context()
-	must(r.t, r.intake.Admit(ctx, trace.Round{Traces: traces}, func() error {
-		var encoded []store.Encoded
-		var replaced []trace.Ref
-		for _, t := range traces {
-			e, err := store.Encode(t.Trace)
-			must(r.t, err)
-			encoded, replaced = append(encoded, e), append(replaced, t.Replaces...)
-		}
-		must(r.t, r.Store.SupersedeTraces(ctx, replaced))
-		return r.Store.WriteTraces(ctx, encoded)
+	must(r.t, r.intake.Admit(r.t.Context(), trace.Round{Traces: traces}, func() error {
+		r.commit(traces)
+		return nil
 	}))
+}
+
+func (r *rig) commit(traces []trace.Revised) {
+	r.t.Helper()
+	var encoded []store.Encoded
+	var replaced []trace.Ref
+	for _, t := range traces {
+		e, err := store.Encode(t.Trace)
+		must(r.t, err)
+		encoded, replaced = append(encoded, e), append(replaced, t.Replaces...)
+	}
+	must(r.t, r.Store.SupersedeTraces(r.t.Context(), replaced))
+	must(r.t, r.Store.WriteTraces(r.t.Context(), encoded))
 }
 
 func (r *rig) decide() {

@@ -3,6 +3,7 @@ package sampler
 import (
 	"cmp"
 	"context"
+	"errors"
 	"math"
 	"slices"
 	"time"
@@ -16,6 +17,7 @@ import (
 
 const (
 	sessionsKey   = "sessions"
+	beganKey      = "sessions/began"
 	sessionsRound = 100
 )
 
@@ -24,6 +26,7 @@ type sessionWatcher struct {
 	*Stage
 	decider decider
 	cursor  *store.Cursor // nil until the stored one is read
+	began   time.Time     // no conversation that was idle before this was decided on
 }
 
 // Sessions gives idle conversations to the session-level scorers. A conversation that goes on is
@@ -45,11 +48,9 @@ func (w *sessionWatcher) step(ctx context.Context) (loop.Pace, error) {
 	}
 	until := now.Add(-idle)
 	if w.cursor == nil {
-		done := until // a first session scorer starts with what is live; the past is for a backfill
-		if err := w.Store.State(ctx, sessionsKey, &done); err != nil {
+		if err := w.resume(ctx, until); err != nil {
 			return loop.Pace{}, err
 		}
-		w.cursor = &store.Cursor{Settled: store.SettledAt(done)}
 	}
 	due, err := w.Store.IdleSessions(ctx, w.cursor.Settled, until)
 	if err != nil {
@@ -61,7 +62,23 @@ func (w *sessionWatcher) step(ctx context.Context) (loop.Pace, error) {
 		return loop.Pace{}, err
 	}
 	w.cursor.Advance(until, now)
-	return loop.Every(sessionsPoll(idle)), w.Store.SetState(ctx, sessionsKey, until)
+	return loop.Every(min(max(idle/10, time.Second/5), sweepEvery)), w.Store.SetState(ctx, sessionsKey, until)
+}
+
+// resume reads the stored cursor. A first session scorer starts with what is live; the past is for a backfill.
+func (w *sessionWatcher) resume(ctx context.Context, until time.Time) error {
+	done := until
+	if err := errors.Join(w.Store.State(ctx, sessionsKey, &done), w.Store.State(ctx, beganKey, &w.began)); err != nil {
+		return err
+	}
+	if w.began.IsZero() {
+		if err := w.Store.SetState(ctx, beganKey, store.SettledAt(done)); err != nil {
+			return err
+		}
+		w.began = store.SettledAt(done)
+	}
+	w.cursor = &store.Cursor{Settled: store.SettledAt(done)}
+	return nil
 }
 
 func (w *sessionWatcher) decide(ctx context.Context, set *scorers.Set, due []store.Activity) error {
@@ -99,7 +116,7 @@ func (w *sessionWatcher) decideOn(ctx context.Context, set *scorers.Set, convers
 			delete(replaced, key)
 			continue
 		}
-		h := conversationHistory(c, sub.keptWith, replaced, time.Duration(set.Config.Traces.SessionIdle))
+		h := conversationHistory(c, sub.keptWith, replaced, w.began)
 		rows := h.rows(mine, set.Config.Traces)
 		sub.undecided = rows[:len(mine)]
 		subjects, carried = append(subjects, sub), append(carried, trace.Scored{Trace: sub.keptWith, Scores: rows[len(mine):]})
@@ -126,24 +143,15 @@ func conversationSubject(c store.Conversation) subject {
 }
 
 // conversationHistory treats a conversation as revised if it has gone idle before: it has scores, or
-// it was woken by a revision, such as late feedback, long after its last turn.
-func conversationHistory(c store.Conversation, last *trace.Trace, scores map[trace.Ref][]trace.Score, idle time.Duration) history {
+// its last turn came before the first session scorer, and a revision such as late feedback has woken it.
+func conversationHistory(c store.Conversation, last *trace.Trace, scores map[trace.Ref][]trace.Score, began time.Time) history {
 	refs := turnRefs(c)
 	h := history{Revised: trace.Revised{Trace: last, Grew: true}, scores: latestScores(scores, refs)}
-	var lastTurn, lastActivity time.Time
-	for _, turn := range c.Turns {
-		if lastActivity = later(lastActivity, turn.Assembled); turn.Revision == 1 {
-			lastTurn = later(lastTurn, turn.Assembled)
-		}
-	}
-	if len(h.scores) > 0 || lastActivity.Sub(lastTurn) > idle+2*sessionsPoll(idle) {
+	hasLiveTurn := slices.ContainsFunc(c.Turns, func(turn store.Turn) bool { return turn.Revision == 1 && turn.Assembled.After(began) })
+	if len(h.scores) > 0 || !hasLiveTurn {
 		h.FirstArrived = slices.MinFunc(refs, trace.Ref.Compare).Arrived
 	}
 	return h
-}
-
-func sessionsPoll(idle time.Duration) time.Duration {
-	return min(max(idle/10, time.Second/5), sweepEvery)
 }
 
 // takeBack removes the values of earlier verdicts from a conversation's traces, since the new

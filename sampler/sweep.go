@@ -88,6 +88,9 @@ func (w *sweeper) sweep(ctx context.Context) error {
 			return err
 		}
 	}
+	if err := w.repeatHandOvers(ctx, backlogs, now); err != nil {
+		return err
+	}
 	if next.Sub(since) < store.Lateness/2 {
 		return nil
 	}

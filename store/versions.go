@@ -9,9 +9,10 @@ import (
 
 // Edit is a scorer's change from one version to another.
 type Edit struct {
-	Scorer   string
-	From, To string
-	Level    trace.Level // of the new version
+	Scorer string      `json:"scorer"`
+	From   string      `json:"from"`
+	To     string      `json:"to"`
+	Level  trace.Level `json:"level"` // of the new version
 }
 
 // editedReason is on a pick that waited for a version which is no longer in the config.
@@ -19,7 +20,7 @@ const editedReason = "the scorer was edited before it ran"
 
 const (
 	firstArrival = `if(first_arrived = toDateTime64(0, 6), arrived, first_arrived)`
-	ofOldVersion = `scorer = {scorer:String} AND version = {from:String} AND target = ''`
+	ofOldVersion = `scorer = {scorer:String} AND version = {from:String} AND target = '' AND NOT undecided`
 )
 
 func (e Edit) params() params {
@@ -45,7 +46,7 @@ func (s *Store) PicksByArrival(ctx context.Context, e Edit, limit int) ([]Arriva
 
 // HandOver gives the new version all the old one's traces that first arrived after a time, with the
 // same draws and probabilities. It gets the other waiting picks too, outside its rate. The old version
-// keeps its traces, and its waiting picks are skipped. After a failure it can be called again.
+// keeps its traces, and its waiting picks are skipped. Calling it again changes only what it missed.
 func (s *Store) HandOver(ctx context.Context, e Edit, after time.Time) error {
 	p := e.params()
 	p["after"] = after

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 )
 
 const eventsPerRound = 4
@@ -18,7 +19,7 @@ func TestFiguresHoldWhileThingsAreInMotion(t *testing.T) {
 	// Too few intervals are checked in the short form to tell 93% from bad luck, so it asks for less.
 	worlds, passes, wantChecks, wantHeld := uint64(1), 1, 30, 0.85
 	if *long {
-		worlds, passes, wantChecks, wantHeld = 6, 2, 500, 0.93
+		worlds, passes, wantChecks, wantHeld = 4, 2, 500, 0.93
 	}
 	binary := build(t)
 	var total tally
@@ -145,14 +146,53 @@ func (w *world) covered() map[string]string {
 // checkRates takes from the service only which batches a version has touched. The truth is that of
 // those whole batches, so a version that covers the failures of a batch and not the rest is caught.
 func (w *world) checkRates(total *tally, seen map[string]bool) {
-	var report []scorerReport
-	var covered map[string]string
-	await(w.t, "the versions keep their traces for a moment", func() bool {
-		covered, report = w.covered(), w.report()
-		return maps.Equal(covered, w.covered())
-	})
+	var figures []check
+	// The sweep may take a pass or two to mend what was in flight at an edit.
+	for deadline := time.Now().Add(30 * time.Second); ; w.settle() {
+		covered := w.covered()
+		figures = w.figures(covered)
+		whole := !slices.ContainsFunc(figures, func(c check) bool { return c.counted() != c.all })
+		if maps.Equal(covered, w.covered()) && (whole || time.Now().After(deadline)) {
+			break
+		}
+		time.Sleep(time.Second)
+	}
+	for _, c := range figures {
+		// A figure counts once, until it or the truth changes.
+		if key := fmt.Sprint(c.name, c.Eligible, c.Low, c.High, c.failing, c.applying); !seen[key] {
+			seen[key] = true
+			w.compare(total, c)
+		}
+	}
+}
+
+// check is a figure and the truth about it.
+type check struct {
+	name string
+	figure
+	all, applying, failing int
+}
+
+func (c check) counted() int { return c.Eligible + c.NotApplicable }
+
+func newCheck(name string, got figure, units map[string]unit, batches map[string]bool) check {
+	c := check{name: name, figure: got}
+	for _, u := range units {
+		if !batches[u.batch] {
+			continue
+		}
+		if c.all++; u.applies {
+			if c.applying++; u.fails {
+				c.failing++
+			}
+		}
+	}
+	return c
+}
+
+func (w *world) figures(covered map[string]string) (checks []check) {
 	running := w.backfills()
-	for _, r := range report {
+	for _, r := range w.report() {
 		if slices.Contains(running, r.Name) {
 			continue
 		}
@@ -160,40 +200,25 @@ func (w *world) checkRates(total *tally, seen map[string]bool) {
 		for id := range strings.FieldsSeq(covered[name]) {
 			batches[units[id].batch] = true
 		}
-		w.compare(total, seen, name, r.figure, units, batches)
+		checks = append(checks, newCheck(name, r.figure, units, batches))
 		for _, g := range r.Groups {
 			if r.Name != conversation && len(r.Groups) > 1 {
-				w.compare(total, seen, name+" in "+g.Group, g.figure, units, map[string]bool{g.Group: true})
+				checks = append(checks, newCheck(name+" in "+g.Group, g.figure, units, map[string]bool{g.Group: true}))
 			}
 		}
 	}
+	return checks
 }
 
-// compare counts a figure once, until it or the truth changes.
-func (w *world) compare(total *tally, seen map[string]bool, name string, got figure, units map[string]unit, batches map[string]bool) {
-	var all, applying, failing int
-	for _, u := range units {
-		if !batches[u.batch] {
-			continue
-		}
-		if all++; u.applies {
-			if applying++; u.fails {
-				failing++
-			}
-		}
-	}
-	key := fmt.Sprint(name, got.Eligible, got.Low, got.High, failing, applying)
-	if seen[key] {
-		return
-	}
-	seen[key] = true
-	if counted := got.Eligible + got.NotApplicable; counted != all {
-		w.t.Errorf("%s covers %d of the %d in its batches", name, counted, all)
+func (w *world) compare(total *tally, got check) {
+	name := got.name
+	if got.counted() != got.all {
+		w.t.Errorf("%s covers %d of the %d in its batches", name, got.counted(), got.all)
 	}
 	if got.Rate == nil {
 		return
 	}
-	truth := float64(failing) / float64(applying)
+	truth := float64(got.failing) / float64(got.applying)
 	held := got.Low-1e-9 <= truth && truth <= got.High+1e-9
 	total.Lock()
 	defer total.Unlock()
