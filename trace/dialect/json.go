@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 )
 
@@ -29,6 +30,13 @@ func (v value) text() string {
 	}
 	if len(v) < 2 || !v.isString() || v[len(v)-1] != '"' {
 		return string(v)
+	}
+	inner := string(v[1 : len(v)-1])
+	if strings.IndexByte(inner, '\\') < 0 && strings.IndexByte(inner, '"') < 0 && strings.IndexByte(inner, '\n') < 0 {
+		return inner // most have nothing to decode, and these searches are many times faster than parsing
+	}
+	if text, err := jsontext.AppendUnquote(make([]byte, 0, len(inner)), []byte(v)); err == nil {
+		return string(text)
 	}
 	// Prose may also start and end with a quotation mark.
 	if s := gjson.Parse(string(v)); len(s.Raw) == len(v) && !strings.Contains(s.Raw, "\n") {

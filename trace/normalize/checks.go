@@ -41,7 +41,8 @@ var checkerName = regexp.MustCompile(`(?i)guard|check|moderat|validat|judge|eval
 // inside an agent before its first call, under a telling name. One for the output runs while the agent that
 // has just answered is still open, is shown that answer, and has a telling name or replies in JSON.
 func (r *run) findUnmarkedChecks() {
-	if len(r.calls) < 2 {
+	isInnerAgent := func(n *node) bool { return n.Kind == trace.KindAgent && n.parent != nil }
+	if len(r.calls) < 2 || !slices.ContainsFunc(r.nodes, isInnerAgent) {
 		return
 	}
 	agentOf := map[*node]*node{}

@@ -98,7 +98,7 @@ func pairByName(calls []*toolCall, spans []*node) []*node {
 		func(name, _ string) callKey { return callKey{name: name} },
 		func(_, arguments string) callKey { return callKey{arguments: argumentValues(arguments)} },
 	} {
-		if len(spans) > 0 {
+		if len(spans) > 0 && slices.ContainsFunc(calls, func(call *toolCall) bool { return call.span == nil }) {
 			spans = pairByKey(calls, spans, keyOf)
 		}
 	}

@@ -39,6 +39,7 @@ func (u Usage) Plus(o Usage) Usage {
 // Table holds prices by model name. The zero Table knows no model.
 type Table struct {
 	prices map[string]entry
+	hasOwn bool // some price was given to With
 }
 
 type entry struct {
@@ -53,11 +54,14 @@ func (t Table) With(overrides map[string]Price) Table {
 	for model, p := range overrides {
 		prices[spelling(model)] = entry{Price: p}
 	}
-	return Table{prices}
+	return Table{prices: prices, hasOwn: t.hasOwn || len(overrides) > 0}
 }
 
 // IsOwn reports whether a model's price was given to With, rather than being the list's.
 func (t Table) IsOwn(model string) bool {
+	if !t.hasOwn {
+		return false
+	}
 	p, ok := t.find(model)
 	return ok && !p.listed
 }

@@ -26,7 +26,7 @@ var defaultTable = sync.OnceValue(func() Table {
 			prices[spelling(model)] = entry{Price: withLongContext(model, p), listed: true}
 		}
 	}
-	return Table{prices}
+	return Table{prices: prices}
 })
 
 // listPrices has zero where a maker has no price of its own for the cache.
