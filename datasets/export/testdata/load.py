@@ -41,9 +41,10 @@ def langsmith(path):
 
 
 def langfuse(path):
+    from langfuse.api.core.pydantic_utilities import parse_obj_as
     from langfuse.api.dataset_items import CreateDatasetItemRequest
 
-    items = [CreateDatasetItemRequest(**record) for record in records(path)]
+    items = [parse_obj_as(CreateDatasetItemRequest, record) for record in records(path)]
     return [(item.input["input"], item.expected_output) for item in items]
 
 
