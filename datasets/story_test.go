@@ -115,6 +115,12 @@ func TestTheWholeStory(t *testing.T) {
 	}
 	exported, version := tracegrade(0, "datasets", "export", "regressions"), fmt.Sprint(all[0].Version)
 	says("is active", "datasets", "edit", "regressions", loop.ID, "--expected=Try later.", "--tag=outage")
+	says("is active", "datasets", "edit", "regressions", loop.ID, `--call=search_trains {"to": "Oslo", "n": 1}`, "--no-call=book_flight", "--sentence=It stops.")
+	says(`"expect":{"calls":[{"name":"search_trains","arguments":"{\"to\": \"Oslo\", \"n\": 1}"}],"no_calls":[{"name":"book_flight"}],"sentence":"It stops."}`,
+		"datasets", "export", "regressions")
+	says("is active", "datasets", "edit", "regressions", loop.ID, "--call=", "--sentence=")
+	says(`"expect":{"no_calls":[{"name":"book_flight"}]}`, "datasets", "export", "regressions")
+	tracegrade(2, "datasets", "edit", "regressions", loop.ID, "--call=search_trains to=Oslo")
 	says("is removed", "datasets", "remove", "regressions", leak.ID)
 	says("Try later.", "datasets", "show", "regressions", loop.ID)
 	says(loop.ID, "datasets", "show", "regressions", "--tag=outage")
