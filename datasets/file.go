@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -42,7 +43,16 @@ func Decode(data []byte) (Case, error) {
 	return c, err
 }
 
-var caseKeys = []string{"id", "input", "expected", "expect", "scorers", "tags", "count", "messages", "tools", "documents", "source", "metadata"}
+var caseKeys, expectKeys, callKeys = keysOf[Case](), keysOf[Expect](), keysOf[CallPattern]()
+
+// keysOf returns the JSON keys of a struct.
+func keysOf[T any]() (keys []string) {
+	for field := range reflect.TypeFor[T]().Fields() {
+		key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		keys = append(keys, key)
+	}
+	return keys
+}
 
 // ReadFile reads cases in the native format. Each needs an id of its own, and an input or messages.
 func ReadFile(path string) ([]Case, error) {
@@ -73,7 +83,7 @@ func ReadFile(path string) ([]Case, error) {
 
 // checkKeys refuses a mistyped key, with which a case would check less than its author meant.
 func checkKeys(record gjson.Result) error {
-	only := func(what string, object gjson.Result, known ...string) error {
+	only := func(what string, object gjson.Result, known []string) error {
 		for key := range object.Keys() {
 			if object.IsObject() && !slices.Contains(known, key.Str) {
 				return fmt.Errorf("%s has no key %q%s", what, key.Str, suggest.Hint(key.Str, known))
@@ -82,9 +92,9 @@ func checkKeys(record gjson.Result) error {
 		return nil
 	}
 	expect := record.Get("expect")
-	err := cmp.Or(only("a case", record, caseKeys...), only(`"expect"`, expect, "calls", "no_calls", "sentence", "drafted_by"))
+	err := cmp.Or(only("a case", record, caseKeys), only(`"expect"`, expect, expectKeys))
 	for _, call := range append(expect.Get("calls").Array(), expect.Get("no_calls").Array()...) {
-		err = cmp.Or(err, only("an expected call", call, "name", "arguments"))
+		err = cmp.Or(err, only("an expected call", call, callKeys))
 	}
 	return err
 }
@@ -117,6 +127,10 @@ var valuesAsText = json.WithUnmarshalers(json.UnmarshalFromFunc(func(d *jsontext
 		return errors.ErrUnsupported
 	}
 	value, err := d.ReadValue()
+	if err == nil {
+		value = value.Clone()
+		err = value.Compact()
+	}
 	*text = string(value)
 	return err
 }))

@@ -91,7 +91,7 @@ def test_tools_are_replayed_under_the_gate_and_live_elsewhere(project):
             @tracegrade.gate("cases.jsonl")
             async def test_async(self, case):
                 loops.add(asyncio.get_running_loop())
-                assert await Shop().find_async(7, user="ann") == '{"status": "sent"}'
+                assert await Shop().find_async(7, user="ann") == '{"status":"sent"}'
                 return {"role": "assistant", "content": [{"type": "text", "text": "sent"}]}
 
         @tracegrade.gate("cases.jsonl")

@@ -24,7 +24,7 @@ func TestACasePageSetsExpectationsAndMarksAWeakCase(t *testing.T) {
 	page(t, s.URL+"/datasets/by-hand", nil, ">weak<")
 	page(t, address, nil, "the recorded behaviour does not fail it")
 
-	form := url.Values{"action": {"save"}, "expectations": {"true"}, "scorers_were": {"tools_ok"}, "scorers": {"tools_ok, helpful"}, "sentence": {"It asks first."}, "no_calls": {"refund"}}
+	form := url.Values{"action": {"save"}, "expectations": {"true"}, "scorers": {"tools_ok, helpful"}, "sentence": {"It asks first."}, "no_calls": {"refund"}}
 	form.Set("calls", "track(id=7)")
 	if status, body := do(t, request(t, address, form)); status != http.StatusBadRequest {
 		t.Errorf("arguments that are no JSON gave %d:\n%s", status, body)
