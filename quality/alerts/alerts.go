@@ -75,6 +75,9 @@ func Statuses(ctx context.Context, st *store.Store, cfg *config.Config) ([]Statu
 			Firing: s.Firing, Since: s.Since, Reading: s.Reading, Summary: summary(a, s.Reading),
 			Undelivered: len(s.Outbox), DeliveryError: s.DeliveryError, History: s.History, Blind: s.Blind,
 		}
+		if a.OfProblems() && s.DeliveryError != "" {
+			statuses[i].Undelivered = 1
+		}
 		if s.Blind && s.Reading == nil {
 			statuses[i].Summary = blindSummary(a, s.Gaps)
 		} else if s.Blind {

@@ -196,15 +196,16 @@ func (s sample) difference(chance float64) Difference {
 	if a.Verdicts == 0 || b.Verdicts == 0 {
 		return d
 	}
-	diff, centre, variance := b.rate-a.rate, 0.0, s.variance(totals, mix, [2]estimate{a, b})
+	diff, variance := b.rate-a.rate, s.variance(totals, mix, [2]estimate{a, b})
 	// After Agresti and Caffo, each side gets one more conversation that fails and one that passes, so that
 	// few failures, or none, do not look certain.
+	var centre, added float64
 	for side, e := range [2]estimate{a, b} {
 		rate := (e.rate + e.unit) / (1 + 2*e.unit)
 		centre += float64(2*side-1) * rate
-		variance += e.unit * e.unit * (rate*rate + (1-rate)*(1-rate))
+		added += e.unit * e.unit * (rate*rate + (1-rate)*(1-rate))
 	}
-	margin := stats.StudentQuantile(chance, 1/max(a.unit, b.unit)-1) * math.Sqrt(variance)
+	margin := stats.StudentQuantile(chance, 1/max(a.unit, b.unit)-1) * math.Sqrt(variance+added)
 	down, up := b.lower+a.higher, b.higher+a.lower
 	d.Diff, d.DiffLow, d.DiffHigh = &diff, max(-1, min(diff, centre-margin)-down), min(1, max(diff, centre+margin)+up)
 
@@ -218,7 +219,9 @@ func (s sample) difference(chance float64) Difference {
 	case d.DiffHigh < -1e-12:
 		d.Verdict = Better
 	case size > 0:
-		growth := math.Pow((stats.Quantile(chance)+power)/max(size, smallestDifference), 2) * variance
+		// With g times the traffic the variance is variance/g + added/g², and must come down to wanted.
+		wanted := math.Pow(max(size, smallestDifference)/(stats.Quantile(chance)+power), 2)
+		growth := (variance + math.Sqrt(variance*variance+4*wanted*added)) / (2 * wanted)
 		d.MoreVerdicts = int64(math.Ceil(max(0, growth-1) * float64(a.Verdicts+b.Verdicts)))
 	}
 	return d

@@ -2,6 +2,7 @@ package compare
 
 import (
 	"fmt"
+	"math"
 	"strings"
 
 	"github.com/tracegrade/tracegrade/internal/format"
@@ -33,7 +34,8 @@ func (d Difference) Advice() string {
 	case d.Verdict != Unclear:
 		return ""
 	case d.MoreVerdicts > 0:
-		return "needs about " + format.Count(d.MoreVerdicts) + " more verdicts"
+		unit := math.Pow10(max(0, int(math.Log10(float64(d.MoreVerdicts)))-1)) // two digits are all that is known
+		return "needs about " + format.Count(math.Ceil(float64(d.MoreVerdicts)/unit)*unit) + " more verdicts"
 	case d.Diff != nil && max(-d.DiffLow, d.DiffHigh) <= 2*smallestDifference:
 		return "any difference is small"
 	case unscored > 0:

@@ -49,6 +49,9 @@ func (t *Tracker) groupFaults(ctx context.Context, quiet time.Duration) error {
 		return err
 	}
 	ungrouped, err := t.store.UngroupedFaults(ctx, now.Add(-retryAfter), faultsPerBatch)
+	if len(ungrouped) > 0 {
+		t.newFaults.Store(true)
+	}
 	errs := []error{err}
 	for _, judge := range judges {
 		batch := slices.DeleteFunc(slices.Clone(ungrouped), func(f store.UngroupedFault) bool { return f.Scorer != judge.Name })

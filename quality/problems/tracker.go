@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -24,7 +25,9 @@ const (
 	interval  = 2 * time.Second
 	cursorKey = "problems/cursor"
 
+	// A read takes this many writes of scores, or fewer once they hold rowsPerRead.
 	writesPerRead    = 2000
+	rowsPerRead      = 500_000
 	failuresPerWrite = 1000
 	// traceDelay is how long a score waits for its trace, which is written after it. It is less than
 	// store.Lateness, so that the cursor has not passed the score by then.
@@ -37,7 +40,8 @@ type Tracker struct {
 	store   *store.Store
 	scorers func() *scorers.Set // as the config now stands
 
-	editing sync.Mutex // held while placements or notes are read and written back
+	newFaults atomic.Bool // a judge's fault may be waiting to be grouped
+	editing   sync.Mutex  // held while placements or notes are read and written back
 
 	catchingUp *semaphore.Weighted // guards the fields below
 	cursor     store.Cursor
@@ -59,7 +63,14 @@ func (t *Tracker) Run(ctx context.Context, runner loop.Runner) {
 		})
 	}
 	repeat("problems", interval, t.CatchUp)
-	repeat("grouping", groupingInterval, func(ctx context.Context) error { return t.groupFaults(ctx, batchQuiet) })
+	var looked time.Time // faults that are due again, or that another process found, are looked for less often
+	repeat("grouping", groupingInterval, func(ctx context.Context) error {
+		if !t.newFaults.Swap(false) && time.Since(looked) < time.Minute {
+			return nil
+		}
+		looked = time.Now()
+		return t.groupFaults(ctx, batchQuiet)
+	})
 	running.Wait()
 }
 
@@ -84,8 +95,9 @@ func (t *Tracker) CatchUp(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		last, done := len(writes) < writesPerRead, now
-		if !last {
+		first := firstWrites(writes)
+		last, done := len(writes) < writesPerRead && len(first) == len(writes), now
+		if writes = first; !last {
 			done = writes[len(writes)-1].At
 		}
 		if err := t.read(ctx, writes, done, now); err != nil {
@@ -95,6 +107,17 @@ func (t *Tracker) CatchUp(ctx context.Context) error {
 			return nil
 		}
 	}
+}
+
+// firstWrites keeps at least two, since a read starts with the write that ended the one before.
+func firstWrites(writes []store.ScoreWrite) []store.ScoreWrite {
+	var rows uint64
+	for i, w := range writes {
+		if rows += w.Rows; rows > rowsPerRead && i >= 2 {
+			return writes[:i]
+		}
+	}
+	return writes
 }
 
 // read takes in the writes that are new, and moves the cursor on to done.
@@ -120,7 +143,7 @@ func (t *Tracker) read(ctx context.Context, writes []store.ScoreWrite, done, now
 		}
 	}
 	t.cursor.Advance(done, now)
-	if len(keys) == 0 && time.Since(t.saved) < time.Minute { // a quiet service seldom writes
+	if len(keys) == 0 && (len(writes) == 0 || time.Since(t.saved) < time.Minute) { // a quiet service does not write
 		return nil
 	}
 	t.saved = time.Now()
@@ -164,5 +187,11 @@ func (t *Tracker) record(ctx context.Context, forms *formReader, keys []store.Sc
 	if err != nil || formErr != nil {
 		return false, errors.Join(err, formErr)
 	}
-	return waiting, t.store.WriteFailures(ctx, keys, failing, readAt)
+	err = t.store.WriteFailures(ctx, keys, failing, readAt)
+	for _, f := range failing {
+		if f.Form.FromJudge {
+			t.newFaults.Store(true)
+		}
+	}
+	return waiting, err
 }

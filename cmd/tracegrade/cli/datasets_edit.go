@@ -31,7 +31,10 @@ func datasetsPromote() *cobra.Command {
 			fmt.Fprintf(w, "Kept without a sentence for now: %d. %s\n", p.Undrafted, cell(p.DraftError, 300))
 		}
 		if p.NoRoom > 0 {
-			fmt.Fprintf(w, "Left out because the dataset is full of similar cases (max_cases): %d.\n", p.NoRoom)
+			fmt.Fprintf(w, "Left out because the dataset has enough similar cases (per_problem, max_cases): %d.\n", p.NoRoom)
+		}
+		if p.Muted > 0 {
+			fmt.Fprintf(w, "Left out because their problems are muted: %d.\n", p.Muted)
 		}
 		if p.NoRequest > 0 {
 			fmt.Fprintf(w, "Left out because they hold no text from the user: %d.\n", p.NoRequest)

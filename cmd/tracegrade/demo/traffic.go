@@ -68,15 +68,15 @@ func NewTraffic(ctx context.Context, url string, feedback func(ctx context.Conte
 	return t, nil
 }
 
-// PastDay plays conversations over the 23 hours before now, with a busy spell in the middle. Over
-// the last third, the mended release takes a growing share of them.
+// PastDay plays conversations over the 23 hours before now, with a busy spell in the middle. During
+// that spell, the mended release takes over.
 func (t *Traffic) PastDay(ctx context.Context, now time.Time, conversations int) error {
 	const span = 23 * time.Hour
 	var thumbs []thumb
 	for i := range conversations {
 		even := (float64(i) + t.dice.Float64()) / float64(conversations)
 		progress := even + math.Sin(2*math.Pi*even)/12
-		agent := Agent{Mended: t.dice.Float64() < (progress-0.6)*2}
+		agent := Agent{Mended: t.dice.Float64() < (progress-0.45)*5}
 		start := now.Add(-10*time.Minute - time.Duration((1-progress)*float64(span)))
 		thumbs = append(thumbs, t.converse(ctx, agent, start, 1+t.dice.IntN(5)/2)...)
 	}
