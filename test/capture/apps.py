@@ -12,7 +12,9 @@ Ask = Callable[[str, bool], str]  # takes the question, and whether to stream
 Tool = Callable[..., str]
 MODEL = "gpt-4.1-mini"
 PARAMETERS = {"timetable": "port", "search_rules": "query", "book": "port", "ask_billing": "question"}
-SCHEMAS = {name: {"type": "object", "properties": {p: {"type": "string"}}, "required": [p]} for name, p in PARAMETERS.items()}
+SCHEMAS = {
+    name: {"type": "object", "properties": {p: {"type": "string"}}, "required": [p]} for name, p in PARAMETERS.items()
+}
 
 
 def tools_with(billing: Callable[[str], str]) -> list[Tool]:
@@ -38,7 +40,9 @@ def openai() -> Ask:
     from openai import OpenAI
 
     client = OpenAI()
-    offered = [{"type": "function", "function": {"name": name, "parameters": schema}} for name, schema in SCHEMAS.items()]
+    offered = [
+        {"type": "function", "function": {"name": name, "parameters": schema}} for name, schema in SCHEMAS.items()
+    ]
     history: list[Any] = [{"role": "system", "content": INSTRUCTIONS}]
 
     def billing(question: str) -> str:
@@ -49,7 +53,9 @@ def openai() -> Ask:
         if not stream:
             message = client.chat.completions.create(model=MODEL, messages=history, tools=offered).choices[0].message
             return message.content, message.tool_calls or []
-        chunks = client.chat.completions.create(model=MODEL, messages=history, tools=offered, stream=True, stream_options={"include_usage": True})
+        chunks = client.chat.completions.create(
+            model=MODEL, messages=history, tools=offered, stream=True, stream_options={"include_usage": True}
+        )
         deltas = [choice.delta for chunk in chunks for choice in chunk.choices]
         return "".join(d.content or "" for d in deltas), [call for d in deltas for call in d.tool_calls or []]
 
@@ -77,7 +83,13 @@ def anthropic() -> Ask:
     history: list[Any] = []
 
     def billing(question: str) -> str:
-        return client.messages.create(system=SUB_INSTRUCTIONS, messages=[{"role": "user", "content": question}], **settings).content[0].text
+        return (
+            client.messages.create(
+                system=SUB_INSTRUCTIONS, messages=[{"role": "user", "content": question}], **settings
+            )
+            .content[0]
+            .text
+        )
 
     def complete(stream: bool) -> list[Any]:
         if not stream:
@@ -93,7 +105,10 @@ def anthropic() -> Ask:
             history.append({"role": "assistant", "content": blocks})
             if blocks[0].type == "text":
                 return blocks[0].text
-            results = [{"type": "tool_result", "tool_use_id": b.id, "content": run_tool(tools_with(billing), b.name, b.input)} for b in blocks]
+            results = [
+                {"type": "tool_result", "tool_use_id": b.id, "content": run_tool(tools_with(billing), b.name, b.input)}
+                for b in blocks
+            ]
             history.append({"role": "user", "content": results})
 
     return ask
@@ -147,7 +162,9 @@ def langgraph() -> Ask:
 
     model = ChatOpenAI(model=MODEL, stream_usage=True)
     billing = create_agent(model, system_prompt=SUB_INSTRUCTIONS, name=SUB_AGENT)
-    ask_billing = tools_with(lambda question: billing.invoke({"messages": [("user", question)]})["messages"][-1].content)[-1]
+    ask_billing = tools_with(
+        lambda question: billing.invoke({"messages": [("user", question)]})["messages"][-1].content
+    )[-1]
     desk = create_agent(
         model,
         [timetable, search_rules, book, ask_billing],
@@ -158,7 +175,10 @@ def langgraph() -> Ask:
     )
 
     def ask(question: str, stream: bool) -> str:
-        state, config = {"messages": [("user", question)]}, {"configurable": {"thread_id": SESSION}, "callbacks": langchain_callbacks}
+        state, config = (
+            {"messages": [("user", question)]},
+            {"configurable": {"thread_id": SESSION}, "callbacks": langchain_callbacks},
+        )
         if not stream:
             return desk.invoke(state, config)["messages"][-1].content
         list(desk.stream(state, config, stream_mode="messages"))
@@ -173,8 +193,18 @@ def crewai() -> Ask:
 
     def run(role: str, instructions: str, tools: list[Tool], question: str, stream: bool) -> str:
         llm = LLM(model=MODEL, stream=stream)
-        agent = Agent(role=role, goal="Help passengers.", backstory=instructions, llm=llm, tools=[tool(t) for t in tools])
-        return Crew(name=role, agents=[agent], tasks=[Task(description=question, expected_output="A short answer.", agent=agent)]).kickoff().raw
+        agent = Agent(
+            role=role, goal="Help passengers.", backstory=instructions, llm=llm, tools=[tool(t) for t in tools]
+        )
+        return (
+            Crew(
+                name=role,
+                agents=[agent],
+                tasks=[Task(description=question, expected_output="A short answer.", agent=agent)],
+            )
+            .kickoff()
+            .raw
+        )
 
     tools = tools_with(lambda question: run(SUB_AGENT, SUB_INSTRUCTIONS, [], question, False))
     return lambda question, stream: run(AGENT, INSTRUCTIONS, tools, question, stream)
@@ -197,8 +227,12 @@ def llamaindex() -> Ask:
         return " ".join(node.text for node in Rules().retrieve(query))
 
     llm = OpenAI(model=MODEL, additional_kwargs={"stream_options": {"include_usage": True}})
-    ask_billing = tools_with(lambda question: llm.chat([ChatMessage(SUB_INSTRUCTIONS, role="system"), ChatMessage(question)]).message.content)[-1]
-    desk = FunctionAgent(name=AGENT, system_prompt=INSTRUCTIONS, llm=llm, tools=[timetable, search_rules, book, ask_billing])
+    ask_billing = tools_with(
+        lambda question: llm.chat([ChatMessage(SUB_INSTRUCTIONS, role="system"), ChatMessage(question)]).message.content
+    )[-1]
+    desk = FunctionAgent(
+        name=AGENT, system_prompt=INSTRUCTIONS, llm=llm, tools=[timetable, search_rules, book, ask_billing]
+    )
     context = Context(desk)
 
     async def ask(question: str, stream: bool) -> str:
@@ -248,14 +282,21 @@ def adk() -> Ask:
 
     settings = {"model": "gemini-2.5-flash", "on_tool_error_callback": report}
     billing = Agent(name=SUB_AGENT, instruction=SUB_INSTRUCTIONS, **settings)
-    desk = Agent(name=AGENT, instruction=INSTRUCTIONS, tools=[timetable, search_rules, book], sub_agents=[billing], **settings)
+    desk = Agent(
+        name=AGENT, instruction=INSTRUCTIONS, tools=[timetable, search_rules, book], sub_agents=[billing], **settings
+    )
     runner = InMemoryRunner(desk, app_name="ferries")
     runner.auto_create_session = True
 
     async def ask(question: str, stream: bool) -> str:
         config = RunConfig(streaming_mode=StreamingMode.SSE if stream else StreamingMode.NONE)
         message = Content(role="user", parts=[Part(text=question)])
-        events = [e async for e in runner.run_async(user_id="passenger", session_id=SESSION, new_message=message, run_config=config)]
+        events = [
+            e
+            async for e in runner.run_async(
+                user_id="passenger", session_id=SESSION, new_message=message, run_config=config
+            )
+        ]
         return events[-1].content.parts[0].text
 
     return blocking(ask)
@@ -266,7 +307,9 @@ def smolagents() -> Ask:
 
     settings = {"model": OpenAIServerModel(MODEL, api_base=os.environ["OPENAI_BASE_URL"]), "verbosity_level": -1}
     billing = ToolCallingAgent([], name=SUB_AGENT, instructions=SUB_INSTRUCTIONS, **settings)
-    desk = ToolCallingAgent([tool(t) for t in tools_with(billing.run)], name=AGENT, instructions=INSTRUCTIONS, **settings)
+    desk = ToolCallingAgent(
+        [tool(t) for t in tools_with(billing.run)], name=AGENT, instructions=INSTRUCTIONS, **settings
+    )
 
     def ask(question: str, stream: bool) -> str:
         desk.stream_outputs = stream
@@ -282,5 +325,7 @@ def strands() -> Ask:
     settings = {"model": OpenAIModel(model_id=MODEL), "callback_handler": None}
     billing = Agent(name=SUB_AGENT, system_prompt=SUB_INSTRUCTIONS, **settings)
     tools = [tool(t) for t in tools_with(lambda question: str(billing(question)).strip())]
-    desk = Agent(name=AGENT, system_prompt=INSTRUCTIONS, tools=tools, trace_attributes={"session.id": SESSION}, **settings)
+    desk = Agent(
+        name=AGENT, system_prompt=INSTRUCTIONS, tools=tools, trace_attributes={"session.id": SESSION}, **settings
+    )
     return lambda question, _: str(desk(question)).strip()  # it always streams

@@ -69,7 +69,9 @@ class Handler(BaseHTTPRequestHandler):
         if self.headers["Content-Encoding"] == "gzip":
             body = gzip.decompress(body)
         if "protobuf" in self.headers["Content-Type"]:
-            if kind := {"traces": ExportTraceServiceRequest, "logs": ExportLogsServiceRequest}.get(self.path.rsplit("/")[-1]):
+            if kind := {"traces": ExportTraceServiceRequest, "logs": ExportLogsServiceRequest}.get(
+                self.path.rsplit("/")[-1]
+            ):
                 self.server.requests.append(MessageToDict(kind.FromString(body), use_integers_for_enums=True))
             return self.reply("application/x-protobuf", "")
         answer = self.server.provider.respond(self.path, json.loads(body))
@@ -92,7 +94,9 @@ class Handler(BaseHTTPRequestHandler):
 def as_otlp_json(request: Json, places: dict[str, str]) -> str:
     """Return a request as a line of OTLP/JSON, with no path or host name of the machine that made it."""
     line = json.dumps(request, separators=(",", ":"), ensure_ascii=False)
-    line = re.sub(r'"(traceId|spanId|parentSpanId)":"([^"]+)"', lambda m: f'"{m[1]}":"{base64.b64decode(m[2]).hex()}"', line)
+    line = re.sub(
+        r'"(traceId|spanId|parentSpanId)":"([^"]+)"', lambda m: f'"{m[1]}":"{base64.b64decode(m[2]).hex()}"', line
+    )
     for place, stand_in in places.items():
         line = line.replace(place, stand_in)
     return line + "\n"
@@ -102,16 +106,33 @@ def capture(name: str, environment: Path, endpoint: str | None, token: str) -> l
     """Run one capture, and return its true values. With an endpoint, the traces go there instead of into a file."""
     with Loopback() as server, tempfile.TemporaryDirectory() as home:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        env = NO_TELEMETRY | {"HOME": home, "CAPTURE_ENDPOINT": endpoint or server.url, "CAPTURE_TOKEN": token, "CAPTURE_PROVIDER": server.url}
-        env |= dict.fromkeys(("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GOOGLE_API_KEY"), "none") | {"OTEL_SERVICE_NAME": name}
-        env |= dict.fromkeys(("OPENAI_BASE_URL", "OPENAI_API_BASE", "ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL"), server.url)
+        env = NO_TELEMETRY | {
+            "HOME": home,
+            "CAPTURE_ENDPOINT": endpoint or server.url,
+            "CAPTURE_TOKEN": token,
+            "CAPTURE_PROVIDER": server.url,
+        }
+        env |= dict.fromkeys(("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GOOGLE_API_KEY"), "none") | {
+            "OTEL_SERVICE_NAME": name
+        }
+        env |= dict.fromkeys(
+            ("OPENAI_BASE_URL", "OPENAI_API_BASE", "ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL"), server.url
+        )
         try:
             command = [environment / "bin" / "python", HERE / "run.py", name]
-            subprocess.run(command, env=env, cwd=home, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, check=True, timeout=600)
+            subprocess.run(
+                command, env=env, cwd=home, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, check=True, timeout=600
+            )
         finally:
             server.shutdown()
     if not endpoint:
-        places = {str(environment): "/venv", str(HERE): "/app", home: "/home/app", sys.base_prefix: "/usr", f'"{socket.gethostname()}"': '"host"'}
+        places = {
+            str(environment): "/venv",
+            str(HERE): "/app",
+            home: "/home/app",
+            sys.base_prefix: "/usr",
+            f'"{socket.gethostname()}"': '"host"',
+        }
         lines = "".join(as_otlp_json(request, places) for request in server.requests)
         (CAPTURES / f"{name}.jsonl.gz").write_bytes(gzip.compress(lines.encode(), mtime=0))
     return server.provider.truth()

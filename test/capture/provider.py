@@ -58,7 +58,11 @@ class Provider:
         if reply.text and '"final_answer"' in tools:  # smolagents answers through a tool
             reply = scenario.Reply(calls=[("final_answer", {"answer": reply.text})])
         elif reply.calls and reply.calls[0][0] == "ask_billing" and "transfer_to_" in tools:
-            handoff = ("transfer_to_agent", {"agent_name": "billing"}) if "transfer_to_agent" in tools else ("transfer_to_billing", {})
+            handoff = (
+                ("transfer_to_agent", {"agent_name": "billing"})
+                if "transfer_to_agent" in tools
+                else ("transfer_to_billing", {})
+            )
             reply, self.left = scenario.Reply(calls=[handoff]), self.left[1:]
         number = sum(map(len, self.turns)) + 1
         calls = [Call(f"call_{number}_{i}", *call) for i, call in enumerate(reply.calls)]
@@ -76,7 +80,9 @@ def true_values(turn: int, responses: list[Response]) -> Json:
     calls = []
     for call in (call for response in responses for call in response.calls):
         result = scenario.timetable(**call.arguments) if call.name == "timetable" else results.get(call.name, "")
-        calls.append({"name": call.name, "arguments": call.arguments, "result_has": result, "error": call.name == "book"})
+        calls.append(
+            {"name": call.name, "arguments": call.arguments, "result_has": result, "error": call.name == "book"}
+        )
     return {
         "input": scenario.QUESTIONS[turn],
         "output": scenario.ANSWERS[turn],
@@ -91,7 +97,10 @@ def true_values(turn: int, responses: list[Response]) -> Json:
 
 
 def chat(r: Response, stream: bool) -> Json | list[Json]:
-    calls = [{"id": c.id, "type": "function", "function": {"name": c.name, "arguments": json.dumps(c.arguments)}} for c in r.calls]
+    calls = [
+        {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": json.dumps(c.arguments)}}
+        for c in r.calls
+    ]
     head = {"id": f"chatcmpl-{r.number}", "created": 1767225600, "model": r.model}
     finish = "tool_calls" if calls else "stop"
     usage = {
@@ -103,22 +112,39 @@ def chat(r: Response, stream: bool) -> Json | list[Json]:
     }
     if not stream:
         message = {"role": "assistant", "content": r.text or None} | ({"tool_calls": calls} if calls else {})
-        return head | {"object": "chat.completion", "choices": [{"index": 0, "message": message, "finish_reason": finish}], "usage": usage}
+        return head | {
+            "object": "chat.completion",
+            "choices": [{"index": 0, "message": message, "finish_reason": finish}],
+            "usage": usage,
+        }
     deltas: list[Json] = [{"role": "assistant", "content": ""}]
-    deltas += [{"content": text} for text in r.chunks()] + [{"tool_calls": [c | {"index": i}]} for i, c in enumerate(calls)]
-    choices = [{"index": 0, "delta": d, "finish_reason": None} for d in deltas] + [{"index": 0, "delta": {}, "finish_reason": finish}]
+    deltas += [{"content": text} for text in r.chunks()] + [
+        {"tool_calls": [c | {"index": i}]} for i, c in enumerate(calls)
+    ]
+    choices = [{"index": 0, "delta": d, "finish_reason": None} for d in deltas] + [
+        {"index": 0, "delta": {}, "finish_reason": finish}
+    ]
     head["object"] = "chat.completion.chunk"
     return [head | {"choices": [c]} for c in choices] + [head | {"choices": [], "usage": usage}]
 
 
 def responses(r: Response, stream: bool, request: Json) -> Json | list[Json]:
     items: list[Json] = [
-        {"type": "function_call", "id": "fc" + c.id[4:], "call_id": c.id, "name": c.name, "arguments": json.dumps(c.arguments), "status": "completed"}
+        {
+            "type": "function_call",
+            "id": "fc" + c.id[4:],
+            "call_id": c.id,
+            "name": c.name,
+            "arguments": json.dumps(c.arguments),
+            "status": "completed",
+        }
         for c in r.calls
     ]
     if r.text:
         content = [{"type": "output_text", "text": r.text, "annotations": []}]
-        items = [{"type": "message", "id": f"msg_{r.number}", "role": "assistant", "status": "completed", "content": content}]
+        items = [
+            {"type": "message", "id": f"msg_{r.number}", "role": "assistant", "status": "completed", "content": content}
+        ]
     usage = {
         "input_tokens": INPUT,
         "output_tokens": OUTPUT,
@@ -126,12 +152,25 @@ def responses(r: Response, stream: bool, request: Json) -> Json | list[Json]:
         "input_tokens_details": {"cached_tokens": CACHED, "cache_write_tokens": 0},
         "output_tokens_details": {"reasoning_tokens": REASONING},
     }
-    body = {"id": f"resp_{r.number}", "object": "response", "created_at": 1767225600, "model": r.model, "status": "completed"}
-    body |= {"instructions": request.get("instructions"), "tools": request.get("tools", []), "tool_choice": "auto", "parallel_tool_calls": True}
+    body = {
+        "id": f"resp_{r.number}",
+        "object": "response",
+        "created_at": 1767225600,
+        "model": r.model,
+        "status": "completed",
+    }
+    body |= {
+        "instructions": request.get("instructions"),
+        "tools": request.get("tools", []),
+        "tool_choice": "auto",
+        "parallel_tool_calls": True,
+    }
     body |= {"output": items, "usage": usage}
     if not stream:
         return body
-    events: list[Json] = [{"type": "response.created", "response": body | {"status": "in_progress", "output": [], "usage": None}}]
+    events: list[Json] = [
+        {"type": "response.created", "response": body | {"status": "in_progress", "output": [], "usage": None}}
+    ]
     for i, item in enumerate(items):
         events.append({"type": "response.output_item.added", "output_index": i, "item": item})
         place = {"item_id": item["id"], "output_index": i, "content_index": 0, "logprobs": []}
@@ -143,14 +182,25 @@ def responses(r: Response, stream: bool, request: Json) -> Json | list[Json]:
 
 def anthropic(r: Response, stream: bool) -> Json | list[Json]:
     blocks: list[Json] = [{"type": "tool_use", "id": c.id, "name": c.name, "input": c.arguments} for c in r.calls]
-    usage = {"input_tokens": INPUT - CACHED, "cache_read_input_tokens": CACHED, "cache_creation_input_tokens": 0, "output_tokens": OUTPUT}
+    usage = {
+        "input_tokens": INPUT - CACHED,
+        "cache_read_input_tokens": CACHED,
+        "cache_creation_input_tokens": 0,
+        "output_tokens": OUTPUT,
+    }
     stop = {"stop_reason": "tool_use" if r.calls else "end_turn", "stop_sequence": None}
     head = {"id": f"msg_{r.number}", "type": "message", "role": "assistant", "model": r.model}
     if not stream:
         return head | stop | {"content": blocks or [{"type": "text", "text": r.text}], "usage": usage}
-    streamed = [(b | {"input": {}}, [{"type": "input_json_delta", "partial_json": json.dumps(b["input"])}]) for b in blocks]
-    streamed = streamed or [({"type": "text", "text": ""}, [{"type": "text_delta", "text": text} for text in r.chunks()])]
-    events: list[Json] = [{"type": "message_start", "message": head | {"content": [], "usage": usage | {"output_tokens": 1}}}]
+    streamed = [
+        (b | {"input": {}}, [{"type": "input_json_delta", "partial_json": json.dumps(b["input"])}]) for b in blocks
+    ]
+    streamed = streamed or [
+        ({"type": "text", "text": ""}, [{"type": "text_delta", "text": text} for text in r.chunks()])
+    ]
+    events: list[Json] = [
+        {"type": "message_start", "message": head | {"content": [], "usage": usage | {"output_tokens": 1}}}
+    ]
     for i, (block, deltas) in enumerate(streamed):
         events.append({"type": "content_block_start", "index": i, "content_block": block})
         events += [{"type": "content_block_delta", "index": i, "delta": delta} for delta in deltas]
@@ -168,7 +218,9 @@ def gemini(r: Response, stream: bool) -> Json | list[Json]:
             "totalTokenCount": INPUT + OUTPUT,
         }
         candidate = {"content": {"role": "model", "parts": parts}} | ({"finishReason": "STOP"} if last else {})
-        return {"candidates": [candidate], "modelVersion": r.model, "responseId": f"r{r.number}"} | ({"usageMetadata": usage} if last else {})
+        return {"candidates": [candidate], "modelVersion": r.model, "responseId": f"r{r.number}"} | (
+            {"usageMetadata": usage} if last else {}
+        )
 
     calls = [{"functionCall": {"name": c.name, "args": c.arguments}} for c in r.calls]
     if not stream:

@@ -44,7 +44,9 @@ def start_sdk() -> None:
 
 def instrument(module: str) -> None:
     names = vars(importlib.import_module(module))
-    next(c for name, c in names.items() if name.endswith("Instrumentor") and c.__module__.startswith(module))().instrument()
+    next(
+        c for name, c in names.items() if name.endswith("Instrumentor") and c.__module__.startswith(module)
+    )().instrument()
 
 
 def directly(ask: Ask, question: str, stream: bool) -> str:
@@ -134,7 +136,9 @@ def openllmetry(app: str) -> Turn:
 def otel(app: str) -> Turn:
     os.environ["OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"] = "SPAN_ONLY"
     start_sdk()
-    instrument("opentelemetry.instrumentation.genai." + {"agents": "openai_agents", "langgraph": "langchain"}.get(app, app))
+    instrument(
+        "opentelemetry.instrumentation.genai." + {"agents": "openai_agents", "langgraph": "langchain"}.get(app, app)
+    )
     if app == "agents":  # its package records agents and tools, and leaves the calls to the client's
         instrument("opentelemetry.instrumentation.genai.openai")
     return directly if app == "langgraph" else in_a_span
@@ -164,7 +168,9 @@ def langfuse(app: str) -> Turn:
 
 
 def langsmith(app: str) -> Turn:
-    os.environ.update(LANGSMITH_TRACING="true", LANGSMITH_TRACING_MODE="otel", LANGSMITH_ENDPOINT=os.environ["CAPTURE_PROVIDER"])
+    os.environ.update(
+        LANGSMITH_TRACING="true", LANGSMITH_TRACING_MODE="otel", LANGSMITH_ENDPOINT=os.environ["CAPTURE_PROVIDER"]
+    )
     os.environ["ANTHROPIC_OPEN_TELEMETRY"] = "false"
     start_sdk()
     import langsmith
