@@ -110,7 +110,7 @@ func (s *Service) start(ctx context.Context, progress io.Writer) (err error) {
 		return err
 	}
 	s.wire()
-	s.Backend.Trials = &trial.Service{Store: s.Store, Scorers: s.config.set, FlushCache: cache.Flush}
+	s.Backend.Trials = &trial.Service{Store: s.Store, Scorers: s.config.set, FlushCache: cache.Flush, Model: deps.Model}
 	if s.settings.Collector.Enabled() && s.settings.has(RoleSampler) {
 		if s.collector, err = collector.New(s.settings.Collector, s.Store, s.receiver.Add, s.log); err != nil {
 			return err

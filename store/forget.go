@@ -126,10 +126,11 @@ func (s *Store) erase(ctx context.Context, marks []Mark) error {
 	if err != nil {
 		return err
 	}
+	ofSessions := isMarked(ofSessionScores, "trace_id")
 	also := map[string]string{
-		"verdicts": ` OR ` + isMarked(ofSessionScores, "trace_id"),
-		"failures": ` OR level = 'session' AND ` + isMarked(ofSessionScores, "trace_id"),
-		"scores":   ` OR level = 'session' AND ` + isMarked(ofSessionScores, "trace_id"),
+		"verdicts": ` OR ` + ofSessions,
+		"scores":   ` OR level = 'session' AND ` + ofSessions,
+		"failures": ` OR level = 'session' AND ` + ofSessions,
 	}
 	for chunk := range slices.Chunk(marks, hashesPerQuery) {
 		for _, table := range tables {

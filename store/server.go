@@ -2,14 +2,10 @@ package store
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 )
-
-// oldestVersion is the oldest ClickHouse that the store's tests have passed on.
-var oldestVersion = []int{25, 8}
 
 // serverFacts are what decides the settings of a connection.
 type serverFacts struct {
@@ -29,27 +25,15 @@ func inspect(ctx context.Context, options clickhouse.Options) (facts serverFacts
 	server := &Store{conn: conn}
 	defer server.Close()
 
-	var version string
-	const ask = `SELECT version(), (SELECT max(engine) FROM system.databases WHERE name = {name:String}),
+	const ask = `SELECT (SELECT max(engine) FROM system.databases WHERE name = {name:String}),
 		(SELECT groupArray(name) FROM system.settings WHERE NOT readonly)`
-	if err := server.row(ctx, ask, name, &version, &facts.engine, &facts.changeable); err != nil {
-		return facts, err
-	}
-	if err := checkVersion(version); err != nil || facts.engine != "" {
+	if err := server.row(ctx, ask, name, &facts.engine, &facts.changeable); err != nil || facts.engine != "" {
 		return facts, err
 	}
 	if err := server.exec(ctx, `CREATE DATABASE IF NOT EXISTS {name:Identifier}`, name); err != nil {
 		return facts, err
 	}
-	return facts, server.row(ctx, ask, name, &version, &facts.engine, &facts.changeable)
-}
-
-func checkVersion(version string) error {
-	var year, month int
-	if _, err := fmt.Sscanf(version, "%d.%d", &year, &month); err == nil && slices.Compare([]int{year, month}, oldestVersion) < 0 {
-		return fmt.Errorf("it is version %s, and tracegrade needs %d.%d or later", version, oldestVersion[0], oldestVersion[1])
-	}
-	return nil
+	return facts, server.row(ctx, ask, name, &facts.engine, &facts.changeable)
 }
 
 // settings leaves out those that the server is too old for, and those that the user may not change.

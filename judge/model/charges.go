@@ -3,6 +3,7 @@ package model
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"time"
@@ -12,7 +13,7 @@ import (
 
 // Charges is the record of all that models are paid for.
 type Charges interface {
-	// Open returns once a charge would survive a kill of this process.
+	// Open returns once a charge would survive a kill of this process. It may return ErrOverBudget.
 	Open(context.Context, price.Charge) error
 	// Settle replaces an opened charge, soon. It is called even if Open failed.
 	Settle(price.Charge)
@@ -36,7 +37,7 @@ func (m *Model) openCharge(ctx context.Context, req request, worst price.Usage) 
 		Called: time.Now(), ID: rand.Uint64(), Model: m.name, Purpose: cmp.Or(req.name, "chat"), Payer: payer,
 		Usage: worst, USD: m.Cost(worst), Estimated: true,
 	}
-	if err = m.charges.Open(ctx, charge); err != nil {
+	if err = m.charges.Open(ctx, charge); err != nil && !errors.Is(err, ErrOverBudget) {
 		err = cmp.Or[error](ctx.Err(), &Postponed{For: 2 * time.Second, Reason: fmt.Sprintf("the charges of model %s cannot be recorded: %v", m.name, err)})
 	}
 	return func(used price.Usage, estimated bool) {

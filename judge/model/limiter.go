@@ -27,6 +27,7 @@ type limiter struct {
 	concurrency int
 	perSecond   float64
 	share       func() float64
+	entered     *semaphore.Weighted
 	inFlight    *semaphore.Weighted
 	pace        *rate.Limiter
 
@@ -42,7 +43,7 @@ func newLimiter(cfg config.Model, share func() float64) *limiter {
 	perSecond := float64(cfg.RequestsPerMinute) / 60
 	return &limiter{
 		concurrency: cfg.Concurrency, perSecond: perSecond, share: share,
-		inFlight: semaphore.NewWeighted(capacity),
+		entered: semaphore.NewWeighted(capacity), inFlight: semaphore.NewWeighted(capacity),
 		// Providers count a minute's limit over shorter spans too, so calls are spread evenly.
 		pace: rate.NewLimiter(rate.Limit(perSecond), 1),
 	}
@@ -58,13 +59,27 @@ func (l *limiter) part() float64 {
 
 func (l *limiter) slots() int { return max(1, int(float64(l.concurrency)*l.part()+1e-9)) }
 
-// enter waits for a slot.
+// enter waits until a question may begin. A few more begin than can be in flight, so that no slot is
+// idle while their charges are being recorded.
 func (l *limiter) enter(ctx context.Context) (leave func(), err error) {
-	weight := capacity / int64(l.slots())
-	if err := l.inFlight.Acquire(ctx, weight); err != nil {
+	return takeOneOf(ctx, l.entered, l.slots()+l.slots()/8)
+}
+
+// takeSlot waits until a request that is ready may be in flight.
+func (l *limiter) takeSlot(ctx context.Context) (release func(), err error) {
+	if release, err = takeOneOf(ctx, l.inFlight, l.slots()); err == nil && wait.Sleep(ctx, l.held()) != nil {
+		release()
+		return nil, ctx.Err()
+	}
+	return release, err
+}
+
+func takeOneOf(ctx context.Context, s *semaphore.Weighted, places int) (release func(), err error) {
+	weight := capacity / int64(places)
+	if err := s.Acquire(ctx, weight); err != nil {
 		return nil, err
 	}
-	return func() { l.inFlight.Release(weight) }, nil
+	return func() { s.Release(weight) }, nil
 }
 
 // waitTurn returns when the next request may be sent. A call whose turn falls in a hold queues again,

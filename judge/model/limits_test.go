@@ -56,7 +56,7 @@ func TestLimitsFollowTheShare(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 			defer cancel()
 			for n := 0; ; n++ {
-				leave, err := g.enter(ctx)
+				leave, err := g.takeSlot(ctx)
 				if err != nil {
 					return n
 				}

@@ -47,7 +47,7 @@ type question struct {
 	keyWorks      bool // it was refused as if for a bad key or a spent quota, and a harmless prompt was not
 }
 
-// run sends the request until take has its answer or an error. It keeps its slot between attempts,
+// run sends the request until take has its answer or an error. It keeps its place between attempts,
 // so a provider in trouble sees fewer calls.
 func (q *question) run(ctx context.Context, take func(reply) (answered bool, err error)) error {
 	leave, err := q.limiter.enter(ctx)
@@ -96,8 +96,17 @@ func (q *question) send(ctx context.Context, req request) (reply, error) {
 	}
 	q.sentKey = *q.key.Load()
 	settleCharge, err := q.openCharge(ctx, req, worst)
+	var r reply
+	defer func() { settleCharge(spent, r.estimated) }()
 	if err != nil {
-		settleCharge(spent, false)
+		return reply{}, err
+	}
+	release, err := q.limiter.takeSlot(ctx)
+	if err != nil {
+		return reply{}, err
+	}
+	defer release()
+	if err := q.Postponed(); err != nil {
 		return reply{}, err
 	}
 
@@ -106,7 +115,6 @@ func (q *question) send(ctx context.Context, req request) (reply, error) {
 	if spent = r.usage; f != nil && f.billable && spent == (price.Usage{}) {
 		spent, r.estimated = worst, true
 	}
-	settleCharge(spent, r.estimated)
 	if f != nil {
 		return reply{}, cmp.Or[error](ctx.Err(), f)
 	}

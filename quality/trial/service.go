@@ -30,6 +30,8 @@ type Service struct {
 	Scorers func() *scorers.Set // as the config now stands
 	// FlushCache stores the verdicts that the live judges have given.
 	FlushCache func(context.Context) error
+	// Model has the budget and the record of charges that the live judges use.
+	Model model.Deps
 }
 
 // Ref names the scorer on trial, which need not be live.

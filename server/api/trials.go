@@ -13,5 +13,6 @@ func trialRoutes(b *Backend) []route {
 		endpoint("POST /trials/{scorer}/scores", access.Admin, "Run the live scorer on traces, and store no score", b.Trials.Score),
 		endpoint("GET /verdicts/{key}", access.Read, "Look in the judges' cache", b.Trials.Cached),
 		endpoint("POST /verdicts", access.Admin, "Add a draft's verdicts to the judges' cache", b.Trials.AddToCache),
+		endpoint("POST /charges", access.Admin, "Count a call that a trial makes to a model", b.Trials.Charge),
 	}
 }

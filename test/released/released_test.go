@@ -47,6 +47,12 @@ func TestFoldersOpenWhole(t *testing.T) {
 					t.Errorf("%s\n got %s\nwant %s", question, got, want)
 				}
 			}
+			charged := storetest.SQL(t, s.Store, `SELECT sum(input_tokens + output_tokens) = (SELECT sum(tokens) FROM spend),
+				abs(sum(cost_usd) - (SELECT sum(usd) FROM spend)) < 1e-9,
+				sumIf(input_tokens, scorer = 'helpful') = (SELECT sum(judge_input_tokens) FROM trace_scores) FROM model_charges`)
+			if charged[0] != "1 1 1" {
+				t.Errorf("do the charges match the daily totals' tokens, their dollars, and the judge's scores? %v", charged)
+			}
 			exported := get(t, s.URL+"/api/v1/datasets/regressions/export?format=jsonl&version=2")
 			if diff := cmp.Diff(read(t, filepath.Join(release, "regressions-2.jsonl")), exported); diff != "" {
 				t.Errorf("version 2 of the dataset is not exported byte for byte (-want +got):\n%s", diff)

@@ -18,6 +18,7 @@ import (
 	"github.com/tracegrade/tracegrade/internal/format"
 	"github.com/tracegrade/tracegrade/internal/request"
 	"github.com/tracegrade/tracegrade/judge"
+	"github.com/tracegrade/tracegrade/judge/model"
 	"github.com/tracegrade/tracegrade/quality/trial"
 	"github.com/tracegrade/tracegrade/scorers"
 	"github.com/tracegrade/tracegrade/server/setup"
@@ -29,13 +30,14 @@ const maxTrialTraces = 2000
 
 // trialRun is what try and tune share: a scorer from a local file, and the service that lends it traces.
 type trialRun struct {
-	client *client.Client
-	log    io.Writer
-	ref    trial.Ref
-	live   string // the live scorer's version, if there is one
-	cache  *lentCache
-	set    *scorers.Set
-	scorer *scorers.Scorer
+	client  *client.Client
+	log     io.Writer
+	ref     trial.Ref
+	live    string // the live scorer's version, if there is one
+	cache   *lentCache
+	charges lentCharges
+	set     *scorers.Set
+	scorer  *scorers.Scorer
 }
 
 // openTrial loads the scorer from a file. The traces are the service's, so its privacy section applies.
@@ -48,6 +50,7 @@ func openTrial(cmd *cobra.Command, c *client.Client, path, name string) (*trialR
 		return nil, err
 	}
 	r := &trialRun{client: c, log: cmd.ErrOrStderr(), ref: trial.Ref{Scorer: name}, cache: &lentCache{client: c, known: map[string]string{}}}
+	r.charges.client, r.charges.log = c, r.log
 	var setting trial.Setting
 	if err := c.Call(cmd.Context(), "GET /trials/{scorer}", r.ref, &setting); err != nil {
 		return nil, err
@@ -71,7 +74,7 @@ func openTrial(cmd *cobra.Command, c *client.Client, path, name string) (*trialR
 }
 
 func (r *trialRun) build(cfg *config.Config) (*scorers.Set, error) {
-	return scorers.Build(cfg, scorers.Deps{Judge: judge.Deps{Cache: r.cache}})
+	return scorers.Build(cfg, scorers.Deps{Judge: judge.Deps{Cache: r.cache, Model: model.Deps{Charges: &r.charges}}})
 }
 
 // labels returns the scorer's labels, the latest first.
