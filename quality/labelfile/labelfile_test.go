@@ -46,6 +46,17 @@ func TestScorerCommentAndChosenColumn(t *testing.T) {
 	}
 }
 
+func TestAuthorsAndChoices(t *testing.T) {
+	got, err := Read(strings.NewReader(ids.Replace("trace_id,Reviewer,choice,pass\n@A,Mei,rude,\n@A,Ann,,1\n")), Options{Scorer: "tone"})
+	want := []Label{
+		{Line: 2, TraceID: idA, Scorer: "tone", Author: "Mei", Choice: "rude", OnlyChoice: true},
+		{Line: 3, TraceID: idA, Scorer: "tone", Author: "Ann", Passed: true},
+	}
+	if diff := cmp.Diff(want, got.Labels); err != nil || diff != "" {
+		t.Errorf("%v\n%s", err, diff)
+	}
+}
+
 func TestBadFilesNameTheCause(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                                     "no header row",

@@ -1,119 +1,111 @@
 package console_test
 
 import (
-	"context"
 	"encoding/json"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"strings"
 	"testing"
-	"time"
 
 	"github.com/chromedp/cdproto/browser"
-	"github.com/chromedp/cdproto/log"
-	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/tracegrade/tracegrade/datasets"
+	"github.com/tracegrade/tracegrade/judge/judgetest"
+	"github.com/tracegrade/tracegrade/server"
+	"github.com/tracegrade/tracegrade/server/access"
 	"github.com/tracegrade/tracegrade/server/servertest"
 )
 
-// startBrowser skips the test where there is no Chromium, unless CI or REQUIRE_BROWSER is set.
-func startBrowser(t *testing.T) context.Context {
-	var path string
-	for _, name := range []string{"chromium", "chromium-browser", "google-chrome"} {
-		if found, err := exec.LookPath(name); err == nil && path == "" {
-			path = found
-		}
-	}
-	if path == "" && os.Getenv("CI") == "" && os.Getenv("REQUIRE_BROWSER") == "" {
-		t.Skip("no Chromium on the PATH")
-	} else if path == "" {
-		t.Fatal("no Chromium on the PATH")
-	}
-	options := append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(path), chromedp.WindowSize(1400, 1000), chromedp.DisableGPU,
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("no-sandbox", os.Geteuid() == 0)) // Chromium does not start as root with its sandbox
-	ctx, cancel := context.WithTimeout(context.Background(), 4*time.Minute)
-	t.Cleanup(cancel)
-	ctx, cancel = chromedp.NewExecAllocator(ctx, options...)
-	t.Cleanup(cancel)
-	ctx, cancel = chromedp.NewContext(ctx)
-	t.Cleanup(cancel)
-	return ctx
+// team is a service with two reviewers, each in a browser of their own. The tests that share it keep
+// apart by having agents, scorers and datasets of their own.
+type team struct {
+	*server.Service
+	ann, bob   tab
+	annsToken  string
+	downloaded string // a folder
 }
 
-func TestBrowserGoesFromTheOverviewToADownloadedCase(t *testing.T) {
-	ctx := startBrowser(t)
-	settings := servertest.Settings(t, rulesConfig)
+func TestInABrowser(t *testing.T) {
+	chromium := startBrowser(t)
+	t.Run("a service that starts empty", func(t *testing.T) { testFromEmpty(t, chromium) })
+
+	settings := servertest.Settings(t, `
+traces: {quiet: 100ms, session_idle: 1s}
+models:
+  default: {model: gpt-4o-mini, base_url: "`+judgetest.New(t, judgetest.Always(judgetest.Verdict("violation", "It broke the policy."))).URL+`", usd_per_day: 5}
+scorers:
+  - {name: tools_ok, rule: {no_tool_errors: true}}
+  - {name: shared, when: 'trace.agent == "shared"', rule: {no_refusal: true}}
+  - {name: keys, when: 'trace.agent == "keys"', rule: {no_refusal: true}}
+  - name: policy
+    level: session
+    when: trace.agent == "chat"
+    pass: 0.75
+    sample: {rate: 1}
+    judge: {rubric: Does it keep to the policy, choices: {compliant: 1, unclear: 0.5, violation: 0}}
+datasets:
+  - {name: disliked, feedback: [thumbs], review: true, schedule: "@yearly"}
+`)
 	settings.Token = "the-token"
 	s := servertest.Start(t, settings)
-	failing := run{n: 1, text: "杭州", toolFails: true}
-	send(t, s, failing, run{n: 2, text: "Lyon"})
-
-	downloads := t.TempDir()
-	if _, err := chromedp.CallBrowser(ctx, browser.SetDownloadBehavior, browser.SetDownloadBehaviorParams{
-		Behavior: browser.SetDownloadBehaviorBehaviorAllow, DownloadPath: downloads,
+	shared := team{Service: s, annsToken: addUser(t, s, "ann", access.RoleReviewer), downloaded: t.TempDir()}
+	shared.ann, shared.bob = newTab(t, chromium, s, shared.annsToken), newTab(t, chromium, s, addUser(t, s, "bob", access.RoleReviewer))
+	if _, err := chromedp.CallBrowser(chromium, browser.SetDownloadBehavior, browser.SetDownloadBehaviorParams{
+		Behavior: browser.SetDownloadBehaviorBehaviorAllow, DownloadPath: shared.downloaded, BrowserContextID: chromedp.FromContext(shared.ann.ctx).BrowserContextID,
 	}); err != nil {
 		t.Fatal(err)
 	}
-	err := chromedp.Listen(ctx, func(event any) {
-		if problem := scriptOrPolicyProblem(event); problem != "" {
-			t.Errorf("the browser reports: %s", problem)
-		}
-	})
-	if err != nil {
-		t.Fatal(err)
+	for _, c := range []struct {
+		name string
+		test func(*testing.T, team)
+	}{
+		{"from the overview to a downloaded case", testOverviewToDownload},
+		{"two reviewers share a queue", testSharedQueue},
+		{"one press is one answer", testOneAnswer},
+		{"labels on a trace", testLabelsOnATrace},
+		{"a conversation", testConversation},
+		{"cases under review", testCaseReview},
+		{"two people edit a case", testCaseEdits},
+		{"the trace list", testTraceList},
+		{"every page fits a phone and can be read", testLooks},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			own := shared
+			own.ann, own.bob = shared.ann.in(t), shared.bob.in(t)
+			c.test(t, own)
+		})
 	}
-	// step does what loads a page, and then expects some text in it.
-	step := func(want string, actions ...chromedp.Action[chromedp.Void]) {
-		t.Helper()
-		if _, err := chromedp.RunResponse(ctx, actions...); err != nil {
-			t.Fatalf("on the way to %q: %v", want, err)
-		}
-		if text, err := chromedp.Run(ctx, chromedp.Evaluate[string](`document.querySelector("main").innerText`)); !strings.Contains(text, want) {
-			t.Fatalf("want %q, got %v and:\n%s", want, err, text)
-		}
-	}
-	click := func(selector string) chromedp.Action[chromedp.Void] { return chromedp.Click(chromedp.CSS(selector)) }
-
-	step("Sign in", chromedp.Navigate(s.URL))
-	step("50.0%", chromedp.SendKeys(chromedp.CSS("[name=token]"), settings.Token), click(".signin button"))
-	step("Ask 杭州", click(`a[href*="scorer=tools_ok"].small`))
-	step("Blames 杭州", chromedp.KeyEvent("j"), chromedp.KeyEvent(kb.Enter))
-	step("Saved in version 1 of regressions", click(`form[action="/promote"] button`))
-	const expected = "Take the 9:15.\n改签成功"
-	// Unlike a keyboard, chromedp types a shortcut's letter even though the page has taken the key.
-	step("Saved in version 2", chromedp.KeyEvent("e"+kb.Backspace), chromedp.KeyEvent(expected), click("[value=save]"))
-
-	if err := chromedp.Do(ctx, click(".menu summary"), click(`.menu a[href$="=jsonl"]`)); err != nil {
-		t.Fatal(err)
-	}
-	var exported datasets.Case
-	servertest.Eventually(t, "the dataset is downloaded", func() bool {
-		line, err := os.ReadFile(filepath.Join(downloads, "regressions.jsonl"))
-		return err == nil && json.Unmarshal(line, &exported) == nil
-	})
-	if exported.Expected != expected || exported.Source.TraceID != failing.id() {
-		t.Errorf("downloaded %+v", exported)
-	}
-
-	step("Does this run pass tools_ok?", chromedp.KeyEvent("6"))
-	step("on the last one", chromedp.KeyEvent("f"))
-	step("Sign in", click(`form[action="/signout"] button`))
 }
 
-func scriptOrPolicyProblem(event any) string {
-	switch e := event.(type) {
-	case *runtime.EventExceptionThrown:
-		return e.ExceptionDetails.Text
-	case *log.EventEntryAdded:
-		if e.Entry.Source == "security" {
-			return e.Entry.Text
-		}
+func (s team) download(t *testing.T, name string) (content []byte) {
+	t.Helper()
+	servertest.Eventually(t, name+" is downloaded", func() bool {
+		content, _ = os.ReadFile(filepath.Join(s.downloaded, name))
+		return len(content) > 0
+	})
+	return content
+}
+
+func testOverviewToDownload(t *testing.T, s team) {
+	failing := run{n: 1, text: "杭州", toolFails: true}
+	send(t, s.Service, failing, run{n: 2, text: "Lyon"})
+	b := s.ann
+	b.open("/", "50.0%")
+	b.click(`a[href*="scorer=tools_ok"].small`, "Ask 杭州")
+	b.press("j"+kb.Enter, "Blames 杭州")
+	b.click(`form[action="/promote"] button`, "Saved in version 1 of disliked", "ann added it")
+	const expected = "Take the 9:15.\n改签成功"
+	// Unlike a keyboard, chromedp types a shortcut's letter even though the page has taken the key.
+	b.do(chromedp.KeyEvent("e"+kb.Backspace), chromedp.KeyEvent(expected))
+	b.click("[value=save]", "Saved in version 2")
+
+	b.eval(`$('.menu a[href*="=jsonl"]').click()`)
+	var exported datasets.Case
+	if err := json.Unmarshal(s.download(t, "disliked-v2.jsonl"), &exported); err != nil || exported.Expected != expected || exported.Source.TraceID != failing.id() {
+		t.Errorf("downloaded %+v, %v", exported, err)
 	}
-	return ""
+	b.open("/datasets/disliked")
+	b.click(`.menu a[href*="=promptfoo"]`, "Before you use it", "tools_ok")
+	s.download(t, b.eval(`$("section.narrow h2").textContent`))
 }

@@ -20,7 +20,7 @@ type timeline struct {
 func newTimeline(from, to time.Time, most int) timeline {
 	steps := []time.Duration{
 		time.Minute, 2 * time.Minute, 5 * time.Minute, 15 * time.Minute, 30 * time.Minute,
-		time.Hour, 2 * time.Hour, 4 * time.Hour, 6 * time.Hour, 12 * time.Hour, day, 2 * day, 7 * day, 30 * day, 365 * day,
+		time.Hour, 2 * time.Hour, 4 * time.Hour, 6 * time.Hour, 12 * time.Hour, day, 2 * day, 7 * day, 30 * day, 90 * day, 365 * day,
 	}
 	var tl timeline
 	for _, tl.step = range steps {

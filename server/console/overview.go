@@ -59,10 +59,10 @@ func (c *console) overview(ctx context.Context, req figuresRequest) (*overviewVi
 	}
 	var runs quality.Series[rates.RunMetrics]
 	var failures request.Page[store.TraceRow]
-	g, ctx := errgroup.WithContext(ctx)
-	into(ctx, g, &v.Status, c.backend.Status.Status, status.StatusRequest{Brief: true})
-	into(ctx, g, &v.Alerts, c.backend.Quality.Alerts, struct{}{})
-	into(ctx, g, &v.Spend, c.backend.Status.Spend, everything)
+	var g errgroup.Group
+	into(ctx, &g, &v.Status, c.backend.Status.Status, status.StatusRequest{Brief: true})
+	into(ctx, &g, &v.Alerts, c.backend.Quality.Alerts, struct{}{})
+	into(ctx, &g, &v.Spend, c.backend.Status.Spend, everything)
 	g.Go(func() (err error) {
 		v.Scorers, _, err = c.qualities(ctx, w, "")
 		return err
@@ -71,20 +71,20 @@ func (c *console) overview(ctx context.Context, req figuresRequest) (*overviewVi
 		v.Problems, v.ProblemCount, err = c.largestProblems(ctx, w, problems.ListRequest{Status: problems.Active, Limit: problemsOnOverview})
 		return err
 	})
-	into(ctx, g, &runs, c.backend.Quality.RunSeries, w.series(""))
+	into(ctx, &g, &runs, c.backend.Quality.RunSeries, w.series(""))
 	failing, failedRuns := w.traces(), w.traces()
 	failing.Failed, failedRuns.FailedRun = true, true
 	v.AllFailures, v.FailedRuns = address("/traces", failing), address("/traces", failedRuns)
 	failing.Sort, failing.Limit = store.Newest, 5
-	into(ctx, g, &failures, c.backend.Traces.Traces, failing)
+	into(ctx, &g, &failures, c.backend.Traces.Traces, failing)
 	if err := g.Wait(); err != nil {
 		return nil, err
 	}
 	v.Runs = sum(runs.Points)
 	v.Failures, v.Alerts.Alerts = traceRows(failures.Items, ""), alertsWithin(v.Alerts.Alerts, w.Scope)
 	v.drawRuns(runs.Points)
-	v.Zooms = w.zooms("/", v.Traffic)
-	return v, nil
+	v.Zooms, err = c.zooms(ctx, w, "/", v.Traffic)
+	return v, err
 }
 
 // totals sums the points of the charts, which spares a second pass over the traces.

@@ -61,7 +61,7 @@ func crawl(t *testing.T, s *server.Service, check func(address, body string)) ma
 			query := to.Query()
 			query.Del("since")
 			query.Del("until")
-			if kind := digits.ReplaceAllString(to.Path+"?"+query.Encode(), ""); !seen[kind] && len(query) < 3 && !query.Has("skip") && !query.Has("next") {
+			if kind := digits.ReplaceAllString(to.Path+"?"+query.Encode(), ""); !seen[kind] && len(query) < 3 && !query.Has("next") {
 				seen[kind], queue = true, append(queue, to.String())
 			}
 		}
@@ -107,12 +107,14 @@ func TestFromAnEmptyStoreToImportedHistory(t *testing.T) {
 	send(t, s, first, run{n: 2, text: "Lyon", start: old.Add(time.Hour)})
 	page(t, s.URL, nil, "50.0%", "5 Mar 2024", `class="mark"`)
 	page(t, s.URL+"/?since=24h", nil, "Show all time")
+	page(t, s.URL+"/?since=2020-01-01&until=2021-01-01", nil, "No trace started in this period")
+	page(t, s.URL+"/scorers/tools_ok?until=2025-01-01", nil, "50.0%")
 	page(t, s.URL+"/traces?failed=true&text=lyon&agent=", nil, "/traces/"+first.id())
 	page(t, s.URL+"/traces?text="+first.id()[:8], nil, "Blames Lyon", `class="span blamed"`)
 
 	for path, want := range map[string]int{
 		"/traces/unknown": 404, "/scorers/unknown": 404, "/datasets/unknown": 404, "/unknown": 404, "/static/unknown": 404,
-		"/traces?below=low": 400, "/traces?scorer=tool_ok": 400, "/?by=colour": 400, "/review?scorer=tools_ok&skip=-1": 400,
+		"/traces?below=low": 400, "/traces?scorer=tool_ok": 400, "/?by=colour": 400, "/review?scorer=tool_ok": 404,
 	} {
 		if status, _ := do(t, request(t, s.URL+path, nil)); status != want {
 			t.Errorf("%s: got %d, want %d", path, status, want)

@@ -61,20 +61,23 @@ func (c *console) scorer(ctx context.Context, req scorerRequest) (*scorerView, e
 	v := &scorerView{frame: frame{Title: req.Scorer, Section: "scorers", template: "scorer"}, window: w, Retried: req.Retried}
 	var found []scorerQuality
 	var report quality.Report
-	g, ctx := errgroup.WithContext(ctx)
+	var g errgroup.Group
 	g.Go(func() (err error) {
 		found, report, err = c.qualities(ctx, w, req.Scorer)
 		return err
 	})
-	into(ctx, g, &v.Errors, c.backend.Traces.Errors, search.ErrorsRequest{ErrorFilter: search.ErrorFilter{Scorer: req.Scorer}, Paging: request.Paging{Limit: 5}})
-	into(ctx, g, &v.Calibration, c.backend.Quality.Calibrate, quality.CalibrateRequest{Scorer: req.Scorer, Scope: req.Scope, Paging: request.Paging{Cursor: req.Cursor}})
+	into(ctx, &g, &v.Errors, c.backend.Traces.Errors, search.ErrorsRequest{ErrorFilter: search.ErrorFilter{Scorer: req.Scorer}, Paging: request.Paging{Limit: 5}})
+	into(ctx, &g, &v.Calibration, c.backend.Quality.Calibrate, quality.CalibrateRequest{Scorer: req.Scorer, Scope: req.Scope, Paging: request.Paging{Cursor: req.Cursor}})
 	if err := g.Wait(); err != nil {
 		return nil, err
 	}
 	if len(found) == 0 {
 		return nil, request.NotFoundf("scorer %s has just left the config", req.Scorer)
 	}
-	v.Scorer, v.Notes, v.Zooms = found[0], report.Notes, w.zooms(page, found[0].Chart)
+	v.Scorer, v.Notes = found[0], report.Notes
+	if v.Zooms, err = c.zooms(ctx, w, page, v.Scorer.Chart); err != nil {
+		return nil, err
+	}
 	slices.SortStableFunc(v.Scorer.Report.Strata, func(a, b rates.Stratum) int { return cmp.Compare(b.Probability, a.Probability) })
 	if req.Retried, req.Cursor = nil, v.Calibration.Disagreements.Next; req.Cursor != "" {
 		v.MoreDisagreements = address("/scorers/{scorer}", req) + "#calibration"

@@ -40,6 +40,7 @@ type window struct {
 	from, to        time.Time
 	timeline        timeline
 	period          request.Period
+	drawn           request.Period // the part of a custom period that has traces
 }
 
 // window covers the last 24 hours unless that would show a store as empty, as with imported history,
@@ -64,6 +65,8 @@ func (c *console) window(ctx context.Context, page string, req figuresRequest) (
 		if extent, err = c.backend.Traces.Extent(ctx, w.period); err != nil {
 			return window{}, err
 		}
+		// With no traces this is a second in the year 1, which has none either.
+		w.drawn = request.Period{Since: extent.First.Format(time.RFC3339), Until: extent.Last.Add(time.Second).Format(time.RFC3339)}
 	}
 	if w.Custom || w.Since == request.AllTime {
 		// The charts cover only the time in which the period has traces.
@@ -98,6 +101,7 @@ func (w window) slice(by string) quality.Slice {
 }
 
 func (w window) series(by string) quality.SeriesRequest {
+	w.period = cmp.Or(w.drawn, w.period)
 	return quality.SeriesRequest{Slice: w.slice(by), Step: fmt.Sprintf("%.0fm", w.timeline.step.Minutes())}
 }
 
@@ -120,32 +124,33 @@ func (w window) plot(title string, format func(float64) string, q search.TraceQu
 
 // zooms leads to each stretch of a chart that a long gap parts from the rest, as one does an old import
 // from today's traces. It returns nil where there is no such gap.
-func (w window) zooms(page string, c *chart) []choice {
-	if c == nil {
-		return nil
+func (c *console) zooms(ctx context.Context, w window, page string, drawn *chart) ([]choice, error) {
+	const longGap = 30 // per cent of the width
+	if drawn == nil {
+		return nil, nil
+	}
+	var stretches []request.Period
+	for i, col := range drawn.Columns {
+		if i == 0 || col.X-drawn.Columns[i-1].X-col.Width >= longGap {
+			stretches = append(stretches, request.Period{Since: col.From.Format(time.RFC3339)})
+		}
+		stretches[len(stretches)-1].Until = col.To.Format(time.RFC3339)
+	}
+	if len(stretches) < 2 {
+		return nil, nil
 	}
 	var zooms []choice
-	first := c.Columns[0]
-	for i, col := range c.Columns {
-		const longGap = 30 // per cent of the width
-		if i+1 < len(c.Columns) && c.Columns[i+1].X-col.X-col.Width < longGap {
-			continue
+	for _, stretch := range stretches {
+		extent, err := c.backend.Traces.Extent(ctx, stretch) // a bucket may be months wide
+		if err != nil {
+			return nil, err
 		}
-		period := request.Period{Since: first.From.Format(minuteLayout), Until: col.To.Format(minuteLayout)}
-		layout := "2 Jan 2006"
-		if col.To.Sub(first.From) < 2*day {
-			layout += ", 15:04"
-		}
+		first, end := extent.First.UTC(), extent.Last.UTC().Add(time.Minute)
+		period := request.Period{Since: first.Format(minuteLayout), Until: end.Format(minuteLayout)}
 		zooms = append(zooms, choice{
-			Text: first.From.Format(layout) + " to " + col.To.Format(layout),
+			Text: first.Format("2 Jan 2006, 15:04") + " to " + end.Format("2 Jan 2006, 15:04"),
 			Link: page + "?" + params.Encode(figuresRequest{period, w.Scope, w.By}).Encode(),
 		})
-		if i+1 < len(c.Columns) {
-			first = c.Columns[i+1]
-		}
 	}
-	if len(zooms) == 1 {
-		return nil
-	}
-	return zooms
+	return zooms, nil
 }

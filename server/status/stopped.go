@@ -7,6 +7,9 @@ import (
 	"github.com/tracegrade/tracegrade/store"
 )
 
+// latestSkips is how many skipped picks are read to find one that the scorer could have applied to.
+const latestSkips = 200
+
 // WhyStopped says what keeps a scorer's picks from getting verdicts, or nothing. That is the reason why
 // its lane is paused or else, with skips set, the reason for the latest pick that was skipped.
 func (r *Reader) WhyStopped(ctx context.Context, scorer string, skips bool) (string, error) {
@@ -23,9 +26,11 @@ func (r *Reader) WhyStopped(ctx context.Context, scorer string, skips bool) (str
 	case !skips:
 		return "", nil
 	}
-	skipped, err := r.Store.Errors(ctx, store.ErrorQuery{Scorer: scorer, Skipped: true}, 0, 1)
-	if len(skipped) == 0 {
-		return "", err
+	skipped, err := r.Store.Errors(ctx, store.ErrorQuery{Scorer: scorer, Skipped: true}, 0, latestSkips)
+	for _, score := range skipped {
+		if !score.NotApplicable {
+			return "picks were skipped: " + score.Reason, nil
+		}
 	}
-	return "picks were skipped: " + skipped[0].Reason, nil
+	return "", err
 }
