@@ -78,7 +78,7 @@ func printDifferences(w io.Writer, c compare.Comparison) {
 		t.Render()
 	}
 	if unclear > unclearProblemsShown {
-		notes = append(notes, fmt.Sprintf("The difference is unclear for %s more.", format.Plural(unclear-unclearProblemsShown, "problem")))
+		notes = append(notes, fmt.Sprintf("The difference is unclear for %s.", format.Plural(unclear-unclearProblemsShown, "more problem")))
 	}
 	printNotes(w, notes)
 }
