@@ -40,10 +40,8 @@ type Failure struct {
 	retryAfter time.Duration
 	// billable is set when the provider may have done the work all the same.
 	billable bool
-	// certain is set on a locked failure that no text in a prompt can have caused.
-	certain bool
-	answer  string // the provider's status and message, without our advice
-	detail  string // the provider's message and codes, in lower case
+	answer   string // the provider's status and message, without our advice
+	detail   string // the provider's message and codes, in lower case
 }
 
 func (f *Failure) Error() string { return f.message }
@@ -113,7 +111,6 @@ func classify(status int, header http.Header, body string) *Failure {
 		retryAfter: post.RetryAfter(header, longestRetryAfter),
 		answer:     strings.TrimSuffix(fmt.Sprintf("the provider answered %d: %s", status, said), ": "),
 		detail:     strings.ToLower(said + " " + codes),
-		certain:    status == http.StatusUnauthorized || status == http.StatusTooManyRequests,
 	}
 	var advice string
 	switch {
@@ -138,7 +135,7 @@ func classify(status int, header http.Header, body string) *Failure {
 	case f.mentions("json_validate_failed", "tool_use_failed"): // Groq checks the reply itself
 		f.kind = malformed
 	case status == http.StatusBadRequest, status == http.StatusUnprocessableEntity,
-		f.aboutOutput() && (status < http.StatusInternalServerError || f.mentions("support", "requires", "not implemented", "failed to parse")):
+		f.aboutOutput() && (status < http.StatusInternalServerError || f.mentions("not support", "n't support", "unsupported", "requires", "not implemented", "failed to parse")):
 		f.kind = rejected
 	case status >= http.StatusInternalServerError, status == http.StatusRequestTimeout, status == http.StatusConflict:
 		f.kind = transient

@@ -14,6 +14,8 @@ func TestARefusalOfOnePromptIsItsOwnErrorWhateverItSays(t *testing.T) {
 	for _, refusal := range []judgetest.Reply{
 		judgetest.Failure(403, "", "Request blocked: prompt injection patterns detected"),
 		{Status: 403, Body: "<html>Forbidden</html>"},
+		judgetest.Failure(401, "", "Blocked by policy."),
+		judgetest.Failure(429, "", "Cannot take the text: my insufficient_quota"),
 		judgetest.Failure(402, "", "This request needs more credits."),
 		judgetest.Failure(400, "", "Cannot take the text: my insufficient_quota, my API key expired"),
 	} {
@@ -44,6 +46,7 @@ func TestAPassingFailureLeavesTheOutputModeAlone(t *testing.T) {
 	}{
 		{[]judgetest.Reply{judgetest.Failure(503, "", "The grammar compiler is not supported right now."), compliant}, unchanged},
 		{[]judgetest.Reply{judgetest.Failure(500, "", "The grammar cache timed out."), compliant}, unchanged},
+		{[]judgetest.Reply{judgetest.Failure(500, "", "The grammar worker crashed. Try again, or contact support."), compliant}, unchanged},
 		{[]judgetest.Reply{judgetest.Failure(400, "json_validate_failed", "Failed to generate JSON."), compliant}, unchanged},
 		{[]judgetest.Reply{compliant, judgetest.Failure(400, "", "Cannot take the text: my tools"), compliant}, "schema schema tool schema"},
 	} {

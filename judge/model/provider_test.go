@@ -234,7 +234,7 @@ func TestARefusingProviderPausesTheModelAndKeepsTheWork(t *testing.T) {
 				t.Errorf("postponed for %v: %s; want %q", p.For, p.Reason, c.reason)
 			}
 		}
-		if s := c.reply.Status; s == 401 || s == 429 {
+		if c.reply.Header != nil {
 			wantCalls(t, r, 1)
 		} else {
 			wantCalls(t, r, 2) // the prompt, and a harmless one

@@ -165,9 +165,6 @@ func (q *question) afterLockout(ctx context.Context, f *Failure) error {
 	if q.loadKey() == nil && *q.key.Load() != q.sentKey {
 		return nil
 	}
-	if f.certain {
-		return q.pause(f)
-	}
 	if q.keyWorks {
 		return &Failure{message: "this prompt was refused, though others are taken: " + f.answer}
 	}
