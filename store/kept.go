@@ -160,8 +160,9 @@ func (s *Store) TurnsBefore(ctx context.Context, t *trace.Trace) ([]*trace.Trace
 // KeptPairs is Pairs for the traces that have expired. They stand for no rate, so none counts as random.
 func (s *Store) KeptPairs(ctx context.Context, q VerdictQuery) (pairs []Pair, err error) {
 	p := params{"scorer": q.Scorer}
+	inBody := func(field string) string { return `JSONExtractString(body, '` + field + `')` }
 	kept, err := s.readKept(ctx, `toJSONString(map('trace_id', trace_id))`,
-		startsIn(q.Period, p)+` AND trace_id IN (SELECT trace_id FROM labels WHERE scorer = {scorer:String})
+		startsIn(q.Period, p)+inScope(q.Scope, p, inBody)+` AND trace_id IN (SELECT trace_id FROM labels WHERE scorer = {scorer:String})
 		AND trace_id NOT IN (SELECT trace_id FROM scores WHERE scorer = {scorer:String} AND trace_id IN (SELECT trace_id FROM kept_traces))`, p)
 	if err != nil || len(kept) == 0 {
 		return nil, err

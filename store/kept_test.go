@@ -14,7 +14,7 @@ func TestALabelledTraceOutlivesRetentionAndNotDeletion(t *testing.T) {
 	dsn := storetest.DSN(t)
 	s, ctx, id := storetest.Open(t, dsn), t.Context(), storetest.SeedID
 	run := func(n int, word, session string, scores ...trace.Score) trace.Scored {
-		return trace.Scored{Trace: &trace.Trace{TraceID: id(n), Input: word, SessionID: session, UserID: "u" + id(n), Start: time.Now()}, Scores: scores}
+		return trace.Scored{Trace: &trace.Trace{TraceID: id(n), Input: word, Service: "shop", SessionID: session, UserID: "u" + id(n), Start: time.Now()}, Scores: scores}
 	}
 	verdict := func(scorer, reason string, level trace.Level) trace.Score {
 		return trace.Score{Scorer: scorer, Version: "v1", Level: level, Status: trace.OK, Value: new(0.0), Passed: new(false), Reason: reason, Probability: 1}
@@ -45,6 +45,11 @@ func TestALabelledTraceOutlivesRetentionAndNotDeletion(t *testing.T) {
 	pairs, err := s.KeptPairs(ctx, store.VerdictQuery{Period: always, Scorer: "polite", Version: "v1"})
 	if err != nil || len(pairs) != 1 || pairs[0].ScorerPassed || !pairs[0].LabelPassed || pairs[0].Reason != "curt" {
 		t.Errorf("the pairs are %+v, %v", pairs, err)
+	}
+	for scope, want := range map[trace.Scope]int{{Service: "shop", Agent: trace.NoValue}: 1, {Service: "bank"}: 0} {
+		if pairs, err := s.KeptPairs(ctx, store.VerdictQuery{Period: always, Scope: scope, Scorer: "polite", Version: "v1"}); err != nil || len(pairs) != want {
+			t.Errorf("the pairs of %s are %+v, %v", scope.Describe(), pairs, err)
+		}
 	}
 
 	succeed(t, s.WriteVerdicts(ctx, []store.Verdict{{Key: "k", TraceID: id(4), Value: []byte("llama")}}))
