@@ -123,7 +123,7 @@ func (s *Service) start(ctx context.Context, progress io.Writer) (err error) {
 	if s.settings.Config != "" {
 		s.background(s.watchConfig)
 	}
-	s.background(s.saveVersions)
+	s.background(s.saveVersions, s.Backend.Trials.WatchHolds)
 	if s.settings.has(RoleWorker) {
 		w := &worker.Worker{Store: s.Store, Queue: s.queue, Cache: cache, Charges: charges, Metrics: s.metrics, Log: s.log, Slots: s.settings.WorkerSlots}
 		s.background(func(ctx context.Context) {

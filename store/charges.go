@@ -56,6 +56,22 @@ func (s *Store) Charged(ctx context.Context, model string, day time.Time) (total
 	return total, err
 }
 
+// SettledCharges returns the final amounts of those of some charges that have them. None was called before since.
+func (s *Store) SettledCharges(ctx context.Context, since time.Time, ids []uint64) (map[uint64]price.Spend, error) {
+	type row struct {
+		id uint64
+		price.Spend
+	}
+	rows, err := collect(ctx, s, `SELECT id, ifNull(cost_usd, 0), input_tokens + output_tokens FROM charges
+		WHERE called >= {since:DateTime64(6)} AND settled AND id IN {ids:Array(UInt64)}`,
+		params{"since": since.Truncate(time.Second), "ids": ids}, func(r *row) []any { return []any{&r.id, &r.USD, &r.Tokens} })
+	amounts := map[uint64]price.Spend{}
+	for _, r := range rows {
+		amounts[r.id] = r.Spend
+	}
+	return amounts, err
+}
+
 // Spends are sums of charges. Those that were not for a stored score have a key with no scorer.
 type Spends map[RateKey]Spend
 

@@ -18,7 +18,7 @@ const lookups = 8
 
 // Quote estimates the calls that Score would make. Cached verdicts cost nothing.
 func Quote(ctx context.Context, s *scorers.Scorer, traces []*trace.Trace) (q judge.Quote) {
-	if s.Config.Rule != nil || s.Off() != "" {
+	if s.Config.Rule != nil {
 		return q
 	}
 	var mu sync.Mutex

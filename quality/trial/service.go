@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/goccy/go-yaml"
 
@@ -32,6 +33,8 @@ type Service struct {
 	FlushCache func(context.Context) error
 	// Model has the budget and the record of charges that the live judges use.
 	Model model.Deps
+
+	holds sync.Map // a hold by its charge's ID
 }
 
 // Ref names the scorer on trial, which need not be live.
@@ -123,7 +126,9 @@ func (s *Service) Traces(ctx context.Context, req TracesRequest) (Batch, error) 
 	if err == nil && live.Config.Rule != nil {
 		err = scoreInto(ctx, batch.Live, live, traces)
 	}
-	batch.Quote = Quote(ctx, live, traces)
+	if live.Off() == "" {
+		batch.Quote = Quote(ctx, live, traces)
+	}
 	return batch, err
 }
 

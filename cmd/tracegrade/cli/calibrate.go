@@ -51,6 +51,7 @@ func printCalibration(w io.Writer, c quality.Calibration) {
 		fmt.Fprintln(w, "Add labels with `tracegrade labels import`, or on the console's Review page.")
 	} else if c.Compared < c.Labels {
 		fmt.Fprintln(w, "The others were not scored by this version, are outside the period, or are disputed; `tracegrade backfill` scores the past.")
+		fmt.Fprintf(w, "`tracegrade try %s` measures the current version on all the labels, and scores nothing else.\n", c.Scorer)
 	}
 	printPeople(w, c.People)
 	if c.Compared == 0 {

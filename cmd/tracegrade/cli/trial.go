@@ -50,7 +50,7 @@ func openTrial(cmd *cobra.Command, c *client.Client, path, name string) (*trialR
 		return nil, err
 	}
 	r := &trialRun{client: c, log: cmd.ErrOrStderr(), ref: trial.Ref{Scorer: name}, cache: &lentCache{client: c, known: map[string]string{}}}
-	r.charges.client, r.charges.log = c, r.log
+	r.charges.client = c
 	var setting trial.Setting
 	if err := c.Call(cmd.Context(), "GET /trials/{scorer}", r.ref, &setting); err != nil {
 		return nil, err
@@ -66,11 +66,16 @@ func openTrial(cmd *cobra.Command, c *client.Client, path, name string) (*trialR
 	if r.scorer, err = r.set.Named(name); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	if off := r.scorer.Off(); off != "" {
-		return nil, fmt.Errorf("%s runs in this process, and cannot: %s", name, off)
-	}
 	r.live = setting.Version
 	return r, nil
+}
+
+// checkCanRun fails if the scorer lacks something here, such as its model's key.
+func (r *trialRun) checkCanRun() error {
+	if off := r.scorer.Off(); off != "" {
+		return fmt.Errorf("%s runs in this process, and cannot: %s", r.scorer.Name, off)
+	}
+	return nil
 }
 
 func (r *trialRun) build(cfg *config.Config) (*scorers.Set, error) {
@@ -123,8 +128,9 @@ func (r *trialRun) fetch(ctx context.Context, ids []string, labels []trial.Settl
 	return items, lacking, nil
 }
 
-// close gives the service the verdicts that were paid for, even if the trial was interrupted.
+// close gives the service the last charges and the verdicts that were paid for, even if the trial was interrupted.
 func (r *trialRun) close(ctx context.Context) {
+	r.charges.awaitSettled()
 	for verdicts := range slices.Chunk(r.cache.takeNew(), trial.MaxVerdicts) {
 		if err := r.client.Call(context.WithoutCancel(ctx), "POST /verdicts", trial.CacheRequest{Verdicts: verdicts}, nil); err != nil {
 			fmt.Fprintf(r.log, "The verdicts were not cached, so another trial will pay for them again: %s\n", printable(err.Error()))

@@ -56,7 +56,7 @@ asks before it spends. The draft runs in this process, so its model's key must b
 	}
 	path := configFlag(cmd)
 	limit := cmd.Flags().Uint("limit", 0, fmt.Sprintf("at most this many traces (default %d labelled ones, or %d others)", maxTrialTraces, unlabelledTraces))
-	dryRun := cmd.Flags().Bool("dry-run", false, "only show the cost")
+	dryRun := cmd.Flags().Bool("dry-run", false, "only show the cost; needs no key")
 	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask")
 	asJSON := jsonFlag(cmd)
 	query := traceQueryFlags(cmd)
@@ -67,11 +67,14 @@ asks before it spends. The draft runs in this process, so its model's key must b
 			return err
 		}
 		defer r.close(ctx)
+		same := r.live == r.scorer.Version
+		if err := r.checkCanRun(); err != nil && !same && !*dryRun {
+			return err
+		}
 		items, quote, err := r.choose(ctx, query(), int(*limit))
 		if err != nil {
 			return err
 		}
-		same := r.live == r.scorer.Version
 		if same {
 			fmt.Fprintf(r.log, "The draft is the live version, %s: nothing that decides a verdict differs.\n", r.live)
 		} else {
@@ -224,6 +227,10 @@ func conclusion(c trial.Comparison) string {
 	switch {
 	case c.Current.Version == "":
 		return "No scorer of this name is live, so there is nothing to compare the draft with."
+	case c.Current.Version == c.Draft.Version:
+		return "Both rows are the live version. Edit the draft to compare another with it."
+	case c.Compared == 0:
+		return "No trace has a verdict from both, so they cannot be compared."
 	case c.Labelled == 0:
 		return fmt.Sprintf("The two differ on %d of %s. Which is better is unclear until some have labels.", c.Differ, format.Plural(c.Compared, "trace"))
 	}

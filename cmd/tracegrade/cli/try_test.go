@@ -17,6 +17,7 @@ import (
 
 	"github.com/tracegrade/tracegrade/cmd/tracegrade/cli"
 	"github.com/tracegrade/tracegrade/judge/judgetest"
+	"github.com/tracegrade/tracegrade/server"
 	"github.com/tracegrade/tracegrade/server/servertest"
 	"github.com/tracegrade/tracegrade/store"
 	"github.com/tracegrade/tracegrade/store/storetest"
@@ -65,12 +66,28 @@ func (o *onTrial) draft(rubric string) string {
 	return path
 }
 
+// replaceIn edits a file, and returns its path.
+func replaceIn(t *testing.T, path, old, with string) string {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	if err == nil {
+		err = os.WriteFile(path, []byte(strings.Replace(string(text), old, with, 1)), 0o600)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
 const livePrivacy = "privacy: {patterns: {ACCOUNT: 'ACCT-\\d+'}}\n"
 
-func newOnTrial(t *testing.T) *onTrial {
+func newOnTrial(t *testing.T, changes ...func(*server.Settings)) *onTrial {
 	o := &onTrial{}
 	o.provider = judgetest.New(t, o.judgeByRubric)
 	settings := servertest.Settings(t, o.config("Be sloppy.")+livePrivacy)
+	for _, change := range changes {
+		change(&settings)
+	}
 	o.reported, o.live = reported{t, servertest.Start(t, settings)}, settings.Config
 	var runs []trace.Scored
 	for n := range trialRuns {
@@ -111,6 +128,10 @@ func TestTry(t *testing.T) {
 	o := newOnTrial(t)
 	exact, version := o.draft("Be exact."), o.Backend.Scorers().Get("good").Version
 	o.expect("try good --config "+exact, "n\n", 2, `60 traces: about \$0\.\d+ for 60 calls`, "nothing was spent")
+	keyless := replaceIn(t, o.draft("Be exact."), "model: gpt", "api_key_env: NO_SUCH_KEY, model: gpt")
+	o.expect("try good --dry-run --config "+keyless, "", 0, `about \$0\.\d+ for 60 calls`)
+	o.expect("try good --yes --config "+keyless, "", 2, "NO_SUCH_KEY is not set")
+	o.expect("try good --config "+o.live, "", 0, "Both rows are the live version")
 	o.wantCalls(0)
 	o.expect("try good --config "+exact, "y\n", 0, `differs \w+\n  current +\w+ 0: Stored\.\n  draft `, "differ on 20 of 60 traces")
 

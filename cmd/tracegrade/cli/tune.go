@@ -93,6 +93,9 @@ func (r *trialRun) tuner(proposer string) (judge.Tuner, error) {
 	if s.Judge == nil {
 		return judge.Tuner{}, fmt.Errorf("%s is a %s, and only a judge has a rubric to tune", s.Name, s.Kind())
 	}
+	if err := r.checkCanRun(); err != nil {
+		return judge.Tuner{}, err
+	}
 	var names []string
 	for _, m := range r.set.Models() {
 		if names = append(names, m.Name()); m.Name() != cmp.Or(proposer, s.Model.Name()) {
