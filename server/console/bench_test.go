@@ -52,7 +52,8 @@ scorers:
 			b.Fatal(err)
 		}
 	}
-	if err := s.Backend.Problems.CatchUp(b.Context()); err != nil {
+	// The seeded scores are dated before the place that the service's own tracker has reached.
+	if err := problems.New(s.Store, s.Backend.Scorers).CatchUp(b.Context()); err != nil {
 		b.Fatal(err)
 	}
 	largest, err := s.Backend.Problems.List(b.Context(), problems.ListRequest{})
