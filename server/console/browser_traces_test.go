@@ -121,6 +121,11 @@ func testConversation(t *testing.T, s team) {
 	if _, happened, _ := strings.Cut(b.open("/datasets/turns/cases/"+added.Case.ID, "book_train"), "What happened"); !strings.Contains(happened, "cancel_train") || strings.Contains(happened, "book_train") {
 		t.Errorf("what happened: %s", happened)
 	}
+	if _, err := s.Backend.Datasets.ReopenCase(t.Context(), catalog.CaseChangeRequest{Name: "turns", CaseID: added.Case.ID}); err != nil {
+		t.Fatal(err)
+	}
+	b.open("/datasets/turns")
+	b.click(`.menu a[href*="=jsonl"]`, "Nothing to download", "waiting for review: 1")
 }
 
 func testTraceList(t *testing.T, s team) {
