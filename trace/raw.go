@@ -26,6 +26,10 @@ type RawSpan struct {
 	DroppedAttrs  int
 }
 
+// ScopeSummary is the Scope of a span that is no step of a run, but holds what another tool's export says
+// of the whole trace. It is folded into the trace's root, or else stands in for one.
+const ScopeSummary = "tracegrade.summary"
+
 // Record is a log record or a span event: instrumentations send the same event in either carrier.
 type Record struct {
 	SpanID string

@@ -30,6 +30,7 @@ const maxWrappers = 4
 type Reader struct {
 	traceOf  map[string]string // by span id
 	unplaced []spanScore
+	scored   map[[2]string]bool // the span ids and names of LangSmith's feedback
 
 	raws []trace.Raw
 	errs []error
@@ -39,6 +40,7 @@ type Reader struct {
 type spanScore struct {
 	trace.Feedback
 	traceIfRoot string // the trace's id if the span is a root, for a tool that gives both the same id
+	isSummary   bool   // it sums up scores, and is left out if those were read too
 }
 
 // Read reads one JSON object. It returns what was sound in it, and an error for each part that was not.
@@ -63,13 +65,15 @@ func (r *Reader) read(o object, wrappers int) bool {
 		r.langsmithFeedback(o)
 	case o.has("annotator_kind"):
 		r.phoenixAnnotation(o)
+	case o.get("context.trace_id", "context.span_id").IsObject(), o.object("trace").object("0").has("info"):
+		return wrappers > 0 && r.readColumns(o, wrappers-1)
 	case o.has("context", "name"), o.has("context.trace_id"), o.has("span_id", "start_time_unix_nano"):
 		r.otelSpan(o)
 	case o.has("severity_number", "trace_id"), o.has("observed_timestamp"):
 		r.otelLog(o)
 	case o.has("type", "start_time", "id"):
-		r.langfuseObservation(o, object{}, "")
-	case o.has("name", "value"), o.has("name", "data_type"):
+		r.langfuseObservation(o, "")
+	case o.has("name", "data_type"), o.has("name", "value") && o.get("trace_id", "session_id", "subject", "source").Exists():
 		r.langfuseScore(o)
 	case o.has("id", "timestamp") && o.get("input", "output", "observations", "project_id").Exists():
 		r.langfuseTrace(o, object{})
@@ -100,11 +104,32 @@ func (r *Reader) readLists(o object, wrappers int) (known bool) {
 	return known
 }
 
+// readColumns reads a dataframe as to_json() writes it by default: an object of columns, each with its cells by row.
+func (r *Reader) readColumns(o object, wrappers int) (known bool) {
+	var labels []string
+	rows := map[string][]string{}
+	for column, cells := range o.source.All() {
+		for label, cell := range cells.All() {
+			if rows[label.Str] == nil {
+				labels = append(labels, label.Str)
+			}
+			rows[label.Str] = append(rows[label.Str], column.Raw+":"+cell.Raw)
+		}
+	}
+	for _, label := range labels {
+		known = r.read(objectOf(gjson.Parse("{"+strings.Join(rows[label], ",")+"}")), wrappers) || known
+	}
+	return known
+}
+
 // Finish returns the scores that name only a span, now that every span has been read.
 func (r *Reader) Finish() (raws []trace.Raw, err error) {
 	r.raws = nil
 	lost := 0
 	for _, score := range r.unplaced {
+		if score.isSummary && r.scored[[2]string{score.SpanID, score.Name}] {
+			continue
+		}
 		if id, ok := r.traceOf[score.SpanID]; ok {
 			r.addFeedback(id, score.Feedback)
 		} else if score.traceIfRoot != "" {

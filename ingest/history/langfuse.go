@@ -13,42 +13,38 @@ import (
 )
 
 // langfuseTrace reads a trace with the observations and scores that are in it, or beside it in a download.
-// A trace is no span in Langfuse. Its facts go to its one topmost observation, or else to a span made for them.
 func (r *Reader) langfuseTrace(t, download object) {
-	// A list of traces has ids in these places.
+	// A download has each observation beside the trace, and again in it without its content. A list of
+	// traces has only their ids.
 	records := func(key string) []object {
-		return slices.DeleteFunc(slices.Concat(download.list(key), t.list(key)), func(o object) bool { return !o.has("id") })
-	}
-	observations := records("observations")
-	tops := map[string]bool{}
-	for _, o := range observations {
-		if !o.has("parent_observation_id") {
-			tops[o.text("id")] = true
+		list := download.list(key)
+		if len(list) == 0 {
+			list = t.list(key)
 		}
+		return slices.DeleteFunc(list, func(o object) bool { return !o.has("id") })
 	}
-	var parent string
-	if len(tops) != 1 {
-		parent = spanID("trace " + t.text("id"))
-		span := trace.RawSpan{SpanID: parent, Name: t.text("name"), Attrs: langfuseFacts(t, t.text("name"), true)}
-		span.End = timeOf(t.get("timestamp")).Add(time.Duration(t.get("latency").Float() * float64(time.Second)))
-		for _, o := range observations {
-			if end := timeOf(o.get("end_time")); end.After(span.End) {
-				span.End = end
-			}
-		}
-		r.addSpan(traceID(t.text("id")), span, t.get("timestamp"))
+	id, metadata := t.text("id"), t.object("metadata")
+	summary := trace.RawSpan{
+		SpanID: spanID("trace " + id), Name: t.text("name"), Scope: trace.ScopeSummary,
+		End: timeOf(t.get("timestamp")).Add(time.Duration(t.get("latency").Float() * float64(time.Second))),
+		Attrs: slices.Concat(langfuseFacts(t, t.text("name")), ownMetadata(metadata, "langfuse.trace.metadata."), present(trace.Attrs{
+			{Key: "langfuse.trace.input", Value: langfuseContent(t, "input")},
+			{Key: "langfuse.trace.output", Value: langfuseContent(t, "output")},
+		})),
+		Resource: metadata.object("resource_attributes").attrs(""),
 	}
-	for _, o := range observations {
-		r.langfuseObservation(o, t, parent)
+	for _, o := range records("observations") {
+		r.langfuseObservation(o, id)
 	}
+	r.addSpan(traceID(id), summary, t.get("timestamp"))
 	for _, score := range records("scores") {
 		r.langfuseScore(score)
 	}
 }
 
 // langfuseFacts reads what a trace, or an observation that repeats its trace's fields, says of the whole run.
-func langfuseFacts(o object, name string, isTrace bool) trace.Attrs {
-	attrs := trace.Attrs{
+func langfuseFacts(o object, name string) trace.Attrs {
+	return present(trace.Attrs{
 		{Key: "langfuse.trace.name", Value: name},
 		{Key: "langfuse.session.id", Value: o.text("session_id")},
 		{Key: "langfuse.user.id", Value: o.text("user_id")},
@@ -56,32 +52,46 @@ func langfuseFacts(o object, name string, isTrace bool) trace.Attrs {
 		{Key: "langfuse.release", Value: o.text("release")},
 		{Key: "langfuse.version", Value: o.text("version")},
 		{Key: "langfuse.trace.tags", Value: o.text("tags", "trace_tags")},
-	}
-	if isTrace {
-		attrs = append(attrs, trace.Attr{Key: "langfuse.trace.input", Value: o.text("input")}, trace.Attr{Key: "langfuse.trace.output", Value: o.text("output")})
-		attrs = append(attrs, o.object("metadata").attrs("langfuse.trace.metadata.")...)
-	}
-	return present(attrs)
+	})
 }
 
-// langfuseObservation takes the trace t if it is at hand, and the span that stands for t if one was made.
-func (r *Reader) langfuseObservation(o, t object, parent string) {
+// langfuseContent reads an input or an output, which Langfuse's UI encodes as JSON once too often.
+func langfuseContent(o object, key string) string {
+	text := o.text(key)
+	if strings.HasPrefix(text, `"`) && gjson.Valid(text) {
+		return gjson.Parse(text).Str
+	}
+	return text
+}
+
+// ownMetadata leaves out the members in which Langfuse keeps the span that it received.
+func ownMetadata(metadata object, prefix string) trace.Attrs {
+	return slices.DeleteFunc(metadata.attrs(prefix), func(a trace.Attr) bool {
+		return slices.Contains([]string{"attributes", "resourceAttributes", "scope"}, a.Key[len(prefix):])
+	})
+}
+
+// langfuseObservation takes the id of the trace that the observation was found in, if any.
+func (r *Reader) langfuseObservation(o object, inTrace string) {
 	const key = "langfuse.observation."
+	metadata := o.object("metadata")
 	span := trace.RawSpan{
-		SpanID: spanID(o.text("id")), ParentID: cmp.Or(spanID(o.text("parent_observation_id")), parent),
+		SpanID: spanID(o.text("id")), ParentID: spanID(o.text("parent_observation_id")),
 		Name: o.text("name"), End: timeOf(o.get("end_time")),
+		Scope: metadata.object("scope").text("name"), Resource: metadata.object("resource_attributes").attrs(""),
 		Attrs: trace.Attrs{
 			{Key: key + "type", Value: strings.ToLower(o.text("type"))},
-			{Key: key + "input", Value: o.text("input")},
-			{Key: key + "output", Value: o.text("output")},
+			{Key: key + "input", Value: langfuseContent(o, "input")},
+			{Key: key + "output", Value: langfuseContent(o, "output")},
 			{Key: key + "level", Value: o.text("level")},
 			{Key: key + "status_message", Value: o.text("status_message")},
 			{Key: key + "model.name", Value: o.text("model", "provided_model_name")},
+			{Key: key + "model.parameters", Value: o.text("model_parameters")},
 			{Key: key + "completion_start_time", Value: o.text("completion_start_time")},
 		},
 	}
 	if o.text("is_root_observation") == "true" { // its parent, if any, is a span that Langfuse never got
-		span.ParentID = parent
+		span.ParentID = ""
 	}
 	// Langfuse writes zeros for what it does not know.
 	if usage := o.object("usage_details"); len(usage.members) > 0 {
@@ -92,11 +102,10 @@ func (r *Reader) langfuseObservation(o, t object, parent string) {
 	if cost := cmp.Or(numberOf(o.object("cost_details").get("total")), numberOf(o.get("total_cost", "calculated_total_cost"))); cost != nil && *cost > 0 {
 		span.Attrs = append(span.Attrs, trace.Attr{Key: "gen_ai.usage.cost", Value: strconv.FormatFloat(*cost, 'g', -1, 64)})
 	}
-	span.Attrs = slices.Concat(present(span.Attrs), o.object("metadata").attrs(key+"metadata."), langfuseFacts(o, o.text("trace_name"), false))
-	if span.ParentID == "" {
-		span.Attrs = append(langfuseFacts(t, t.text("name"), true), span.Attrs...)
-	}
-	r.addSpan(traceID(cmp.Or(o.text("trace_id"), t.text("id"))), span, o.get("start_time"))
+	// The attributes that another library sent have much that Langfuse did not read, such as a tool's name and id.
+	span.Attrs = slices.Concat(present(span.Attrs), langfuseFacts(o, o.text("trace_name")),
+		ownMetadata(metadata, key+"metadata."), metadata.object("attributes").attrs(""))
+	r.addSpan(traceID(cmp.Or(o.text("trace_id"), inTrace)), span, o.get("start_time"))
 }
 
 func (r *Reader) langfuseScore(o object) { r.addFeedback(langfuseFeedback(o)) }

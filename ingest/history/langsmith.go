@@ -46,6 +46,8 @@ func (r *Reader) langsmithRun(o object, inTrace, parent string, depth int) {
 		span.Attrs = append(span.Attrs, metadata.attrs("langsmith.metadata.")...)
 		span.Attrs = append(span.Attrs, trace.Attr{Key: "tag.tags", Value: unpacked(o.get("tags")).Raw})
 		inTrace = runID
+	} else {
+		span.Attrs = append(span.Attrs, trace.Attr{Key: "langsmith.metadata.langgraph_node", Value: metadata.text("langgraph_node")})
 	}
 	span.Attrs = present(span.Attrs)
 	inTrace = cmp.Or(o.text("trace_id"), inTrace)
@@ -53,11 +55,14 @@ func (r *Reader) langsmithRun(o object, inTrace, parent string, depth int) {
 	r.remember(id, span.SpanID)
 	r.addSpan(id, span, o.get("start_time"))
 
-	for name, summary := range o.object("feedback_stats").source.All() {
-		if mean := summary.Get("avg"); numberOf(mean) != nil {
-			f := newFeedback(name.Str, mean, false)
-			f.SpanID, f.Time, f.Comment = span.SpanID, span.End, summary.Get("comments.0").Str
-			r.addFeedback(id, f)
+	for name, stats := range o.object("feedback_stats").source.All() {
+		value := stats.Get("avg")
+		if labels := stats.Get("values.@keys").Array(); numberOf(value) == nil && len(labels) == 1 {
+			value = labels[0]
+		}
+		if f := newFeedback(strings.Clone(name.Str), value, false); f.Value != nil || f.Label != "" {
+			f.SpanID, f.Time, f.Comment = span.SpanID, span.End, strings.Clone(stats.Get("comments.0").Str)
+			r.unplaced = append(r.unplaced, spanScore{Feedback: f, isSummary: true})
 		}
 	}
 	for _, child := range o.list("child_runs") {
@@ -91,6 +96,7 @@ func langsmithCall(o, metadata object) trace.Attrs {
 	}
 	return trace.Attrs{
 		{Key: "llm.model_name", Value: cmp.Or(metadata.text("ls_model_name"), parameters.text("model", "model_name"))},
+		{Key: "gen_ai.request.service_tier", Value: parameters.text("service_tier")},
 		{Key: "gen_ai.tool.definitions", Value: parameters.text("tools")},
 		{Key: "llm.token_count.prompt", Value: count("prompt_tokens", "input_tokens")},
 		{Key: "llm.token_count.completion", Value: count("completion_tokens", "output_tokens")},
@@ -108,6 +114,10 @@ func (r *Reader) langsmithFeedback(o object) {
 	}
 	f.Label, f.Comment = strings.Clone(f.Label), strings.Clone(o.text("comment"))
 	f.SpanID, f.Time = spanID(o.text("run_id")), timeOf(o.get("modified_at", "created_at"))
+	if r.scored == nil {
+		r.scored = map[[2]string]bool{}
+	}
+	r.scored[[2]string{f.SpanID, f.Name}] = true
 	if o.has("trace_id") {
 		r.addFeedback(traceID(o.text("trace_id")), f)
 		return

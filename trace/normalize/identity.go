@@ -71,7 +71,14 @@ func (r *run) nameAgents() {
 // findRequestAndAnswer asks the true roots first, and orphans only for what those do not say.
 func (r *run) findRequestAndAnswer(declared dialect.Run) {
 	roots := slices.DeleteFunc(slices.Clone(r.roots), func(n *node) bool { return n.raw.ParentID != "" })
-	r.Input, r.Output = cmp.Or(declared.Request, requestOf(roots)), cmp.Or(declared.Answer, answerOf(roots))
+	// Langfuse declares a copy of the root's input and output, and the root's are read with more care.
+	r.Input, r.Output = declared.Request, declared.Answer
+	if r.Input == "" || r.Input == r.main.Input {
+		r.Input = cmp.Or(requestOf(roots), r.Input)
+	}
+	if r.Output == "" || r.Output == r.main.Output {
+		r.Output = cmp.Or(answerOf(roots), r.Output)
+	}
 	if !slices.ContainsFunc(roots, func(n *node) bool { return n.hasCall }) {
 		r.Input, r.Output = cmp.Or(r.Input, requestOf(r.roots)), cmp.Or(r.Output, answerOf(r.roots))
 	}

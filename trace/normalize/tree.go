@@ -40,7 +40,7 @@ type tree struct {
 func (r *run) buildTree(spans []trace.RawSpan) {
 	byID := make(map[string]*node, len(spans))
 	all := make([]node, 0, min(len(spans), MaxSpans))
-	for _, raw := range r.distinct(spans) {
+	for _, raw := range foldSummary(r.distinct(spans)) {
 		all = append(all, node{raw: raw})
 		byID[raw.SpanID] = &all[len(all)-1]
 	}
@@ -110,6 +110,33 @@ func (r *run) distinct(spans []trace.RawSpan) []*trace.RawSpan {
 		list = list[:MaxSpans]
 	}
 	return list
+}
+
+// foldSummary gives the facts of a trace.ScopeSummary span to the one topmost span, which is then the
+// root. Where there are several, or none, the summary becomes the root above them.
+func foldSummary(spans []*trace.RawSpan) []*trace.RawSpan {
+	at := slices.IndexFunc(spans, func(s *trace.RawSpan) bool { return s.Scope == trace.ScopeSummary })
+	if at < 0 {
+		return spans
+	}
+	summary, present := new(*spans[at]), map[string]bool{} // copies leave the caller's spans as they are
+	spans[at] = summary
+	for _, s := range spans {
+		present[s.SpanID], summary.End = true, later(summary.End, s.End)
+	}
+	var tops []*trace.RawSpan
+	for i, s := range spans {
+		if s != summary && !present[s.ParentID] {
+			spans[i] = new(*s)
+			spans[i].ParentID = summary.SpanID
+			tops = append(tops, spans[i])
+		}
+	}
+	if len(tops) != 1 {
+		return spans
+	}
+	tops[0].ParentID, tops[0].Attrs = "", slices.Concat(summary.Attrs, tops[0].Attrs)
+	return slices.Delete(spans, at, at+1)
 }
 
 // compareVersions puts the more complete version of a span last. Some libraries send one when the span starts and another
