@@ -47,7 +47,7 @@ func (r *Reader) bodyOrText(v value, role string) body {
 // body reads a message, a list of them, or an object that has them. role is the user for a request
 // and the assistant for a response.
 func (r *Reader) body(v value, role string) (b body) {
-	r.fill(&b, v.fromPython(), role, 0)
+	r.fill(&b, v.fromPython().fromEvents(), role, 0)
 	return b
 }
 
@@ -75,6 +75,8 @@ func (r *Reader) fill(b *body, v value, role string, depth int) {
 			b.model = cmp.Or(b.model, member.text())
 		case "usage", "usage_metadata", "usageMetadata":
 			b.usage.Fill(readUsage(member))
+		case "service_tier":
+			b.usage.Tier = member.text()
 		case "raw": // the provider's response, inside a framework's
 			b.usage.Fill(readUsage(member.decoded().fromPython().get("usage")))
 		case "finish_reason", "finishReason", "stop_reason", "stopReason":

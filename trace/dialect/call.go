@@ -14,9 +14,7 @@ func (s *span) readCounts(step *Step) {
 	step.Model = f[fModel].text()
 	step.ResponseID = f[fResponseID].text()
 	step.Usage = s.usage()
-	if cost := cmp.Or(f[fCost].number(), Sum(f[fInputCost].number(), f[fOutputCost].number())); cost != nil && *cost > 0 && *cost < maxCount {
-		step.CostUSD = cost
-	}
+	step.CostUSD = plausibleCost(cmp.Or(f[fCost].number(), Sum(f[fInputCost].number(), f[fOutputCost].number()), step.Usage.cost))
 	switch seconds, ms := f[fFirstChunkSeconds].number(), f[fFirstChunkMS].number(); {
 	case seconds != nil && *seconds > 1+s.End.Sub(s.Start).Seconds(): // Strands gives milliseconds
 		step.FirstChunkMS = seconds
@@ -30,6 +28,32 @@ func (s *span) readCounts(step *Step) {
 	if ms := step.FirstChunkMS; ms != nil && (*ms < 0 || *ms > maxCount) {
 		step.FirstChunkMS = nil
 	}
+}
+
+// plausibleCost drops the zero that libraries write for a model whose price they lack.
+func plausibleCost(usd *float64) *float64 {
+	if usd == nil || *usd <= 0 || *usd >= maxCount {
+		return nil
+	}
+	return usd
+}
+
+// tier returns the service tier that a call was served on, or else the one that it asked for.
+func (s *span) tier(request body, served Usage) string {
+	var asked string
+	for _, a := range s.Attrs {
+		switch {
+		case strings.HasSuffix(a.Key, "response.service_tier"):
+			served.Tier = cmp.Or(served.Tier, a.Value)
+		case strings.HasSuffix(a.Key, "service_tier"):
+			asked = cmp.Or(asked, value(a.Value).text())
+		case a.Key == "llm.invocation_parameters", a.Key == "langfuse.observation.model.parameters":
+			if strings.Contains(a.Value, "service_tier") {
+				asked = cmp.Or(asked, value(a.Value).get("service_tier").text())
+			}
+		}
+	}
+	return cmp.Or(served.Tier, request.usage.Tier, asked)
 }
 
 // readCall reads a model call. The provider's own request and response come before the messages
@@ -53,6 +77,11 @@ func (r *Reader) readCall(s *span, ev events, step *Step) {
 
 	response.usage.Fill(step.Usage)
 	step.Usage = response.usage
+	if step.Usage.Input == nil { // LangChain's own record of a call
+		result := s.fields[fOutput]
+		step.Usage.Fill(readUsage(result.get("generations.0.0.message.kwargs.usage_metadata").or(result.get("llm_output.token_usage"))))
+	}
+	step.Usage.Tier, step.CostUSD = s.tier(request, step.Usage), cmp.Or(step.CostUSD, plausibleCost(step.Usage.cost))
 	step.Model = cmp.Or(step.Model, response.model, request.model)
 	step.Usage.makeUp(s.fields[fTotalTokens].count(), step.Model)
 	finish := s.fields[fFinishReason]

@@ -10,16 +10,20 @@ import (
 // ErrorIn returns the error that a tool's result reports in words, or nothing if it reports none.
 // It is the only sign of a failure that an application caught and handed to the model.
 func ErrorIn(result string) string {
+	result = strings.TrimSpace(result)
 	v := value(result).fromPython()
+	if v.isArray() && containsAny(result, "isError", "is_error") && v.get("1") == "" { // an MCP result, alone in a list
+		v = v.get("0")
+	}
 	if (v.isObject() && reportsError(v, maxNesting)) || (!v.isObject() && opensWithError(result)) {
 		return errorText(result)
 	}
 	return ""
 }
 
-var errorOpening = regexp.MustCompile(`(?i)^(?:error(?::| -| executing| calling| running| while| invoking)|\[error\]|<tool_use_error>|` +
+var errorOpening = regexp.MustCompile(`(?i)^(?:error(?::| -| executing| calling| running| while| invoking)|(?-i:ERROR )|\[error\]|<tool_use_error>|` +
 	`(?:tool|mcp) ?error\b|exception:|(?-i:\w+(?:Error|Exception))(?::|\(['"])|an error occurred while|traceback \(most recent call last\)|` +
-	`tool (?:execution|call|'[\w.-]+') failed)`)
+	`failed to (?:execute|call|run|invoke) (?:the )?(?:mcp )?(?:tool|function)|i encountered an error while trying to use the tool|tool (?:execution|call|'[\w.-]+') failed)`)
 
 func opensWithError(text string) bool {
 	head := text[:min(len(text), 64)]
@@ -40,12 +44,17 @@ func reportsError(v value, depth int) bool {
 	for key, member := range v.all() {
 		failed := false
 		switch plainKey(key) {
-		case "error", "iserror", "errormessage", "errormsg":
+		case "iserror":
+			failed = member.decoded().isTrue() || member == "1"
+		case "errors": // GraphQL's
+			failed = member.isArray() && !member.empty() && v.get("data") == "null"
+		case "error", "errormessage", "errormsg":
 			failed = !member.empty() && member.number() == nil && !slices.Contains([]string{"false", "none"}, strings.ToLower(member.text()))
-		case "status", "responsestatus", "resultstatus", "toolstatus", "callstatus", "executionstatus", "requeststatus", "outcome":
+		case "status", "responsestatus", "resultstatus", "toolstatus", "callstatus", "executionstatus", "requeststatus",
+			"apistatus", "operationstatus", "actionstatus", "functionstatus", "outcome":
 			failed = strings.EqualFold(member.text(), "error")
 		case "success", "ok":
-			failed = member == "false"
+			failed = strings.EqualFold(member.text(), "false")
 		case "message":
 			failed = strings.HasPrefix(strings.ToLower(member.text()), "error:") && !isLogEntry(v)
 		case "result", "response", "output": // JSON-RPC and frameworks wrap what the tool gave
@@ -76,8 +85,10 @@ func errorText(result string) string {
 // Frameworks raise exceptions to stop a run until a person answers, or to jump to another agent.
 // Instrumentations record them as errors all the same.
 var (
-	pause = regexp.MustCompile(`^[(\[]?(?:[\w.]+\.)?(?:(?:Graph|Node|Tool)?Interrupt(?:Exception)?|\w*Approval(?:Required|Needed|Pending)\w*|` +
-		`\w*RequiresApproval\w*|\w*ConfirmationRequired\w*|CallDeferred|WaitingForEvent|HumanFeedbackPending|\w*HumanInputRequired\w*)(?:$|[(:])`)
+	pause = regexp.MustCompile(`^[(\[]?(?:[\w.]+\.)?(?:(?:Graph|Node|Tool|Agent|Human\w*)?Interrupt(?:Exception|Error)?|` +
+		`\w*(?:Approval|Confirmation|(?:Human|User)(?:Input|Feedback))(?:Required|Needed|Pending|Requested)\w*|` +
+		`\w*(?:Requires|Needs|Pending|Awaiting|Wait(?:ing)?For)(?:Approval|Confirmation|Human|UserInput)\w*|` +
+		`(?:Run|Tool|Agent|Workflow|Flow|Execution)(?:Paused|Suspended)\w*|CallDeferred|WaitingForEvent)(?:$|[(:])`)
 	jump = regexp.MustCompile(`^(?:[\w.]+\.)?(?:ParentCommand|GraphBubbleUp|GeneratorExit)(?:$|[(:])`)
 )
 
@@ -89,7 +100,7 @@ func (s *span) readFailure(ev events, step *Step) {
 		return pattern.MatchString(typ) || pattern.MatchString(ev.exceptionType) || pattern.MatchString(message)
 	}
 	switch {
-	case says(pause):
+	case says(pause), AsksForApproval(message):
 		s.paused = true
 	case !says(jump):
 		step.Failed, step.ErrorType, step.ErrorMessage = true, typ, message
@@ -98,7 +109,7 @@ func (s *span) readFailure(ev events, step *Step) {
 
 // AsksForApproval reports whether a tool's result is a framework's notice that the tool has not run yet.
 func AsksForApproval(result string) bool {
-	return containsAny(result[:min(len(result), 200)], "tool call requires confirmation", "ToolApprovalItem(")
+	return containsAny(result[:min(len(result), 200)], "call requires confirmation", "call requires approval", "ToolApprovalItem(")
 }
 
 // withoutStack drops the JavaScript or Python stack trace that some libraries append to a message.

@@ -49,14 +49,18 @@ func (v value) text() string {
 func (v value) decoded() value { return value(v.text()) }
 
 func (v value) number() *float64 {
-	if v == "" {
-		return nil
+	if n, ok := v.float(); ok {
+		return new(n)
+	}
+	return nil
+}
+
+func (v value) float() (float64, bool) {
+	if v.empty() || v.isObject() || v.isArray() { // a failure to parse is slow
+		return 0, false
 	}
 	n, err := strconv.ParseFloat(v.text(), 64)
-	if err != nil || math.IsNaN(n) || math.IsInf(n, 0) {
-		return nil
-	}
-	return &n
+	return n, err == nil && !math.IsNaN(n) && !math.IsInf(n, 0)
 }
 
 func (v value) isTrue() bool { return strings.EqualFold(string(v), "true") }

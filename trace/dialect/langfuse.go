@@ -1,6 +1,7 @@
 package dialect
 
 import (
+	"strconv"
 	"strings"
 	"time"
 
@@ -41,10 +42,25 @@ func langfuse() dialect {
 			}
 			s.paused = s.paused || pause.MatchString(s.attr(observation+"status_message").text())
 			s.fields[fSession] = s.fields[fSession].or(s.attr(observation + "metadata.thread_id")) // LangGraph
-			s.fields[fCost] = s.attr(observation + "cost_details").get("total").or(s.fields[fCost])
-			if at, err := time.Parse(time.RFC3339Nano, s.attr(observation+"completion_start_time").text()); err == nil {
-				s.firstChunk = at
+			s.fields[fCost] = totalCost(s.attr(observation + "cost_details")).or(s.fields[fCost])
+			if at := s.attr(observation + "completion_start_time").text(); at != "" {
+				s.firstChunk, _ = time.Parse(time.RFC3339Nano, at) // zero if it is no time
 			}
 		},
 	}
+}
+
+// totalCost reads Langfuse's costs by kind of token, to which the application need not have added a total.
+func totalCost(details value) value {
+	var sum *float64
+	for kind, cost := range details.all() {
+		if kind == "total" {
+			return cost
+		}
+		sum = Sum(sum, cost.number())
+	}
+	if sum == nil {
+		return ""
+	}
+	return value(strconv.FormatFloat(*sum, 'g', -1, 64))
 }

@@ -31,8 +31,8 @@ func newMember(path, v string) member {
 
 // items yields the members of each item of a list, in numeric order. Indexes may have gaps.
 func items(members []member) iter.Seq[[]member] {
-	slices.SortStableFunc(members, func(a, b member) int { return cmp.Compare(a.index, b.index) })
-	return func(yield func([]member) bool) {
+	return func(yield func([]member) bool) { // nothing may come before this, or each call allocates
+		sortByIndex(members)
 		for rest := members; len(rest) > 0; {
 			n := 1
 			for n < len(rest) && rest[n].index == rest[0].index {
@@ -46,12 +46,19 @@ func items(members []member) iter.Seq[[]member] {
 	}
 }
 
+func sortByIndex(members []member) {
+	slices.SortStableFunc(members, func(a, b member) int { return cmp.Compare(a.index, b.index) })
+}
+
 // leaf returns the last part of the member's key.
 func (m member) leaf() string { return m.key[strings.LastIndexByte(m.key, '.')+1:] }
 
 // listedMessages reads the messages that OpenInference and OpenLLMetry spell out.
 func listedMessages(members []member, role string) (messages []Message, finish string) {
-	var t transcript
+	if len(members) == 0 {
+		return nil, ""
+	}
+	t := transcript{messages: make([]Message, 0, (len(members)+1)/2)} // most have a role and a text
 	for item := range items(members) {
 		t.listed(item, role)
 	}

@@ -15,6 +15,8 @@ const (
 	// minBinary is the shortest that is replaced if nothing does. Keys and signatures are shorter,
 	// and have to stay for the rules that look for leaks.
 	minBinary = 1024
+	// minTextFile is the shortest base64 of plain text that is taken for a file.
+	minTextFile = 8192
 	// nearby is how many bytes on each side of the data may name its type.
 	nearby = 96
 )
@@ -33,7 +35,7 @@ var (
 		}
 		return is
 	}()
-	toStandardBase64 = strings.NewReplacer("-", "+", "_", "/", `\n`, "", `\r`, "", `\`, "")
+	toStandardBase64 = strings.NewReplacer("-", "+", "_", "/", `\u002B`, "+", `\n`, "", `\r`, "", `\`, "")
 )
 
 func inBase64(c byte) bool { return base64Bit[c] == 1 }
@@ -118,12 +120,30 @@ func base64End(text string, i int) (end, digits int) {
 		switch escaped := next > i; {
 		case escaped && strings.HasPrefix(rest, "/"):
 			i = next
-		case digits%mimeLine == 0 && i > start && len(rest) > 1 && inBase64(rest[1]) && (rest[0] == '\n' || (escaped && rest[0] == 'n')):
-			i = next + 1
+		case escaped && strings.HasPrefix(rest, "u002B"): // how .NET writes a plus
+			i, digits = next+len("u002B"), digits+1
+		case digits%mimeLine == 0 && i > start && lineBreak(text[i:]) > 0:
+			i += lineBreak(text[i:])
 		default:
 			return len(text) - len(strings.TrimPrefix(strings.TrimPrefix(text[i:], "="), "=")), digits
 		}
 	}
+}
+
+// lineBreak returns the length of the line break, plain or escaped, that text starts with, if more base64 follows.
+func lineBreak(text string) int {
+	rest := text
+	for _, c := range [][2]string{{"\r", "r"}, {"\n", "n"}} {
+		if bare := strings.TrimLeft(rest, `\`); bare != rest && strings.HasPrefix(bare, c[1]) {
+			rest = bare[1:]
+		} else {
+			rest = strings.TrimPrefix(rest, c[0])
+		}
+	}
+	if rest == "" || !inBase64(rest[0]) {
+		return 0
+	}
+	return len(text) - len(rest)
 }
 
 // typeOfMedia returns the type of data, or nothing if it is no media. prefix is the length of a
@@ -143,6 +163,9 @@ func typeOfMedia(before, data, after string) (typ string, prefix int) {
 	after, _, _ = strings.Cut(after, "}")
 	if named := mediaType.FindString(before[strings.LastIndexByte(before, '{')+1:] + " " + after); named != "" {
 		return strings.ReplaceAll(named, `\`, ""), 0
+	}
+	if isText && len(data) >= minTextFile {
+		return "text/plain", 0
 	}
 	// Hex, genes, paths and ruled lines use few of the 64 digits.
 	if used := slices.Compact(slices.Sorted(slices.Values([]byte(sample)))); isUnknown && len(data) >= minBinary && len(used) > 40 {

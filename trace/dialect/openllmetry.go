@@ -24,6 +24,7 @@ func openLLMetry() dialect {
 			fFinishReason:    {"llm.response.finish_reason", "llm.response.stop_reason"},
 			fReasoningTokens: {"llm.usage.reasoning_tokens"},
 			fTotalTokens:     {"llm.usage.total_tokens"},
+			fCost:            {"llm.usage.cost", "llm.usage.total_cost"},
 			fEntity:          {"traceloop.entity.name"},
 			fSession: {
 				property + "session_id", property + "sessionId", property + "conversation_id", property + "conversationId",

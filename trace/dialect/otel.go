@@ -39,7 +39,7 @@ func otel() dialect {
 			fTotalTokens: {"gen_ai.usage.total_tokens"},
 			fInputCost:   {"gen_ai.usage.input_cost", "gen_ai.cost.input_cost"},
 			fOutputCost:  {"gen_ai.usage.output_cost", "gen_ai.cost.output_cost"},
-			fCost:        {"gen_ai.usage.cost", "gen_ai.usage.total_cost", "gen_ai.cost.total_cost"},
+			fCost:        {"gen_ai.usage.cost", "gen_ai.usage.total_cost", "gen_ai.cost.total_cost", "gen_ai.usage.cost_usd"},
 			fFirstChunkSeconds: {
 				"gen_ai.response.time_to_first_chunk", "gen_ai.client.operation.time_to_first_chunk",
 				"gen_ai.server.time_to_first_token",

@@ -26,7 +26,7 @@ func (r *Reader) plainText(v value, role string) string {
 		if role == trace.RoleUser && (resumes(v) || isFrameworkState(v)) {
 			return ""
 		}
-		if !v.isObject() && !v.isArray() {
+		if v = v.fromEvents(); !v.isObject() && !v.isArray() {
 			if labelled := labelledMessages(v.text()); role == trace.RoleUser && len(labelled) > 1 && labelled[0].Role == trace.RoleSystem {
 				return LastText(labelled, role)
 			}
@@ -65,8 +65,9 @@ func isFrameworkState(v value) bool {
 		return true
 	case `"ctx"`:
 		return v.get("ev") != ""
-	case `"agent"`:
-		return v.get("context") != "" && v.get("tools") != ""
+	case `"agent"`, `"context"`, `"tools"`:
+		agent := v.get("agent")
+		return strings.Contains(string(agent), "backstory") || (agent != "" && v.get("context") != "" && v.get("tools") != "")
 	case `"task"`:
 		return v.get("task.expected_output") != ""
 	}

@@ -19,7 +19,7 @@ func (v value) fromPython() value {
 	text := string(v)
 	p := printed{rest: text}
 	switch first := strings.TrimPrefix(text, "["); {
-	case strings.HasPrefix(first, "{'"), strings.HasPrefix(text, "[('"):
+	case strings.HasPrefix(first, "{'"), strings.HasPrefix(text, "[('"), strings.HasPrefix(text, "['"):
 		p.value(0)
 	case strings.IndexByte(text[:min(len(text), 64)], '=') < 0 || strings.HasPrefix(first, "{") || !printedObject.MatchString(text):
 		return v

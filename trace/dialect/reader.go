@@ -35,8 +35,8 @@ func (r *Reader) Resource(attrs trace.Attrs) Run {
 
 // Read returns what a span and its log records say. It is fastest on spans in order of start.
 func (r *Reader) Read(raw *trace.RawSpan, records []trace.Record) Step {
-	r.span = span{RawSpan: raw, failed: raw.Failed, errorMessage: raw.StatusMessage}
 	s := &r.span
+	s.reset(raw)
 	s.unread = r.table.collect(s, raw.Attrs)
 	ev := r.events(s, records)
 	for i, d := range r.table.dialects {

@@ -14,7 +14,7 @@ type span struct {
 	*trace.RawSpan
 	fields [fieldCount]value
 	ranks  [fieldCount]uint16
-	lists  map[field][]member
+	lists  [fSpareContent + 1][]member
 	seen   uint16 // the dialects that had a key here, a bit each
 
 	kind         string
@@ -25,6 +25,15 @@ type span struct {
 	definition   trace.Tool // of the tool that the span ran
 	unread       map[string]string
 	flags        []string
+}
+
+// reset makes s the span for raw, and keeps the memory of its lists.
+func (s *span) reset(raw *trace.RawSpan) {
+	lists := s.lists
+	*s = span{RawSpan: raw, failed: raw.Failed, errorMessage: raw.StatusMessage}
+	for f, list := range lists {
+		s.lists[f] = list[:0]
+	}
 }
 
 // kindCheck is a guardrail or an evaluator. Its Step has trace.KindOther, and IsCheck.
@@ -46,9 +55,6 @@ func (t *Table) collect(s *span, attrs trace.Attrs) (unread map[string]string) {
 				t.offer(s, m, value(a.Value))
 			}
 		} else if l, ok := t.listOf(a.Key); ok {
-			if s.lists == nil {
-				s.lists = map[field][]member{}
-			}
 			s.lists[l.field] = append(s.lists[l.field], newMember(a.Key[len(l.prefix):], a.Value))
 		} else if f, ok := countField(a.Key); ok {
 			t.offer(s, meaning{field: f, rank: math.MaxUint16}, value(a.Value))

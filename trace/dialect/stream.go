@@ -2,6 +2,7 @@ package dialect
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/tracegrade/tracegrade/trace"
@@ -10,7 +11,28 @@ import (
 // chunkTexts are the places in which a chunk of a stream has its piece of the answer.
 var chunkTexts = []string{
 	"choices.0.delta.content", "delta.text", "delta", "kwargs.content", "data.content", "content", "candidates.0.content.parts",
-	"message.content", "text", "token", "chunk",
+	"contentBlockDelta.delta.text", "message.content", "response", "text", "token", "chunk",
+}
+
+// chunkMarks are members that only a chunk has. The last is Gemini's.
+var chunkMarks = []string{"delta", "choices.0.delta", "contentBlockDelta", "candidates.0.content"}
+
+// fromEvents returns as a list of chunks the server-sent events that a web handler streamed, and anything else as it is.
+func (v value) fromEvents() value {
+	if start := strings.TrimPrefix(string(v), `"`); !strings.HasPrefix(start, "data: {") && !strings.HasPrefix(start, "event: ") {
+		return v
+	}
+	var chunks []string
+	for line := range strings.Lines(v.text()) {
+		if chunk, ok := strings.CutPrefix(strings.TrimSpace(line), "data: "); ok && value(chunk).isObject() {
+			chunks = append(chunks, chunk)
+		}
+	}
+	// The mark makes a certain stream of them, whatever the application calls its chunks.
+	if list := `[{"type":"chunk"},` + strings.Join(chunks, ",") + "]"; Joined(list) != "" {
+		return value(list)
+	}
+	return v
 }
 
 // stream is the reply in a list of chunks, which is what a traced generator leaves as its output.
@@ -57,7 +79,8 @@ func (s *stream) add(chunk value) bool {
 		s.text.Reset()
 		return true
 	}
-	s.certain = s.certain || strings.Contains(label, "chunk") || chunk.get("delta") != "" || chunk.get("choices.0.delta") != ""
+	s.certain = s.certain || strings.Contains(label, "chunk") || label == "token" || (chunk.get("done") == "false" && chunk.get("model") != "") ||
+		slices.ContainsFunc(chunkMarks, func(path string) bool { return chunk.get(path) != "" })
 	if containsAny(label, "tool", "arguments", "reasoning", ".done") {
 		return true
 	}
@@ -97,10 +120,13 @@ func toolPieces(calls value) (pieces []trace.ToolRequest) {
 func streamed(list value) (body, bool) {
 	// Most lists are of whole messages, and need no closer look.
 	head := string(list[:min(len(list), 512)])
-	if !strings.HasPrefix(strings.TrimLeft(head, "[ \n"), `"`) && !containsAny(head, "chunk", "Chunk", "delta", `"response.`, "message_start") {
+	if !strings.HasPrefix(strings.TrimLeft(head, "[ \n"), `"`) && !containsAny(head, "chunk", "Chunk", "delta", `"response.`, "message_start", "messageStart", `"candidates"`, `"done"`, `"token"`) {
 		return body{}, false
 	}
 	s := readStream(list)
+	if text := value(s.text.String()); text.fromEvents() != text { // each chunk was an event
+		s = readStream(text.fromEvents())
+	}
 	m := Message{Message: trace.Message{Role: trace.RoleAssistant, Content: s.text.String(), ToolCalls: s.calls}}
 	s.body.messages = []Message{m}
 	return s.body, s.certain && s.chunks > 1 && !m.Blank()

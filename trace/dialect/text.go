@@ -8,16 +8,28 @@ import (
 	"github.com/tracegrade/tracegrade/trace"
 )
 
-// speakerLabel starts a message in a prompt that was written as one text.
-var speakerLabel = regexp.MustCompile(`(?im)^(system|developer|user|human|assistant|ai|tool): ?`)
+var (
+	// speakerLabel starts a message in a prompt that was written as one text, and inlineLabel does in one with no line breaks.
+	speakerLabel = regexp.MustCompile(`(?im)^(system|developer|user|human|assistant|ai|tool): ?`)
+	inlineLabel  = regexp.MustCompile(`(?i)(?:^| )(system|user|human|assistant): ?`)
+	// templateHeader starts one in the chat templates of ChatML and Llama.
+	templateHeader = regexp.MustCompile(`<\|(?:im_start|start_header_id)\|>(\w+)`)
+	templateToken  = regexp.MustCompile(`<\|\w+\|>`)
+)
 
 // labelledMessages splits a prompt such as "system: Be brief.\nuser: Hello". It returns nothing for a
 // text that does not open with a label, or in which the user says nothing.
 func labelledMessages(text string) (messages []Message) {
+	if text = strings.TrimLeft(text, " \r\n"); strings.HasPrefix(text, "<|") {
+		text = strings.TrimSpace(templateToken.ReplaceAllString(templateHeader.ReplaceAllString(text, "\n$1: "), ""))
+	}
 	if label, _, found := strings.Cut(text[:min(len(text), len("assistant:"))], ":"); !found || roleOf(label) == "" {
 		return nil
 	}
 	labels := speakerLabel.FindAllStringSubmatchIndex(text, -1)
+	if len(labels) == 1 && strings.EqualFold(text[labels[0][2]:labels[0][3]], trace.RoleSystem) {
+		labels = inlineLabel.FindAllStringSubmatchIndex(text, -1)
+	}
 	for i, at := range labels {
 		end := len(text)
 		if i+1 < len(labels) {
@@ -78,23 +90,39 @@ func (v value) texts() (texts []string) {
 // thinkingTags are the pairs in which models with open weights, and some prompts, put reasoning.
 var thinkingTags = [][2]string{
 	{"<think>", "</think>"}, {"<thinking>", "</thinking>"}, {"<thought>", "</thought>"}, {"<reasoning>", "</reasoning>"}, {"[THINK]", "[/THINK]"},
+	{"<scratchpad>", "</scratchpad>"}, {"<seed:think>", "</seed:think>"}, {"◁think▷", "◁/think▷"},
+	{"<|channel|>analysis<|message|>", "<|end|><|start|>assistant<|channel|>final<|message|>"},
 }
 
 // splitThinking parts the reasoning that a reply opens with from its answer. A reply that never
 // closes the tag was cut off while it reasoned.
 func splitThinking(text string) (thinking, answer string) {
-	trimmed := strings.TrimSpace(text)
-	for _, tag := range thinkingTags {
-		if rest, opened := strings.CutPrefix(trimmed, tag[0]); opened {
-			thinking, answer, _ = strings.Cut(rest, tag[1])
-			return strings.TrimSpace(thinking), strings.TrimSpace(answer)
+	var thoughts lines
+	for answer = text; ; {
+		thought, rest, found := cutThought(answer)
+		if !found {
+			return thoughts.String(), answer
+		}
+		thoughts.add(strings.TrimSpace(thought))
+		answer = strings.TrimSpace(rest)
+		if inner, ok := strings.CutPrefix(answer, "<answer>"); ok && strings.HasSuffix(inner, "</answer>") {
+			return thoughts.String(), strings.TrimSpace(strings.TrimSuffix(inner, "</answer>"))
 		}
 	}
-	// Some chat templates put the opening tag in the prompt.
-	if thinking, answer, closed := strings.Cut(text, "</think>\n"); closed && !strings.Contains(thinking, "<think>") {
-		return strings.TrimSpace(thinking), strings.TrimSpace(answer)
+}
+
+func cutThought(text string) (thought, rest string, found bool) {
+	trimmed := strings.TrimSpace(text)
+	for _, tag := range thinkingTags {
+		if inside, opened := strings.CutPrefix(trimmed, tag[0]); opened {
+			thought, rest, _ = strings.Cut(inside, tag[1])
+			return thought, rest, true
+		}
 	}
-	return "", text
+	// Some chat templates put the opening tag in the prompt. A text that only speaks of the tag has a space or a quote before it.
+	thought, rest, found = strings.Cut(text, "</think>")
+	isMention := strings.TrimRight(thought, " `'\"") != thought && !strings.HasPrefix(rest, "\n")
+	return thought, rest, found && !isMention && !strings.Contains(thought, "<think>")
 }
 
 func withoutThinking(text string) string {

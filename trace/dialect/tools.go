@@ -29,6 +29,9 @@ func (r *Reader) readTool(s *span, ev events, step *Step) {
 		text, failed := readResult(result)
 		step.Output, s.failed = cmp.Or(text, LastText(ev.reply, trace.RoleAssistant)), s.failed || failed
 	}
+	for key, v := range s.unread { // such as mcp.tool.result.is_error
+		s.failed = s.failed || (value(v).isTrue() && strings.HasSuffix(plainKey(key), "iserror"))
+	}
 	if s.definition.Description != "" {
 		s.definition.Name = step.Tool
 		r.toolbox.ran = append(r.toolbox.ran, s.definition)
@@ -143,9 +146,7 @@ func readResult(v value) (text string, failed bool) {
 	}
 	text = v.text()
 	wrapper := mcpResult(value(text))
-	for key, member := range wrapper.all() {
-		failed = failed || (plainKey(key) == "iserror" && member.decoded().isTrue())
-	}
+	failed = failed || reportsError(wrapper, 0)
 	if strings.HasPrefix(string(v), `{"type"`) && v.get("type") == `"text"` && v.get("text").isString() { // a single part
 		return v.get("text").text(), failed
 	}

@@ -3,12 +3,17 @@ package dialect
 import (
 	"cmp"
 	"strings"
+
+	"github.com/tracegrade/tracegrade/trace/price"
 )
 
 // Usage counts a call's tokens. Input includes the cache's, Output includes Reasoning, and nil is
 // a count that the library did not give.
 type Usage struct {
 	Input, Output, CacheRead, CacheWrite, Reasoning *int64
+	// Tier is the provider's service tier, such as flex, where one is named.
+	Tier string
+	cost *float64 // in US dollars, where it is given among the counts
 }
 
 // Counts returns the five counts, for code that treats them alike.
@@ -22,6 +27,12 @@ func (u *Usage) Fill(other Usage) {
 	for i, count := range u.Counts() {
 		*count = cmp.Or(*count, *theirs[i])
 	}
+	u.Tier, u.cost = cmp.Or(u.Tier, other.Tier), cmp.Or(u.cost, other.cost)
+}
+
+// HasCounts reports whether any count was given.
+func (u *Usage) HasCounts() bool {
+	return cmp.Or(u.Input, u.Output, u.CacheRead, u.CacheWrite, u.Reasoning) != nil
 }
 
 // Sum adds two counts, of which either may be absent. It changes neither.
@@ -36,8 +47,8 @@ func Sum[N int64 | float64](a, b *N) *N {
 const maxCount = 1e12
 
 func (v value) count() *int64 {
-	if n := v.number(); n != nil && *n >= 0 && *n < maxCount {
-		return new(int64(*n))
+	if n, ok := v.float(); ok && n >= 0 && n < maxCount {
+		return new(int64(n))
 	}
 	return nil
 }
@@ -90,20 +101,24 @@ func countField(key string) (field, bool) {
 // detailField tells from the words in a count's name which part of the input or output it is.
 func detailField(name string) (field, bool) {
 	switch {
-	case containsAny(name, "cost", "miss", "uncached", "nocache", "no_cache", "non", "audio", "image", "text", "ephemeral", "5m", "1h"):
+	case !containsAny(name, "cache", "reasoning", "thinking", "thought"), containsAny(name, "cost", "miss", "uncached", "nocache", "no_cache", "non", "audio", "image", "text", "ephemeral", "5m", "1h"):
 		return 0, false
 	case containsAny(name, "cache") && containsAny(name, "write", "creation"):
 		return fCacheWriteTokens, true
 	case containsAny(name, "cache"):
 		return fCacheReadTokens, true
-	case containsAny(name, "reasoning", "thinking", "thought"):
-		return fReasoningTokens, true
 	}
-	return 0, false
+	return fReasoningTokens, true
 }
 
 // setDetail takes a count whose name says that it is the cache's or the reasoning's.
+// LangChain also names there the tier that the tokens were billed on.
 func (u *Usage) setDetail(name string, n *int64) {
+	for _, tier := range []string{price.TierFlex, price.TierPriority} {
+		if strings.Contains(name, tier) {
+			u.Tier = tier
+		}
+	}
 	switch f, _ := detailField(name); f {
 	case fCacheReadTokens:
 		u.CacheRead = larger(u.CacheRead, n)
@@ -131,12 +146,16 @@ func readUsage(v value) (u Usage) {
 	for key, member := range v.all() {
 		n := member.count()
 		switch name := strings.ToLower(strings.ReplaceAll(key, "_", "")); name {
-		case "input", "inputtokens", "prompttokens", "prompttokencount":
+		case "input", "inputtokens", "prompttokens", "prompttokencount", "promptevalcount", "requesttokens":
 			u.Input = cmp.Or(n, u.Input)
-		case "output", "outputtokens", "completiontokens", "candidatestokencount":
+		case "output", "outputtokens", "completiontokens", "candidatestokencount", "evalcount", "responsetokens":
 			u.Output = cmp.Or(n, u.Output)
 		case "total", "totaltokens", "totaltokencount":
 			total = n
+		case "cost", "totalcost":
+			u.cost = member.number()
+		case "servicetier":
+			u.Tier = member.text()
 		case "prompttokensdetails", "inputtokensdetails", "inputtokendetails", "completiontokensdetails", "outputtokensdetails", "outputtokendetails":
 			for detail, count := range member.all() {
 				u.setDetail(strings.ToLower(detail), count.count())

@@ -117,10 +117,11 @@ func (r *run) mergeNestedTools() {
 	}
 }
 
-// sameToolName allows for the server's name, which a framework puts before that of an MCP tool.
+// sameToolName allows for the server's name, which a framework puts before that of an MCP tool, and for
+// the hyphens that it makes underscores of.
 func sameToolName(full, short string) bool {
-	prefix, found := strings.CutSuffix(full, short)
-	return found && (prefix == "" || strings.ContainsAny(prefix[len(prefix)-1:], "_-.:/ "))
+	prefix, found := strings.CutSuffix(strings.ReplaceAll(full, "-", "_"), strings.ReplaceAll(short, "-", "_"))
+	return found && (prefix == "" || strings.ContainsAny(prefix[len(prefix)-1:], "_.:/ "))
 }
 
 func mergeTools(kept, other *node) {

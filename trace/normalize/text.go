@@ -14,6 +14,14 @@ const maxText = 40 << 20
 // tidyText cuts the longest texts of a trace that is too large, and replaces bytes that are not UTF-8.
 // Doing it last, on the folded trace, is much less work than doing it on the attributes.
 func (r *run) tidyText() {
+	size, valid := 0, true
+	r.EditText(func(_, text string) string {
+		size, valid = size+len(text), valid && utf8.ValidString(text)
+		return text
+	})
+	if size <= maxText && valid {
+		return
+	}
 	longest := maxText
 	for longest > 64 && textSize(r.Trace, longest) > maxText {
 		longest /= 2

@@ -40,12 +40,15 @@ func later(a, b time.Time) time.Time {
 	return a
 }
 
+// usualSteps is how many model calls, and how many tool calls, are measured without allocating.
+const usualSteps = 16
+
 // measureTime splits the run's time among models, tools and waiting.
 func (r *run) measureTime() {
 	// The run lasts as long as its roots, and as any work that they started and did not wait for.
 	// A span outside that, from a process with a wrong clock, does not stretch it.
 	whole := r.main.interval()
-	var models, tools, busy []interval
+	models, tools, busy := make([]interval, 0, usualSteps), make([]interval, 0, usualSteps), make([]interval, 0, 2*usualSteps)
 	for _, n := range r.byStart {
 		i := n.interval()
 		isRoot := n.parent == nil && (r.Partial || n.raw.ParentID == "")

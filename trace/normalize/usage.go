@@ -66,7 +66,7 @@ func (r *run) addUpCost(prices price.Table) {
 		}
 		if n.CostUSD == nil && n.billed && n.hasTokens() && !inTotal[n] {
 			if cost, ok := prices.Cost(n.Model, n.billable()); ok {
-				n.CostUSD = rounded(cost)
+				n.CostUSD = rounded(cost * price.TierFactor(n.Model, n.Usage.Tier))
 			}
 			unpriced = unpriced || (n.CostUSD == nil && n.Kind != trace.KindEmbedding)
 		}
@@ -120,7 +120,7 @@ func (r *run) dropRollUps() {
 		if n.repeats {
 			n.Usage, given = dialect.Usage{}, math.MaxUint8
 		}
-		n.billed = isCall || n.Usage != (dialect.Usage{})
+		n.billed = isCall || n.Usage.HasCounts()
 		if n.parent != nil && given != 0 && n.Kind != trace.KindEmbedding {
 			below[n.parent] |= given
 		}

@@ -36,6 +36,25 @@ func (u Usage) Plus(o Usage) Usage {
 	return u
 }
 
+// The service tiers that have a price of their own.
+const (
+	TierFlex     = "flex"
+	TierBatch    = "batch"
+	TierPriority = "priority"
+)
+
+// TierFactor is the price of a service tier against the standard one. Priority costs up to twice as
+// much, except at Anthropic, where it is paid for by commitment.
+func TierFactor(model, tier string) float64 {
+	switch {
+	case tier == TierFlex, tier == TierBatch:
+		return 0.5
+	case tier == TierPriority && !strings.Contains(model, "claude"):
+		return 2
+	}
+	return 1
+}
+
 // Table holds prices by model name. The zero Table knows no model.
 type Table struct {
 	prices map[string]entry

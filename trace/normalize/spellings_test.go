@@ -1,0 +1,145 @@
+package normalize_test
+
+import (
+	"bytes"
+	"encoding/base64"
+	"fmt"
+	"math/rand/v2"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+// The tests here list the ways in which libraries spell one fact, each beside look-alikes that mean something else.
+
+func TestACallIsPricedOnItsTier(t *testing.T) {
+	const standard, usage, parameters = 45e-6, "langfuse.observation.usage_details", "llm.invocation_parameters"
+	served := func(tier string) string {
+		return `{"choices":[{"message":{"role":"assistant","content":"a"}}],"service_tier":"` + tier + `"}`
+	}
+	for _, c := range []struct {
+		want  float64
+		attrs []string
+	}{
+		{standard / 2, []string{"openai.response.service_tier", "flex"}},
+		{standard / 2, []string{parameters, `{"service_tier":"flex"}`}},
+		{standard / 2, []string{"output.value", served("flex")}},
+		{standard / 2, []string{usage, `{"input":0,"output":0,"input_flex":100,"output_flex":10}`}},
+		{standard / 2, []string{usage, `{"input_tokens":100,"output_tokens":10,"service_tier":"batch"}`}},
+		{standard * 2, []string{usage, `{"input_tokens":100,"output_tokens":10,"input_token_details":{"priority":100}}`}},
+		{standard, []string{parameters, `{"service_tier":"flex"}`, "output.value", served("default")}},
+		{standard, []string{"openai.request.service_tier", "flex", "openai.response.service_tier", "default"}},
+		// A reported cost has the discount in it.
+		{0.5, []string{"openai.response.service_tier", "flex", "gen_ai.usage.cost", "0.5"}},
+		{0.5, []string{"langfuse.observation.cost_details", `{"input":0.25,"output":0.25}`}},
+		{0.5, []string{"output.value", `{"usage":{"prompt_tokens":100,"completion_tokens":10,"cost":0.5}}`}},
+		{standard, []string{"output.value", `{"usage":{"prompt_tokens":100,"completion_tokens":10,"cost":0}}`}},
+	} {
+		got := read(t, chat("1", "", 0, said("user: q"), said("assistant: a"), c.attrs...))
+		equal(t, fmt.Sprint(c.attrs), *got.CostUSD, c.want)
+	}
+}
+
+func TestCountsInsideAResponse(t *testing.T) {
+	for _, c := range [][2]string{
+		{"output.value", `{"generations":[[{"text":"a","message":{"kwargs":{"usage_metadata":{"input_tokens":100,"output_tokens":10}}}}]]}`},
+		{"output.value", `{"generations":[[{"text":"a"}]],"llm_output":{"token_usage":{"prompt_tokens":100,"completion_tokens":10}}}`},
+		{"langfuse.observation.usage_details", `{"prompt_eval_count":100,"eval_count":10}`},
+	} {
+		got := read(t, span("1", "", 0, 1, oiKind, "LLM", "input.value", "q", c[0], c[1]))
+		equal(t, c[1], fmt.Sprint(*got.InputTokens, *got.OutputTokens, got.TokensEstimated), "100 10 false")
+	}
+}
+
+func TestSpellingsOfAToolsFailure(t *testing.T) {
+	for result, want := range map[string]int{
+		`{"content":[{"type":"text","text":"no"}],"isError":1}`:        1,
+		`[{"content":[{"type":"text","text":"no"}],"isError":true}]`:   1,
+		`{"toolUseId":"1","status":"error","content":[{"text":"no"}]}`: 1,
+		`{"errors":[{"message":"no"}],"data":null}`:                    1,
+		`{"success":"false"}`:        1,
+		"\n  Error: no":              1,
+		"ERROR no such port":         1,
+		"Failed to execute tool: no": 1,
+		`{"content":[{"type":"text","text":"yes"}],"isError":0}`:         0,
+		`{"toolUseId":"1","status":"success","content":[{"text":"no"}]}`: 0,
+		`{"errors":[{"line":3}],"file":"a.py"}`:                          0,
+		`[{"id":1,"is_error":true},{"id":2,"is_error":false}]`:           0,
+		"Error handling is in chapter 3":                                 0,
+	} {
+		equal(t, result, int(read(t, toolSpan("1", "", 0, 1, "book", "{}", result)).ToolErrors), want)
+	}
+	marked := toolSpan("1", "", 0, 1, "book", "{}", "no")
+	marked.Attrs = append(marked.Attrs, attrs("mcp.tool.result.is_error", "true")...)
+	equal(t, "an attribute", int(read(t, marked).ToolErrors), 1)
+}
+
+func TestSpellingsOfAPause(t *testing.T) {
+	for message, want := range map[string]int{
+		"HumanInterrupt: ok?": 0, "ToolInterruptError: ok?": 0, "UserInputRequired": 0, "PendingApprovalError: ok?": 0,
+		"RunPausedException": 0, "Tool call requires approval": 0,
+		"KeyboardInterrupt": 1, "InterruptedError: read": 1, "ApprovalDenied: no": 1, "AccountSuspendedError": 1, "InputRequired: port": 1,
+	} {
+		equal(t, message, int(read(t, failed(toolSpan("1", "", 0, 1, "book", "{}", ""), message)).ToolErrors), want)
+	}
+}
+
+func TestSpellingsOfAnAnswer(t *testing.T) {
+	const answer = "Hello, you"
+	event := func(text string) string { return `data: {"choices":[{"delta":{"content":"` + text + `"}}]}` + "\n\n" }
+	chunks := func(shape string) string {
+		return "[" + fmt.Sprintf(shape, "Hel") + "," + fmt.Sprintf(shape, "lo, you") + "]"
+	}
+	for _, output := range []string{
+		"<think>a</think><think>b</think>" + answer, "a</think>" + answer, "<think>a</think><answer>" + answer + "</answer>",
+		"<|channel|>analysis<|message|>a<|end|><|start|>assistant<|channel|>final<|message|>" + answer,
+		event("Hel") + event("lo, you") + "data: [DONE]\n\n",
+		"[" + strconv.Quote(event("Hel")) + "," + strconv.Quote(event("lo, you")) + "]",
+		`['Hel', 'lo,', ' you']`,
+		chunks(`{"candidates":[{"content":{"role":"model","parts":[{"text":%q}]}}]}`),
+		chunks(`{"model":"m","message":{"role":"assistant","content":%q},"done":false}`),
+		chunks(`{"contentBlockDelta":{"delta":{"text":%q}}}`),
+		chunks(`{"type":"token","content":%q}`),
+	} {
+		equal(t, output, read(t, span("1", "", 0, 1, oiKind, "CHAIN", "output.value", output)).Output, answer)
+	}
+	for _, output := range []string{
+		"Close it with `</think>`, like so.", "event: a concert", `data: {"port":"Holm"}`, `['Holm', 'Vik']`,
+		`[{"text":"pack","done":false},{"text":"board","done":false}]`,
+	} {
+		equal(t, output, read(t, span("1", "", 0, 1, oiKind, "CHAIN", "output.value", output)).Output, output)
+	}
+}
+
+func TestSpellingsOfAFlatPrompt(t *testing.T) {
+	for _, prompt := range []string{
+		"system: Be brief. user: When?",
+		"\n\nSystem: Be brief.\n\nHuman: When?\n\nAssistant:",
+		"<|im_start|>system\nBe brief.<|im_end|>\n<|im_start|>user\nWhen?<|im_end|>\n<|im_start|>assistant\n",
+		"<|begin_of_text|><|start_header_id|>system<|end_header_id|>\n\nBe brief.<|eot_id|><|start_header_id|>user<|end_header_id|>\n\nWhen?<|eot_id|>",
+	} {
+		got := read(t, span("1", "", 0, 1, operation, "chat", "gen_ai.prompt", prompt))
+		equal(t, prompt, []string{got.System, got.Input}, []string{"Be brief.", "When?"})
+	}
+	settings := span("root", "", 0, 9, oiKind, "AGENT", "input.value", `{"context":"","agent":{"role":"clerk","backstory":"Old hand."}}`)
+	equal(t, "an agent's settings", read(t, settings, chat("1", "root", 1, said("user: When?"), said("assistant: a"))).Input, "When?")
+}
+
+func TestSpellingsOfMedia(t *testing.T) {
+	pixels := make([]byte, 6000)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(pixels) // it never fails
+	copy(pixels, "\x89PNG\r\n\x1a\n")
+	image := base64.StdEncoding.EncodeToString(pixels)
+	var lines []string
+	for i := 0; i < len(image); i += 76 {
+		lines = append(lines, image[i:min(i+76, len(image))])
+	}
+	for name, c := range map[string][2]string{
+		"lines":         {strings.Join(lines, "\r\n"), "[image/png, 6000 bytes]"},
+		"escaped lines": {`{"d":"` + strings.Join(lines, `\r\n`) + `"}`, `{"d":"[image/png, 6000 bytes]"}`},
+		"escaped plus":  {`{"d":"` + strings.ReplaceAll(image, "+", `\u002B`) + `"}`, `{"d":"[image/png, 6000 bytes]"}`},
+		"a text file":   {base64.StdEncoding.EncodeToString(bytes.Repeat([]byte("a,b,c\n"), 1500)), "[text/plain, 9000 bytes]"},
+	} {
+		equal(t, name, read(t, toolSpan("1", "", 0, 1, "look", "{}", c[0])).ToolCalls[0].Result, c[1])
+	}
+}
