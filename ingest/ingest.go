@@ -83,7 +83,7 @@ func New(opts Options) *Receiver {
 // Add stores fragments that came some other way than in a request, under the same privacy setting.
 // It is never refused for lack of room: the caller bounds how much it adds at once.
 func (r *Receiver) Add(ctx context.Context, frags []trace.Fragment) error {
-	return r.store(ctx, r.privacy().apply(frags, r.masks))
+	return r.store(ctx, r.privacy().apply(withoutMedia(frags), r.masks))
 }
 
 func (r *Receiver) store(ctx context.Context, frags []trace.Fragment) error {
@@ -187,7 +187,7 @@ func (r *Receiver) fragments(req exportRequest, held *hold) ([]trace.Fragment, o
 		}
 	}
 	frags, rejected, err := otlp.Split(data, req.logs)
-	return r.privacy().apply(frags, r.masks), rejected, err
+	return r.privacy().apply(withoutMedia(frags), r.masks), rejected, err
 }
 
 var (

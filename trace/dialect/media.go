@@ -43,7 +43,7 @@ func inBase64(c byte) bool { return base64Bit[c] == 1 }
 // WithoutMedia replaces each image, sound or file that text holds in base64 by a marker such as
 // [image/png, 48210 bytes]. JSON stays valid, since only the inside of a string changes.
 func WithoutMedia(text string) string {
-	if !mayHoldBase64(text) {
+	if !MayHoldBase64(text, minMedia) {
 		return text
 	}
 	var out strings.Builder
@@ -71,17 +71,17 @@ func WithoutMedia(text string) string {
 	return out.String() + text[copied:]
 }
 
-// mayHoldBase64 looks at a few places only, since nearly all text has none. It misses no unbroken
-// stretch of minMedia.
-func mayHoldBase64(text string) bool {
+// MayHoldBase64 looks at a few places only, since nearly all text has none. It misses no unbroken
+// stretch of the given length, which must be at least 64.
+func MayHoldBase64[T string | []byte](text T, length int) bool {
 	const telling = 56 // longer than words and ids, and shorter than a line of base64
-	for i := 0; i+telling <= len(text); i += minMedia - telling {
+	for i := 0; i+telling <= len(text); i += length - telling {
 		// Every fourth byte is looked at first, with no branch for the processor to guess wrongly.
 		window, likely := text[i:i+telling], uint8(1)
 		for j := 0; j < telling; j += 4 {
 			likely &= base64Bit[window[j]]
 		}
-		if likely == 1 && !strings.ContainsFunc(window, func(r rune) bool { return r > 'z' || !inBase64(byte(r)) }) {
+		if likely == 1 && !strings.ContainsFunc(string(window), func(r rune) bool { return r > 'z' || !inBase64(byte(r)) }) {
 			return true
 		}
 	}
