@@ -18,7 +18,7 @@ import (
 )
 
 // Paths are those that Handler serves. Langfuse's SDKs send to the ones under /api/public.
-var Paths = []string{"/v1/traces", logsPath, metricsPath, "/api/public/otel/v1/traces", langfuseBatchPath, langfuseScoresPath}
+var Paths = []string{"/v1/traces", logsPath, metricsPath, "/api/public/otel/v1/traces", langfuseBatchPath, langfuseScoresPath, langfuseProjectsPath}
 
 const (
 	logsPath     = "/v1/logs"
@@ -33,14 +33,16 @@ const (
 func (r *Receiver) Handler() http.Handler {
 	mux := http.NewServeMux()
 	for _, path := range Paths {
-		serve := r.serveHTTP
+		method, serve := "POST ", r.serveHTTP
 		switch path {
 		case metricsPath:
 			serve = dropMetrics
 		case langfuseBatchPath, langfuseScoresPath:
 			serve = r.serveLangfuseScores
+		case langfuseProjectsPath:
+			method, serve = "GET ", serveLangfuseProjects
 		}
-		mux.HandleFunc("POST "+path, serve)
+		mux.HandleFunc(method+path, serve)
 	}
 	return mux
 }

@@ -24,6 +24,14 @@ const (
 	langfuseScoresPath = "/api/public/scores"
 )
 
+// langfuseProjectsPath is what auth_check() asks for. Many applications call that at start-up, and stop if it fails.
+const langfuseProjectsPath = "/api/public/projects"
+
+func serveLangfuseProjects(w http.ResponseWriter, _ *http.Request) {
+	const project = `"id":"tracegrade","name":"tracegrade"`
+	answer(w, http.StatusOK, typeJSON, []byte(`{"data":[{`+project+`,"organization":{`+project+`},"metadata":{}}]}`))
+}
+
 // batchAnswer says what became of each event of a batch.
 type batchAnswer struct {
 	Successes []eventResult `json:"successes"`

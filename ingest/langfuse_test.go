@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/tracegrade/tracegrade/ingest/otlp"
 	"github.com/tracegrade/tracegrade/trace"
 	"github.com/tracegrade/tracegrade/trace/dialect"
@@ -56,5 +58,13 @@ func TestMetricsAreAcceptedAndDropped(t *testing.T) {
 	handler.ServeHTTP(w, httptest.NewRequest(http.MethodPost, "/v1/metrics", strings.NewReader("\n\x00")))
 	if w.Code != http.StatusOK || w.Body.Len() != 0 {
 		t.Errorf("got %d %q", w.Code, w.Body)
+	}
+}
+
+func TestLangfusesAuthCheckFindsAProject(t *testing.T) {
+	w := httptest.NewRecorder()
+	New(Options{}).Handler().ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/api/public/projects", nil))
+	if body := w.Body.String(); w.Code != http.StatusOK || !gjson.Valid(body) || gjson.Get(body, "data.0.organization.id").Str == "" {
+		t.Errorf("got %d %s", w.Code, body)
 	}
 }

@@ -6,21 +6,12 @@ import (
 	"github.com/tracegrade/tracegrade/trace/price"
 )
 
-const (
-	tierFlex     = "flex"
-	tierPriority = "priority"
-)
-
-// tierFactor is the price of the model's service tier against the standard one. Priority costs up to
-// twice as much, and Groq's flex tier costs what its standard one does.
+// tierFactor is the price of the model's service tier against the standard one. Groq's flex tier has no discount.
 func (m *Model) tierFactor() float64 {
-	switch {
-	case m.cfg.ServiceTier == tierFlex && !strings.HasPrefix(m.cfg.BaseURL, "https://api.groq.com"):
-		return 0.5
-	case m.cfg.ServiceTier == tierPriority:
-		return 2
+	if m.cfg.ServiceTier == price.TierFlex && strings.HasPrefix(m.cfg.BaseURL, "https://api.groq.com") {
+		return 1
 	}
-	return 1
+	return price.TierFactor(m.cfg.Model, m.cfg.ServiceTier)
 }
 
 // Cost is in US dollars, and nil for a model with no price.

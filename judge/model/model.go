@@ -128,7 +128,7 @@ func withDefaults(cfg config.Model) config.Model {
 	cfg.Output = cmp.Or(cfg.Output, outputAuto)
 	cfg.Concurrency = cmp.Or(cfg.Concurrency, defaultConcurrency)
 	cfg.Attempts = cmp.Or(cfg.Attempts, defaultAttempts)
-	if cfg.ServiceTier == tierFlex {
+	if cfg.ServiceTier == price.TierFlex {
 		cfg.Timeout = cmp.Or(cfg.Timeout, config.Duration(defaultFlexTimeout))
 	}
 	cfg.Timeout = cmp.Or(cfg.Timeout, config.Duration(defaultTimeout))
@@ -164,7 +164,7 @@ func checkModel(cfg config.Model, prices price.Table) error {
 			errs = append(errs, config.Within("headers."+name, err))
 		}
 	}
-	refuse(!slices.Contains([]string{"", "auto", "default", tierFlex, tierPriority, "scale"}, cfg.ServiceTier), "service_tier",
+	refuse(!slices.Contains([]string{"", "auto", "default", price.TierFlex, price.TierPriority, "scale"}, cfg.ServiceTier), "service_tier",
 		"%q is not one of auto, default, flex, priority, scale", cfg.ServiceTier)
 	refuse(cfg.APIKeyEnv != "" && cfg.APIKeyFile != "", "api_key_file", "give api_key_env or api_key_file, not both")
 

@@ -85,19 +85,28 @@ func errorText(result string) string {
 // Frameworks raise exceptions to stop a run until a person answers, or to jump to another agent.
 // Instrumentations record them as errors all the same.
 var (
-	pause = regexp.MustCompile(`^[(\[]?(?:[\w.]+\.)?(?:(?:Graph|Node|Tool|Agent|Human\w*)?Interrupt(?:Exception|Error)?|` +
+	pause = regexp.MustCompile(`^(?:(?:Graph|Node|Tool|Agent|Human\w*)?Interrupt(?:Exception|Error)?|` +
 		`\w*(?:Approval|Confirmation|(?:Human|User)(?:Input|Feedback))(?:Required|Needed|Pending|Requested)\w*|` +
 		`\w*(?:Requires|Needs|Pending|Awaiting|Wait(?:ing)?For)(?:Approval|Confirmation|Human|UserInput)\w*|` +
-		`(?:Run|Tool|Agent|Workflow|Flow|Execution)(?:Paused|Suspended)\w*|CallDeferred|WaitingForEvent)(?:$|[(:])`)
-	jump = regexp.MustCompile(`^(?:[\w.]+\.)?(?:ParentCommand|GraphBubbleUp|GeneratorExit)(?:$|[(:])`)
+		`(?:Run|Tool|Agent|Workflow|Flow|Execution)(?:Paused|Suspended)\w*|CallDeferred|WaitingForEvent)$`)
+	jump = regexp.MustCompile(`^(?:ParentCommand|GraphBubbleUp|GeneratorExit)$`)
 )
+
+// isException reports whether text opens with the name of an exception that pattern matches, with or without its module.
+func isException(text string, pattern *regexp.Regexp) bool {
+	name := strings.TrimLeft(text, "([")
+	if end := strings.IndexAny(name, "(:"); end >= 0 {
+		name = name[:end]
+	}
+	return name != "" && !strings.ContainsAny(name, " \n") && pattern.MatchString(name[strings.LastIndexByte(name, '.')+1:])
+}
 
 // readFailure reads why a span ended that is marked as failed.
 func (s *span) readFailure(ev events, step *Step) {
 	typ := cmp.Or(s.fields[fErrorType].text(), ev.exceptionType)
 	message := withoutStack(cmp.Or(s.errorMessage, ev.exception, errorText(step.Output), typ))
 	says := func(pattern *regexp.Regexp) bool {
-		return pattern.MatchString(typ) || pattern.MatchString(ev.exceptionType) || pattern.MatchString(message)
+		return slices.ContainsFunc([]string{typ, ev.exceptionType, message}, func(text string) bool { return isException(text, pattern) })
 	}
 	switch {
 	case says(pause), AsksForApproval(message):

@@ -40,7 +40,7 @@ func langfuse() dialect {
 			if strings.EqualFold(s.attr(observation+"level").text(), "error") {
 				s.fail(s.attr(observation + "status_message").text())
 			}
-			s.paused = s.paused || pause.MatchString(s.attr(observation+"status_message").text())
+			s.paused = s.paused || isException(s.attr(observation+"status_message").text(), pause)
 			s.fields[fSession] = s.fields[fSession].or(s.attr(observation + "metadata.thread_id")) // LangGraph
 			s.fields[fCost] = totalCost(s.attr(observation + "cost_details")).or(s.fields[fCost])
 			if at := s.attr(observation + "completion_start_time").text(); at != "" {

@@ -33,6 +33,9 @@ func readObject(v value) (o object) {
 			o.set(key, member)
 		}
 	}
+	if o.typ == "" && o.role == "" && o.callID != "" && o.name != "" && o.arguments != "" && o.result == "" { // the AI SDK's
+		o.typ = "tool_call"
+	}
 	return o
 }
 

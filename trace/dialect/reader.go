@@ -157,6 +157,9 @@ func nameAfterOperation(name string) string {
 	for _, method := range []string{".run", "._execute_core", ".agent"} {
 		name = strings.TrimSuffix(name, method)
 	}
+	if agent, ok := strings.CutPrefix(name, "agent_run ["); ok { // older versions of Google's ADK
+		return strings.TrimSuffix(agent, "]")
+	}
 	if name == "invoke_agent" || strings.HasPrefix(name, "ai.") {
 		return ""
 	}

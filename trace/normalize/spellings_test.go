@@ -143,3 +143,12 @@ func TestSpellingsOfMedia(t *testing.T) {
 		equal(t, name, read(t, toolSpan("1", "", 0, 1, "look", "{}", c[0])).ToolCalls[0].Result, c[1])
 	}
 }
+
+func TestARequestForAToolThatHasNoType(t *testing.T) {
+	agent := span("root", "", 0, 9, oiKind, "AGENT")
+	agent.Name = "agent_run [desk]"
+	got := read(t, agent, span("1", "root", 1, 2, oiKind, "LLM", "input.value", "When?",
+		"output.value", `[{"toolCallId":"c","toolName":"timetable","input":"{\"port\":\"Holm\"}"}]`))
+	equal(t, "agent and output", []string{got.Agent, got.Output}, []string{"desk", ""})
+	equal(t, "messages", transcript(got.Messages), []string{"user: When?", `assistant: timetable({"port":"Holm"})`})
+}
