@@ -41,11 +41,14 @@ var (
 	numberAfter   = regexp.MustCompile(`^\.? ` + houseNumber)
 	leadsToStreet = regexp.MustCompile(`(?:address(?: is| to| with)?:?|address\? it(?: i|')s|meet (?:me|you|us) at|(?:pick|drop)s? (?:me|you|us) (?:up|off) at|(?:live|lives|living|reside|resides|residing|located) (?:at|on)|` +
 		`(?:ship|shipped|deliver|delivered|send|sent|mail|moved|moving)(?: it| them| this| one)? to):? $`)
-	numberAndPostcode = regexp.MustCompile(`^( \d{1,3}[a-z]?)(?:, ?|\r?\n)(?:\d{5}|\d{4}(?: ?[A-Z]{2})?|\d\d-\d{3}|\d{3} \d\d) \p{Lu}\p{Ll}`)
-	postcode          = regexp.MustCompile(`^ ?[A-Z]{2} \d{4,5}\b`)
-	livesOn           = regexp.MustCompile(`liv(?:e|es|ing) (?:on|at|in) .?$`)
-	cityFollows       = regexp.MustCompile(`^(?:,|,?\n) ?(?:\d{4,5} \p{Lu}|(?:` + capitalised + `,?\s+){1,4}(?:\d{5}\b|[A-Z]{1,2}\d\w? \d[A-Z]))`)
-	anyStreet         = regexp.MustCompile(`^(?:` + houseNumber + `,? ` + streetName + `(?: \d{1,3}\b)?|` + streetName + ` \d{1,4}[A-Za-z]?\b)`)
+	numberAndPostcode = regexp.MustCompile(`^( \d{1,3}[A-Za-z]?)(?:, ?|\r?\n)(?:\d{5}|\d{4}(?: ?[A-Z]{2})?|\d\d-\d{3}|\d{3} \d\d) \p{Lu}\p{Ll}`)
+	// mayLeadToStreet is enough before a street whose number comes first.
+	mayLeadToStreet = regexp.MustCompile(`(?:\b(?:is|am|are|'m|'re|'s|staying|office|house|property|meter) at|(?:place|flat|house|home) is|\b(?:ship|deliver|sen[dt]|mail|post|return|forward|bring|come|go)\w*(?: \w+){0,4} to):? $`)
+	houseName       = regexp.MustCompile(`(?:\p{Lu}\pL+ ){1,3}(?:Cottage|House|Farm|Lodge|Barn|Villa|Rectory), (?:\p{Lu}\pL+ ){1,2}$`)
+	postcode        = regexp.MustCompile(`^ ?[A-Z]{2} \d{4,5}\b`)
+	livesOn         = regexp.MustCompile(`liv(?:e|es|ing) (?:on|at|in) .?$`)
+	cityFollows     = regexp.MustCompile(`^(?:,|,?\n) ?(?:\d{4,5} \p{Lu}|(?:` + capitalised + `,?\s+){1,4}(?:\d{5}\b|[A-Z]{1,2}\d\w? \d[A-Z]))`)
+	anyStreet       = regexp.MustCompile(`^(?:` + houseNumber + `,? ` + streetName + `(?: \d{1,3}\b)?|` + streetName + ` \d{1,4}[A-Za-z]?\b)`)
 )
 
 // addressAround looks for a street address of which the word at s[start:end] is a sign.
@@ -57,6 +60,10 @@ func (sc *scanner) addressAround(word string, start, end int, t traits) {
 		if name := previousWord(s, start); !ok && isCapitalised(name) && t.has(streetLast) && livesOn.MatchString(behind(sc.lower, start-len(name), 12)) {
 			from, ok = start-len(name)-1, true
 		}
+		if reach := behind(s, start, 64); !ok && capital && strings.Contains(reach, ", ") {
+			house := houseName.FindString(reach)
+			from, ok = start-len(house), house != ""
+		}
 		if ok && !isDigit(at(s, start-1)) {
 			if direction.MatchString(ahead(s, end, 8)) {
 				end += 1 + len(nextWord(s, end))
@@ -65,7 +72,10 @@ func (sc *scanner) addressAround(word string, start, end int, t traits) {
 			return
 		}
 	}
+	numbered := isDigit(at(s, end+1)) || isDigit(at(s, end+2))
 	switch {
+	case numbered && hasSuffix(word, streetEndings) && (capital || len(word) > 7 || word == "utca" || word == "ulica"):
+		sc.streetBeforeNumber(word, start, end)
 	case t.has(streetFirst) && (capital || !t.has(grammar|streetIfCaps) && word != "route"):
 		sc.streetAfterType(start, end)
 	case t.has(unit):
@@ -74,28 +84,34 @@ func (sc *scanner) addressAround(word string, start, end int, t traits) {
 		from := skip(s, end, ": ")
 		if c := at(s, from); (isDigit(c) || isUpper(c)) && hasDigit(ahead(s, from, 40)) {
 			street := anyStreet.FindString(ahead(s, from, 80))
-			if street != "" && !hasOtherMeaning(street) && (leadsToStreet.MatchString(behind(sc.lower, from, 32)) || cityFollows.MatchString(ahead(s, from+len(street), 64))) {
+			lead := behind(sc.lower, from, 48)
+			if street != "" && !hasOtherMeaning(street) && (leadsToStreet.MatchString(lead) || cityFollows.MatchString(ahead(s, from+len(street), 64)) ||
+				isDigit(c) && len(strings.Fields(street)) > 2 && !isAllCaps(strings.Fields(street)[1]) && mayLeadToStreet.MatchString(lead)) {
 				sc.addStreet(from, from+len(street))
 			}
 		}
-	case (isDigit(at(s, end+1)) || isDigit(at(s, end+2))) && hasSuffix(word, streetEndings) && (capital || len(word) > 7 || word == "utca"):
-		number := numberAfter.FindString(ahead(s, end, 16))
-		if before := previousWord(s, start); isCapitalised(before) && !isVocabulary(before) && len(word) <= 7 { // as in Berliner Straße
-			start -= len(before) + 1
-		}
-		for at(s, start-1) == '-' && wordBefore(s, start-1) != "" { // as in Karl-Marx-Allee
-			start -= len(wordBefore(s, start-1)) + 1
-		}
-		if number != "" {
-			sc.addStreet(start, end+len(number))
-		}
-	case capital && isDigit(at(s, end+1)) && !t.has(common) && !isMonth(word):
+	case isDigit(at(s, end+1)) && (capital || !t.has(grammar) && isCapitalised(previousWord(s, start)) && len(word) <= 5) && !t.has(common) && !isMonth(word):
 		if m := numberAndPostcode.FindStringSubmatch(ahead(s, end, 24)); m != nil {
 			if before := previousWord(s, start); isCapitalised(before) {
 				start -= len(before) + 1
 			}
 			sc.addStreet(start, end+len(m[1]))
 		}
+	}
+}
+
+// streetBeforeNumber reads "Hauptstraße 5", of which word is the last before the number.
+func (sc *scanner) streetBeforeNumber(word string, start, end int) {
+	s := sc.s
+	number := numberAfter.FindString(ahead(s, end, 16))
+	if before := previousWord(s, start); isCapitalised(before) && !isVocabulary(before) && len(word) <= 7 { // as in Berliner Straße
+		start -= len(before) + 1
+	}
+	for at(s, start-1) == '-' && wordBefore(s, start-1) != "" { // as in Karl-Marx-Allee
+		start -= len(wordBefore(s, start-1)) + 1
+	}
+	if number != "" {
+		sc.addStreet(start, end+len(number))
 	}
 }
 

@@ -11,7 +11,9 @@ type cue int
 const (
 	// statesName is followed by a name in any letter case: "my name is".
 	statesName cue = iota + 1
-	// addresses is often followed by a name, even a single unknown word: "Dear", "my wife".
+	// relates is followed by a name if it is followed by any capitalised word: "my wife", "our engineer".
+	relates
+	// addresses is often followed by a name, even a single unknown word: "Dear".
 	addresses
 	// mentions is followed by many things, so the name must be a listed one or have two words: "this is".
 	mentions
@@ -37,17 +39,24 @@ var nameCues = func() map[string][]phrase {
 	add(statesName, `my name is, name's, my names, his name is, her name is, their name is, your name is, first name is,
 		last name is, full name is, middle name is, maiden name is, family name is, given name is, legal name is, surname is,
 		under the name, under the name of, by the name of, name on the account is, name on the card is, name on the order is,
+		name on card is, name on the ticket is, maiden name was, name was, surname was, name should be, name should read,
 		name on the booking is, me llamo, mi nombre es, m'appelle, mon nom est, ich heiße, ich heisse, mein name ist, mi chiamo,
 		meu nome é, me chamo, mijn naam is, ik heet, jag heter, nazywam się, nama saya, еня зовут`)
+	add(relates, `wife, husband, son, daughter, mother, father, mom, mum, dad, brother, sister, friend, colleague, coworker, spouse, aunt, uncle,
+		cousin, grandmother, grandfather, grandma, grandpa, grandson, granddaughter, niece, nephew, girlfriend, boyfriend, fiancé, fiancée,
+		neighbor, neighbour, roommate, flatmate, housemate, in-law, stepson, stepdaughter, my partner, landlord, landlady, my boss, my assistant, carer,
+		nurse, our engineer, your engineer, technician, receptionist, pharmacist, dentist, adviser, advisor, your driver, our driver, your rep,
+		policyholder, account holder, someone called, someone named, man called, woman called, lady called, guy called, man named, woman named,
+		lady named, guy named, agent called, agent named, love from, looping in`)
 	add(addresses, `i am, i'm, im, call me, calls me, goes by, my name, your name, 's name is, 's name, named him, named her, it's under, is under, booked under, be under, first name, last name, surname, name to, name from,
 		hi, hello, hey, dear, hola, bonjour, hallo, ciao, olá, liebe, lieber, estimado, estimada, good morning, good afternoon, good evening,
 		thanks, thank you, regards, sincerely, cheers, best, best wishes, yours truly, faithfully, warmly, saludos, cordialement, grüße, grüßen,
-		wife, husband, son, daughter, mother, father, mom, mum, dad, brother, sister, friend, partner, colleague, spouse, aunt, uncle,
-		cousin, grandmother, grandfather, grandson, granddaughter, niece, nephew, girlfriend, boyfriend, fiancé, fiancée, neighbor,
-		neighbour, roommate, attn, c/o, signed, signed by, spoke to, spoke with, speaking with, talked to, chatting with, ich bin, je suis`)
-	add(mentions, `this is, it's, name is, named, called, customer, client, passenger, guest, patient, user, caller, agent, holder,
+		wife is, husband is, son is, daughter is, patient is, passenger is, holder is, recipient is, contact is, guest is, driver is,
+		in the name of, full name, signed for by, left it with, you're through to, spelt, spelled, many thanks, rgds, yours, fao,
+		partner, attn, c/o, signed, signed by, spoke to, spoke with, speaking with, talked to, chatting with, ich bin, je suis`)
+	add(mentions, `this is, it's, its, name is, named, called, customer, client, passenger, guest, patient, user, caller, agent, holder,
 		cardholder, recipient, traveler, traveller, employee, tenant, driver, manager, on behalf of, belongs to, addressed to, registered to,
-		ask for, speak to, speak with, talk to, contact, written by, directed by, sent by, approved by, handled by, placed by, received by, said, follow up with, meeting with,
+		passengers are, travelling with, traveling with, ask for, speak to, speak with, talk to, contact, written by, directed by, sent by, approved by, handled by, placed by, received by, said, follow up with, meeting with,
 		appointment with, assigned to, change it to, correct it to, reservation for, booking for, is for, account for, ticket for, gift for, sorry, welcome, welcome back, soy`)
 	add(replies, `sure, of course, certainly, absolutely, no problem, perfect, great, understood, got it, hear that, patience, confirming,
 		information, details, help you, right, bye, goodbye, day`)
@@ -73,7 +82,7 @@ func (sc *scanner) nameAfterCue(word string, end int) int {
 	}
 	parts := readName(s, start, c == statesName && !isCapitalised(wordAt(s, start)) && !strings.ContainsAny(gap, ".,\n"))
 	if len(parts) == 0 {
-		return sc.lowerCaseName(start, c)
+		return sc.lowerCaseName(start, c, gap)
 	}
 	last, first := parts[len(parts)-1].End, traitsOf(s[parts[0].Start:parts[0].End])
 	endsLine := isOneOf(at(s, skip(s, last, " *.")), "\x00\r\n\"")
@@ -83,6 +92,7 @@ func (sc *scanner) nameAfterCue(word string, end int) int {
 	case strings.ContainsAny(gap, ".!?\n") && !endsLine: // after a closing line, only a signature counts
 		return 0
 	case c == statesName:
+	case c == relates && (gap == " " || endsClause) && !endsInPlace(s, last) && !first.has(placeStart) && !isAllCaps(s[start:last]) && !isMonth(s[start:last]):
 	case c == replies && (gap != ", " || !isOneOf(at(s, last), ".!?")):
 		return 0
 	case endsInPlace(s, last) || first.has(placeStart) || len(parts) == 1 && first.has(everyday) && !first.has(givenName|familyName):
@@ -100,10 +110,10 @@ func (sc *scanner) nameAfterCue(word string, end int) int {
 	return sc.addName(parts, c != statesName)
 }
 
-// lowerCaseName takes "hi i'm priya" and "this is priya nair", where the given name is a listed one.
-func (sc *scanner) lowerCaseName(start int, c cue) int {
+// lowerCaseName takes "hi i'm priya" and "this is priya nair", where the first word is a listed name.
+func (sc *scanner) lowerCaseName(start int, c cue, gap string) int {
 	word := wordAt(sc.s, start)
-	if !traitsOf(word).isName(givenName) || c == statesName || c == replies {
+	if !traitsOf(word).isName(givenName) && (gap != " " || !looksLikeFamilyName(word)) || c == statesName || c == replies {
 		return 0
 	}
 	return sc.addName(readName(sc.s, start, true), true)

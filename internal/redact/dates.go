@@ -142,13 +142,45 @@ func (sc *scanner) birthAfterCue(end int) {
 	}
 }
 
+var callsItBirth = regexp.MustCompile(`\d (?:is|as|was) (?:my|his|her|your|the) (?:correct |right )?(?:date of )?$`)
+
+// birthBeforeCue takes the date in "5 March 1984 is my birthday".
+func (sc *scanner) birthBeforeCue(start int) {
+	link := callsItBirth.FindString(behind(sc.lower, start, 32))
+	if link == "" {
+		return
+	}
+	end := start - len(link) + 1
+	for i := max(0, end-24); i < end; i++ {
+		if length, _ := readDate(sc.s[i:]); i+length == end && startsDate(sc.s, i) {
+			sc.add(BirthDate, i, end)
+			return
+		}
+	}
+}
+
+// adultYear is the first year in which a date right after a name may as well be a record's.
+const adultYear = 2010
+
+// birthAfterName takes the date in "Ann Lee, 07.12.1983", and a later one if it is in brackets.
+func (sc *scanner) birthAfterName(end int) {
+	i := skip(sc.s, end, " ,(-")
+	if i == end || i > end+3 || i == len(sc.s) || !startsDate(sc.s, i) {
+		return
+	}
+	length, readings := readDate(sc.s[i:])
+	if length > 0 && readings[0].year > 1900 && (readings[0].year < adultYear || readings[0].year < recentYear && sc.s[i-1] == '(') {
+		sc.add(BirthDate, i, i+length)
+	}
+}
+
 // birthValue takes s[start:end], which a key calls a date of birth.
 func (sc *scanner) birthValue(start, end int, exact bool) {
 	start += len(pythonDate.FindString(sc.s[start:end]))
 	value := sc.s[start:end]
 	if length, _ := readDate(value); length > 0 {
 		sc.add(BirthDate, start, start+length)
-	} else if exact && len(value) <= 32 && hasDigit(value) && !placeholder.MatchString(value) {
+	} else if exact && len(value) <= 32 && (hasDigit(value) || isMonth(value)) && !placeholder.MatchString(value) {
 		sc.add(BirthDate, start, end)
 	}
 }

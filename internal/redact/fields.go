@@ -27,6 +27,7 @@ type fieldReader struct {
 	parentEnd int      // where it stood
 	outer     []string // the parent outside each open bracket
 	named     field    // the last field whose value may name the next one's, as in a name and value pair
+	unnamed   field    // the last value of such a pair that no name came before
 	roles     map[[2]string]role
 }
 
@@ -45,23 +46,49 @@ func (sc *scanner) fields() {
 				r.outer[len(r.outer)-1] = ""
 			}
 		case '}', ']', ')':
+			if s[i] == '}' {
+				r.unnamed = field{}
+			}
 			if last := len(r.outer) - 1; last >= 0 {
 				r.parent, r.outer = r.outer[last], r.outer[:last]
 			}
 		case ':', '=':
-			if key := keyBefore(s, i); key != "" && at(s, i+1) != '/' && at(s, i+1) != '=' {
+			if key := r.keyAt(i); key != "" && at(s, i+1) != '/' && at(s, i+1) != '=' {
 				r.read(key, skip(s, i+1, ">*"), s[i] == '=')
 			}
 		case '>':
 			r.element(i)
 		case '-':
-			if at(s, i+1) == '-' && isLetter(at(s, i+2)) && at(s, i-1) == ' ' {
-				if end := until(s, i, " =\n", 48); at(s, end) == ' ' && at(s, end+1) != '-' {
-					r.read(s[i+2:end], end, true)
-				}
-			}
+			r.flag(i)
 		}
 	}
+}
+
+// flag reads "--password x", and PowerShell's "-Password x".
+func (r *fieldReader) flag(i int) {
+	s := r.s
+	if at(s, i-1) != ' ' || !isUpper(at(s, i+1)) && (at(s, i+1) != '-' || !isLetter(at(s, i+2))) {
+		return
+	}
+	if end := until(s, i, " =\n", 48); at(s, end) == ' ' && at(s, end+1) != '-' {
+		r.read(strings.TrimLeft(s[i:end], "-"), end, true)
+	}
+}
+
+// keyAt is keyBefore with what the reader knows. A tag is the parent of its attributes, and a row's
+// number is a key in a column of personal data, as pandas writes one.
+func (r *fieldReader) keyAt(i int) string {
+	key := keyBefore(r.s, i)
+	if key == "" && isQuote(at(r.s, i-1)) && isDigit(at(r.s, i-2)) && r.roleOf("0").isPersonal() {
+		return "0"
+	}
+	if at(r.s, i-len(key)-1) == '<' {
+		if tag, attribute, ok := strings.Cut(key, " "); ok {
+			r.parent, r.parentEnd = tag, i
+			return attribute
+		}
+	}
+	return key
 }
 
 var pairStart = regexp.MustCompile(`^[(\[]b?['"]([\w -]{2,40})['"], ?`)
@@ -125,7 +152,7 @@ func (r *fieldReader) element(i int) {
 func (r *fieldReader) read(key string, i int, assigned bool) {
 	s := r.s
 	i = skip(s, i, " \t")
-	if c := at(s, i); c == '{' || c == '[' && !startsPlaceholder(s[i:]) || isOneOf(c, "\r\n|") {
+	if c := at(s, i); c == '{' || c == '[' && !startsPlaceholder(s[i:]) || isOneOf(c, "\r\n|") || c == '>' && isOneOf(at(s, i+1), "-\r\n") {
 		r.list(key, i)
 		r.parent, r.parentEnd = key, i
 		return
@@ -140,6 +167,9 @@ func (r *fieldReader) list(key string, i int) {
 		return
 	}
 	inBrackets := s[i] == '['
+	if isOneOf(s[i], "|>") && at(s, i+1) == '-' { // YAML's block without a last line break
+		i++
+	}
 	for first := true; ; first = false {
 		i = skip(s, i+1, " \t\r\n,")
 		isItem := !inBrackets && strings.HasPrefix(s[min(i, len(s)):], "- ")
@@ -203,18 +233,35 @@ func (r *fieldReader) take(f field) {
 	f.parent = r.parent
 	role := r.roleOf(f.key)
 	if role == holdsValue {
-		if role = roleOf(r.parent); r.named.end > 0 && f.start-r.named.end < 80 {
-			role = roleIn("", r.s[r.named.start:r.named.end])
-		}
-		if role == holdsAnyName || role == holdsPerson {
-			role = holdsPerson
+		if r.named.end > 0 && f.start-r.named.end < 80 {
+			r.pairValue(r.named, f)
+		} else {
+			r.value(asValue(roleOf(r.parent)), f)
+			r.unnamed = f
 		}
 		r.named = field{}
+		return
 	}
 	if (role == holdsAnyName || role == holdsKey || role == holdsKeyName) && f.end > f.start && f.end-f.start < 64 {
-		r.named = f
+		if r.named = f; r.unnamed.exact && len(r.outer) > 0 && f.start-r.unnamed.end < 80 {
+			r.pairValue(f, r.unnamed)
+			r.named, r.unnamed = field{}, field{}
+		}
 	}
 	r.value(role, f)
+}
+
+// pairValue takes the value of a name and value pair.
+func (r *fieldReader) pairValue(name, value field) {
+	r.value(asValue(r.roleOf(r.s[name.start:name.end])), value)
+}
+
+// asValue is the role of a "value" that belongs to a key. Nothing beside it says whose "name" it is.
+func asValue(r role) role {
+	if r == holdsAnyName {
+		return holdsPerson
+	}
+	return r
 }
 
 // attribute reads a whole text as the value of an attribute's key.

@@ -12,9 +12,10 @@ type role int
 const (
 	noRole role = iota
 	holdsName
-	holdsAnyName // "name": of a person or of a thing
-	holdsPerson  // "customer": a name, an id or an object
-	holdsThing   // "product": never a person
+	holdsAnyName  // "name": of a person or of a thing
+	holdsNamePart // "first": a name if "last" is beside it
+	holdsPerson   // "customer": a name, an id or an object
+	holdsThing    // "product": never a person
 	holdsStreet
 	holdsAddress // a street with its city, or an address that is not postal
 	holdsBirthDate
@@ -34,27 +35,30 @@ var roles = func() map[string]role {
 	all := map[string]role{}
 	for r, keys := range map[role]string{
 		holdsName: `firstname lastname middlename fullname givenname familyname surname forename maidenname legalname preferredname
-			nickname birthname fname lname firstnm lastnm namefirst namelast namemiddle namegiven namefamily namefull nameoncard nameonaccount
+			nickname birthname realname fname lname firstnm lastnm namefirst namelast namemiddle namegiven namefamily namefull nameoncard nameonaccount
 			vorname nachname familienname prenom nomdefamille apellido apellidos nombrecompleto sobrenome nomecompleto cognome voornaam achternaam
 			фамилия имя фио 姓名 名字 姓 名 氏名 名前 收件人 收货人 联系人 持卡人 乘客姓名 이름 성명`,
-		holdsAnyName: "name displayname nombre nome nom naam",
-		holdsPerson: `customer client user passenger traveler traveller guest patient person people contact recipient sender holder cardholder
+		holdsAnyName:  "name displayname nombre nome nom naam",
+		holdsNamePart: "first last given family",
+		holdsPerson: `customer cust pax client user passenger traveler traveller guest patient person people contact recipient sender holder cardholder
 			accountholder owner author employee member buyer payer payee beneficiary applicant caller driver tenant student subscriber insured
 			policyholder spouse child parent guardian attendee candidate assignee requester signer signedby enduser profile billing shipping
-			billto shipto emergencycontact mother father doctor kunde cliente`,
+			addressee consignee resident occupant renter borrower claimant dependent companion visitor participant
+			billto shipto deliverto emergencycontact mother father doctor kunde cliente`,
 		holdsThing: `product item brand city town state country color colour month model tool function company organization hotel airline
 			airport restaurant store merchant vendor title category plan origin destination file service agent app`,
 		holdsStreet: `street streetaddress streetname streetline addressline addrline addresslines addressstreet housenumber streetnumber
+			streetandnumber addressroad addressthoroughfare addresspremise addresspremises addressbuilding addresshouse addressflat
 			apartment apt addressunit addresssuite addressnumber strasse straße hausnummer rue calle rua straat улица 街道 详细地址 门牌号`,
 		holdsAddress:   "address addr residence adresse anschrift direccion domicilio endereco indirizzo adres адрес 地址 住址 住所 주소",
-		holdsBirthDate: "dob dateofbirth birthdate birthday birthdt birthyear yearofbirth birth born bornon bday geburtsdatum geburtstag datedenaissance fechadenacimiento fechanacimiento datadenascimento datanascimento datadinascita geboortedatum датарождения 出生日期 出生年月 生日 生年月日 생년월일",
-		holdsPhone: `phone phonenumber phoneno phonenum telephone telephonenumber tel telno mobile mobilenumber mobileno cell cellphone cellnumber fax
+		holdsBirthDate: "dob dateofbirth birthdate birthday birthdt birthyear yearofbirth birthmonth monthofbirth dayofbirth birth born bornon bday geburtsdatum geburtstag datedenaissance fechadenacimiento fechanacimiento datadenascimento datanascimento datadinascita geboortedatum датарождения 出生日期 出生年月 生日 生年月日 생년월일",
+		holdsPhone: `phone phonenumber phoneno phonenum telephone telephonenumber tel telno mob mobile mobilenumber mobileno cell cellphone cellnumber fax
 			faxnumber msisdn whatsapp landline contactnumber contactno callbacknumber callerid phonehome phonework mobilephone homephone workphone phonee telefon telefonnummer
 			telefono telefone telefoon celular handy телефон 电话 手机 手机号 电话号码 手机号码 電話 電話番号 전화번호`,
 		holdsPassword: `password passwd pwd passphrase passcode secret apikey accesskey secretkey privatekey secretaccesskey accountkey sharedaccesskey
-			passwort kennwort contrasena senha motdepasse wachtwoord haslo losenord salasana sifre пароль 密码 密碼 密钥 口令 パスワード 비밀번호`,
+			passwort kennwort contrasena senha motdepasse wachtwoord haslo losenord salasana sifre parola heslo jelszo adgangskode passord пароль 密码 密碼 密钥 口令 パスワード 비밀번호`,
 		holdsToken:         "token",
-		holdsKey:           "key pass pw auth credential sig signature clave",
+		holdsKey:           "key pass pw auth credential sig signature clave appid",
 		holdsCode:          "cvv cvc csc cvn securitycode cardcode cardverificationvalue pin otp 安全码",
 		holdsAuthorization: "authorization",
 		holdsCookies:       "cookie",
@@ -72,6 +76,9 @@ var (
 	// notPostal and notSecret come before "address" and "key" where those mean something else.
 	notPostal = setOf("ip mac email mail web wallet server host peer remote local socket contract memory")
 	notSecret = setOf("public primary foreign partition sort cache idempotency object row routing dedup issue project boarding")
+	// qualifiers say which form of a value a key holds, as in "phone_primary" and {"surname": {"old": …}}.
+	// "c" ends Salesforce's own fields, and "s" wraps DynamoDB's strings.
+	qualifiers = setOf("c s one two three primary secondary alt alternate main home work old new before after current previous original raw formatted normalized local latin kana en")
 )
 
 // keyWords splits a key into folded words at separators, digits and capitals.
@@ -94,9 +101,19 @@ func keyWords(key string) []string {
 	return parts
 }
 
+// isPersonal reports whether the role is that of a person's own data, whatever is beside it.
+func (r role) isPersonal() bool {
+	return r == holdsName || r == holdsStreet || r == holdsAddress || r == holdsBirthDate || r == holdsPhone
+}
+
 // roleOf goes by the longest ending of a key that it knows, so "customerFirstName" holds a name.
 func roleOf(key string) role {
 	parts := keyWords(key)
+	if last := len(parts) - 1; last > 0 && last < 6 && qualifiers[parts[last]] {
+		if r := roleOf(strings.Join(parts[:last], "_")); r.isPersonal() {
+			return r
+		}
+	}
 	for n := min(len(parts), 4); n > 0; n-- {
 		r := roleOfWord(strings.Join(parts[len(parts)-n:], ""))
 		if r == noRole {
@@ -107,6 +124,10 @@ func roleOf(key string) role {
 			before = parts[len(parts)-n-1]
 		}
 		switch owner := roleOfWord(before); {
+		case r == holdsNamePart && len(parts) > 1:
+			return noRole
+		case r == holdsAnyName && before == "to" && roleOf(strings.Join(parts[:len(parts)-n], "_")) == holdsPerson:
+			return holdsPerson
 		case r == holdsAnyName && owner == holdsPerson && !slices.Contains([]string{"user", "client", "profile", "owner", "parent", "driver", "tenant", "shipping", "billing", "child"}, before):
 			return holdsName
 		case r == holdsAnyName && owner == holdsPerson:
@@ -115,7 +136,7 @@ func roleOf(key string) role {
 			return holdsThing
 		case r == holdsAnyName && before != "" && !lexicon[before].has(grammar), r == holdsAddress && notPostal[before], r == holdsKey && notSecret[before]:
 			return noRole
-		case r == holdsAddress && isDigit(key[len(key)-1]):
+		case r == holdsAddress && isDigit(key[len(key)-1]) && !isDigit(key[len(key)-2]):
 			return holdsStreet
 		case r == holdsKey && parts[len(parts)-1] == "pass" && before != "" && isAllCaps(key):
 			return holdsPassword
@@ -146,17 +167,22 @@ func roleIn(parent, key string) role {
 	if isDatePart(lower) && roleOf(parent) == holdsBirthDate {
 		return holdsBirthDate
 	}
-	if r := roleOf(key); r != noRole {
-		return r
+	own, outer := roleOf(key), roleOf(parent)
+	if own == holdsNamePart && (outer == holdsName || outer == holdsAnyName || outer == holdsPerson) {
+		return holdsName
+	} else if own != noRole {
+		return own
 	}
 	if i := slices.IndexFunc(gluedEndings, func(ending string) bool { return strings.HasSuffix(lower, ending) }); i >= 0 && !strings.HasSuffix(lower, "_address") && !hasSuffix(lower, []string{"ipaddress", "mailaddress", "macaddress"}) {
 		return roles[gluedEndings[i]]
 	}
-	switch outer := roleOf(parent); {
+	switch {
 	case lower == "line1" || lower == "line2" || lower == "line_1" || lower == "line_2":
 		return holdsStreet
-	case outer == holdsPhone:
-		return holdsPhone
+	case outer == holdsPhone, outer.isPersonal() && (qualifiers[lower] || !hasLetter(key)):
+		return outer
+	case outer == holdsCookies:
+		return holdsKey
 	case outer == holdsName || outer == holdsAnyName || outer == holdsPerson:
 		return roles["name"+lower]
 	case outer == holdsAddress || outer == holdsStreet:

@@ -1,14 +1,14 @@
 package redact
 
 import (
-	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 )
 
 var familyEndings = []string{"sson", "sen", "ski", "ska", "sky", "wicz", "ova", "ov", "enko", "escu", "vic", "oglu", "poulos", "dottir", "elli", "etti", "mann", "stein", "berg", "ez",
-	"nen", "yev", "iev", "eva", "qvist", "lund", "strom", "gaard", "czyk", "wski", "chuk", "zadeh", "shvili", "moto", "mura", "awa"}
+	"nen", "yev", "iev", "eva", "qvist", "lund", "strom", "gaard", "czyk", "wski", "chuk", "zadeh", "shvili", "moto", "mura", "awa",
+	"akis", "idis", "iadis", "ovich", "evich", "ovna", "ullah", "uddin", "swamy", "appa", "erjee", "meyer", "meier", "bauer", "baum", "quist", "sdotter", "ucci", "shita", "guchi", "yama"}
 
 func looksLikeFamilyName(word string) bool {
 	t := traitsOf(word)
@@ -32,10 +32,13 @@ func (sc *scanner) nameByForm(start, end int, t traits) int {
 		return 0
 	}
 	if !isCapitalised(s[start:end]) {
-		if t.isName(givenName) && traitsOf(next).isName(familyName) {
+		if t.isName(givenName) && looksLikeFamilyName(next) {
 			return sc.addName([]Match{{Start: start, End: end}, {Start: end + 1, End: end + 1 + len(next)}}, true)
 		}
 		return 0
+	}
+	if followsInitial(s, start) && looksLikeFamilyName(s[start:end]) && !endsInPlace(s, end) || t == 0 && (isSpokenTo(s, start, end) || isSpokenOf(s, start, end)) {
+		return sc.addName(readName(s, start, false), true)
 	}
 	if !t.isName(givenName) && !isCapitalised(next) && at(s, end) != '-' && !personFollows(s, end) && !isSignature(s, start, end) && !traitsOf(next).has(particle) {
 		return 0
@@ -52,6 +55,7 @@ func (sc *scanner) nameByForm(start, end int, t traits) int {
 	case personFollows(s, parts[len(parts)-1].End) && (t.has(givenName) || len(parts) > 1) && !isCapitalised(before):
 	case len(parts) < 2 || t.has(placeStart) || traitsOf(last).has(placeEnd):
 		return 0
+	case t.isName(familyName) && traitsOf(next).isName(givenName|familyName): // the family name first
 	case len(parts) > 2 && traitsOf(next).has(givenName) && !t.isName(givenName): // as in "Will Ivan Smith fly?"
 		return 0
 	case looksLikeFamilyName(last) && len(parts) <= 3:
@@ -61,19 +65,6 @@ func (sc *scanner) nameByForm(start, end int, t traits) int {
 		return 0
 	}
 	return sc.addName(parts, true)
-}
-
-var afterPerson = regexp.MustCompile(`^(?: here[,.!]| speaking[,.]| (?:said|says|wrote|lives|told|phoned|emailed|complained)\b|'s (?:address|birthday|passport|wife|husband|email|phone number)` +
-	`|,? \(?(?:born|DOB|aged)\b| [(<][\w.+-]+@|(?:,|,? ?\r?\n) ?\d{1,5} \p{Lu}\pL+ (?:\p{Lu}\pL+ )?(?:St|Ave|R(?:oa)?d|Lane|Drive|Way|Close|Court|Gardens))`)
-
-// personFollows reports whether the text from end on shows that a person was named just before.
-func personFollows(s string, end int) bool {
-	return isOneOf(at(s, end), " ',\r\n") && afterPerson.MatchString(ahead(s, end, 48))
-}
-
-// isSignature reports whether s[start:end] ends the text, after a dash that starts no list.
-func isSignature(s string, start, end int) bool {
-	return skip(s, end, " \r\n") == len(s) && hasSuffix(s[:start], []string{"\n\n- ", "\n\n-", "— ", "—", "\n-- ", "! - ", ". - ", "~"})
 }
 
 // endsInPlace reports whether the words up to end, with the next one, name a place or a company.
@@ -94,11 +85,14 @@ func readName(s string, i int, anyCase bool) []Match {
 		switch {
 		case word == "" || isDigit(at(s, end)) || at(s, end) == '_' || at(s, end) == '@' || strings.HasPrefix(s[end:], "'t"):
 			return parts[:whole]
-		case utf8.RuneCountInString(word) == 1 && isCapitalised(word) && (at(s, end) == '.' || word != "I" && word != "A"):
+		case utf8.RuneCountInString(word) == 1 && (anyCase || isCapitalised(word)) && (at(s, end) == '.' || len(word) == 1 && !t.has(grammar)):
 			end = min(skip(s, end, "."), end+1)
 		case t.has(particle) && nextWord(s, end) != "" && (!t.has(givenName|familyName) || !isCapitalised(word)):
 			parts = append(parts, Match{Start: i, End: end})
-		case isVocabulary(word) || t.has(title) || !anyCase && !isCapitalised(word) || count > 0 && at(s, end) == ':' && !t.has(familyName) && t != 0,
+		case count > 0 && t == 0 && (at(s, i-1) == '-' && len(word) <= 5 && len(parts) > 1 || count == 1 && isCapitalised(word) && hasSuffix(word, []string{"ing", "ly"}) && at(s, end) != ':'):
+			parts = append(parts, Match{Start: i, End: end}) // as in Park Ji-woo and Dot Pickering
+			whole, count = len(parts), count+1
+		case isVocabulary(word) || anyCase && count > 0 && nameVerbs[word] || t.has(title) || !anyCase && !isCapitalised(word) || count > 0 && at(s, end) == ':' && !t.has(familyName) && t != 0,
 			count >= 4 || anyCase && count >= 2 && !t.has(familyName) && at(s, i-1) != '-':
 			return parts[:whole]
 		default:
@@ -138,8 +132,9 @@ func (sc *scanner) nameValue(start, end int) {
 	}
 }
 
-// looksLikeName reports whether a whole value could be a person's name, and how many words it has.
-func looksLikeName(value string) (count int, ok bool) {
+// looksLikeName reports whether a whole value could be a person's name, and how many words it has. Where
+// the value is a person's, letter case and a word's ending do not count against it.
+func looksLikeName(value string, ofPerson bool) (count int, ok bool) {
 	if first, _ := utf8.DecodeRuneInString(value); isUnspaced(first) {
 		return 2, isUnspacedName(value)
 	}
@@ -154,7 +149,7 @@ func looksLikeName(value string) (count int, ok bool) {
 			continue
 		}
 		first, _ := utf8.DecodeRuneInString(word)
-		if listed = listed || t.isName(givenName|familyName); isVocabulary(word) || unicode.IsLower(first) && !listed {
+		if listed = listed || t.isName(givenName|familyName); isVocabulary(word) && (t != 0 || !ofPerson) || unicode.IsLower(first) && !listed && (!ofPerson || !strings.Contains(value, " ")) {
 			return 0, false
 		}
 		count++

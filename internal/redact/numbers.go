@@ -124,7 +124,10 @@ var (
 	extension        = regexp.MustCompile(extensionPattern + "$")
 	leadingExtension = regexp.MustCompile("^" + extensionPattern + `\b`)
 	amountEnd        = regexp.MustCompile(`^(?:,\d\d\b| ?(?:[€$£¥%]|EUR|USD|GBP|CHF|kr\b))`)
-	invitation       = regexp.MustCompile(`(?i)(?:\b(?:me|us|him|her|them|back|reached|reachable|contacted|answering) (?:at|on)|\b(?:messages?|texts?|calls?) to|\b(?:call|text|ring|dial|sms)(?: me| us)?|` +
+	// contactRequest may stand some words before its number, unless those name a topic that has numbers of its own.
+	contactRequest = regexp.MustCompile(`(?i)\b(?:call|text|txt|ring|phone|whatsapp) me\b[^.,;?!\n#"]*$`)
+	topic          = regexp.MustCompile(`(?i)\b(?:and|about|re|regarding|for|with|order|booking|reservation|case|account|ref|reference|code|id)\b`)
+	invitation     = regexp.MustCompile(`(?i)(?:\b(?:me|us|him|her|them|back|reached|reachable|contacted|answering) (?:at|on)|\b(?:messages?|texts?|calls?) to|\b(?:call|text|ring|dial|sms)(?: me| us)?|` +
 		`\b(?:my|his|her|contact|callback|best|home|work|new) (?:number|no\.?)(?: is|'s)?):?\s+\(?$`)
 )
 
@@ -167,6 +170,9 @@ func labelBefore(s string, i int) string {
 			}
 		}
 		break
+	}
+	if request := contactRequest.FindString(behind(s, i, 48)); request != "" && !topic.MatchString(request) {
+		return Phone
 	}
 	return ""
 }

@@ -66,6 +66,20 @@ func TestKeysInAnySpelling(t *testing.T) {
 	)
 }
 
+func TestKeysInAnyNesting(t *testing.T) {
+	check(t,
+		`{"pax":[{"name":"‹Xolo› ‹Qwabe›"}]}`, `{"custName":"‹XOLO› ‹QWABE›"}`, `{"ship_to_name":"‹Xolo› ‹Qwabe›","ship_to":"‹9 Kloof Nek›, Cape Town"}`,
+		`{"shipping_address":{"name":"‹Xolo› ‹Qwabe›","road":"‹Kloof Nek›","city":"Leeds"}}`, `{"user":{"name":"‹xolo› ‹qwabe›"}}`,
+		`{"customer":{"name":"‹Xolo› ‹Fielding›"}}`, `{"first":"‹Xolo›","last":"‹Qwabe›"}`, `{"First_Name__c":"‹Xolo›","phone_primary":"‹4155550108›"}`,
+		`{"firstName":{"S":"‹Xolo›"}}`, `{"surname":{"old":"‹Qwabe›","new":"‹Wvut›"}}`, `{"first_name":{"0":"‹Xolo›","1":"‹Zyx›"}}`,
+		`[{"value":"‹Xolo›","name":"first_name"},{"value":"Leeds","name":"city"}]`, `{"birth_month":"‹March›","address_line_one":"‹Rosehaugh›"}`,
+		`{"columns":["city","first_name","dob"],"rows":[["Leeds","‹Xolo›","‹1984-03-05›"],["Hull","‹Zyx›",null]]}`,
+		`<input name="first_name" type="text" value="‹Xolo›">`, "street: >-\n  ‹Kloof Nek 9›\ncity: Leeds",
+		`{"first":"Monday","last":"Friday"} {"family":"Nimbus"} {"shipping":{"name":"Standard Ground"}} {"address_type":"Rosehaugh"}`,
+		`<product name="Aurora Lantern"/> address 8833:ec8f:1fe3 is blocked`,
+	)
+}
+
 func TestNamesInProse(t *testing.T) {
 	check(t,
 		"My name is ‹Xolo› ‹Qwabe› and I need help", "my name is ‹xolo› ‹qwabe› and my order is late", "Hi, this is ‹Xolo› ‹Qwabe› from Leeds.",
@@ -73,6 +87,9 @@ func TestNamesInProse(t *testing.T) {
 		"‹Ludwig› ‹van› ‹Beek› here. Ask for ‹Anna›-‹Lena› ‹O’Neil›.", "hi i'm ‹priya›", "my id is ‹mei›_‹patel›_7272", "Sent to ‹John› F. ‹Qwabe›.",
 		"Me llamo ‹Íñigo› ‹Etxeberria›.", "Mein Name ist ‹Wiebke› ‹Brüggemann›.", "我叫‹王小明›，‹李›女士的订单到了吗", "你好，我是‹张伟›。收件人：‹陈静›", "‹山田太郎›と申します。",
 		"Of course, ‹Tevita›.", "It is for ‹Xolo› ‹Qwabe› and ‹Zyx› ‹Wvut›.", "Thanks so much!\n\n- ‹Wiremu›", "好的。我叫‹张三丰›想退货", "‹王芳› ‹13812345678›",
+		"Her uncle ‹Xolo› will collect it. I spoke to someone called ‹Zyx› today.", "Thank you for waiting, ‹Xolo›.", "‹Xolo› and I fly on Monday.",
+		"Please refund it.\n\n‹Xolo› ‹Qwabe›", "It was signed by hand, R. ‹Qwabeski›", "My neighbour ‹Xolo› ‹Fielding› has it.", "维修师傅‹赵建国›下午上门",
+		"Do you fly to Leeds, Hull? I flew to Hull and I liked it.",
 		"Thank you, Goodbye. Sure, Bluetooth is on. To St. Louis. You have:\n- Kettle\n- Grill",
 		"Write to ‹xolo.qwabe@example.com›. ‹Xolo› will answer.",
 		"This is Basic Economy. I'm Canadian, and I am Gold. Hi there! Hello World. Dear Customer, this is urgent.", "My name is not on the list. My name is misspelled.",
@@ -86,7 +103,8 @@ func TestAddressesAndBirthDatesInProse(t *testing.T) {
 		"Ship to ‹443 Maple Drive›, ‹Suite 394›, Fort Worth, TX 76165.", "i live at ‹12 elm st› in leeds", "‹221B Baker Street›, London", "‹350 5th Avenue› ‹Apt 4B›",
 		"‹1600 Pennsylvania Avenue NW›, Washington", "‹PO Box 1234›, Austin", "‹12 rue de la Paix›, 75002 Paris", "‹Hauptstraße 5›, 10115 Berlin", "‹Calle Mayor, 5›, Madrid",
 		"‹Via Roma 12›, Milano", "‹Am Markt 7›, 28195 Bremen", "‹Flat 302›, Pune", "My address is ‹9 Kloof Nek›.", "地址是北京市朝阳区‹建国路88号3号楼502室›，谢谢", "请寄到杭州市西湖区‹翠苑小区5栋2单元301›", "東京都渋谷区‹神宮前1-2-3›",
-		"‹12 Victor Hugo Road›",
+		"‹12 Victor Hugo Road›", "She is at ‹Rose Cottage, Mill Lane›.", "‹Landsberger Allee 2›", "‹Sofies gate 31B›, 0354 Oslo", "Please return it to ‹9 Kloof Nek›.",
+		"‹5 March 1984› is my birthday", "‹Anna› ‹Rossi›, ‹07.12.1983›", "Approved by ‹Anna› ‹Rossi›, 2024-05-01",
 		"The address is 10108, New York City.",
 		"Address:\n  - ‹123 Main Street›\n  - New York, NY 10001, USA",
 		"**‹224 Elm Street›, ‹Suite 491›**\n**New York, NY 10108**",
@@ -99,6 +117,7 @@ func TestAddressesAndBirthDatesInProse(t *testing.T) {
 func TestPhonesAndSecrets(t *testing.T) {
 	check(t,
 		"‹415-555-0121x12›", "Phone:\n‹4155550132›", "call me back at ‹4155550105›", "my number is ‹4155550101›", "‹(02) 9374 0128›", "‹030/12340111›", "‹0044 20 7946 0112›",
+		"text me when it is ready ‹6025550176›", "call me about booking 6025550176",
 		"my order number is 4155550101, lat +37.7749295, balance +1 250 000.00, +12 500 000,00 €, git@github.com:org/repo.git",
 	)
 	for _, form := range []string{
@@ -106,7 +125,9 @@ func TestPhonesAndSecrets(t *testing.T) {
 		"ALTER USER bob WITH PASSWORD '%s'", "CREATE USER bob IDENTIFIED BY '%s';", "DB_PASS=%s", "OPENAI_KEY=%s", "Server=x;Uid=sa;Pwd=%s;", "AccountName=a;AccountKey=%s;",
 		"curl -u admin:%s https://x.test", "mysql -u root -p%s db", "- name: DB_PASSWORD\n  value: %s", `{"selector":"#password","text":"%s"}`, "https://maps.test/api?key=%s&q=1",
 		"https://hooks.slack.com/services/%s", "Passwort: %s", "contraseña: %s", "mot de passe : %s", "пароль: %s", `curl -H "X-Api-Key: %s" x`, "PGPASSWORD=%s psql",
-		`<add key="ApiKey" value="%s"/>`, "my api key is %s.",
+		`<add key="ApiKey" value="%s"/>`, "my api key is %s.", `<property name="password" value="%s"/>`, `{"cookies":{"sid":"%s"}}`,
+		`{"cookies":[{"name":"sid","value":"%s"}]}`, `curl -b "sid=%s" x`, "pwsh -Password %s", "sqlplus scott/%s@orcl", "bob:%s@tcp(db:3306)/x",
+		"SET PASSWORD FOR bob = '%s'", "https://a.test/?appid=%s",
 	} {
 		check(t, fmt.Sprintf(form, "‹"+random[:24]+"›"))
 	}

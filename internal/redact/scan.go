@@ -65,6 +65,10 @@ func (sc *scanner) prose() {
 		}
 		if t.has(birthCue) {
 			sc.birthAfterCue(end)
+			sc.birthBeforeCue(start)
+		}
+		if end == named {
+			sc.birthAfterName(end)
 		}
 		sc.addressAround(word, start, end, t)
 	}

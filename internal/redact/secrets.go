@@ -23,7 +23,9 @@ var (
 		"discord":    regexp.MustCompile(`^\.com/api/webhooks/\d+/([\w-]{16,})`),
 		"telegram":   regexp.MustCompile(`^\.org/bot(\d+:[\w-]{16,})`),
 		"identified": regexp.MustCompile(`^(?i: with \w+)? (?i:by) ['"]([^'"\n]+)`),
-		"curl":       regexp.MustCompile(`^[^\n]*? (?:-u ?|--user[ =])['"]?[^\s:'"]*:([^\s'"]+)`),
+		"curl":       regexp.MustCompile(`^[^\n]*? (?:(?:-u ?|--user[ =])['"]?[^\s:'"]*:|-b ['"]?[\w.-]+=)([^\s'"]+)`),
+		"sqlplus":    regexp.MustCompile(`^ (?:-\w+ )?\w+/([^\s@]+)`),
+		"set":        regexp.MustCompile(`^ (?i:password for) \S+ ?= ?(?:\w+\()?'([^'\n]+)`),
 		"mysql":      mysqlPassword,
 		"mysqldump":  mysqlPassword,
 		"sshpass":    regexp.MustCompile(`^ -p ?['"]?([^\s'"]+)`),
@@ -35,6 +37,7 @@ var (
 	// statedSecret follows a secret's name in a sentence or in SQL.
 	statedSecret     = regexp.MustCompile(`^(?:(?: for \S+(?: \S+)?)? (?:is|was|to|ist|lautet|es|est|é)(?: now)?:? | )`)
 	unspacedPassword = regexp.MustCompile(`(?:密码|密碼|パスワード|비밀번호)"?[是为は는]?[:= ]{0,2}"?([\w!#$%@^*+.-]{6,})`)
+	mysqlDSN         = regexp.MustCompile(`\w:([^\s:@]+)@(?:tcp|unix)\(`)
 	decimal          = regexp.MustCompile(`^\d+\.\d+(?:[eE]-?\d+)?$`)
 	template         = regexp.MustCompile(`^(?:<.*>|\{.*\}|\$\{.*|\$\(.*|\$[A-Z_]+|%\(?\w+\)?[s%]|(?:[a-z]+[_-])*[*xX•.]+|.*(?:\.\.\.|…)|(?i:your[_ -].*|.*[_-]here|(?:replace|change)[_-]?me)|(?:os|process|self|settings|config|env)\.[A-Za-z_.]+)$`)
 	cookie           = regexp.MustCompile(`([\w.-]+)=([^\s;,"']+)`)
@@ -52,11 +55,8 @@ var (
 // Secrets under a key are found with the other fields.
 func (sc *scanner) secrets() {
 	s := sc.s
-	if strings.Contains(s, "密") || strings.Contains(s, "パスワード") || strings.Contains(s, "비밀번호") {
-		for _, at := range unspacedPassword.FindAllStringSubmatchIndex(s, -1) {
-			sc.add(Secret, at[2], at[3])
-		}
-	}
+	sc.secretsBySign(unspacedPassword, "密", "パスワード", "비밀번호")
+	sc.secretsBySign(mysqlDSN, "@tcp(", "@unix(")
 	for end := 0; end < len(s); end++ {
 		start := end
 		for end < len(s) && inToken[s[end]] {
@@ -89,6 +89,18 @@ func (sc *scanner) secrets() {
 			}
 		case at(s, end) == ' ':
 			sc.secretInSentence(start, end)
+		}
+	}
+}
+
+// secretsBySign takes the first group of each match, if the text has one of the signs.
+func (sc *scanner) secretsBySign(form *regexp.Regexp, signs ...string) {
+	if !slices.ContainsFunc(signs, func(sign string) bool { return strings.Contains(sc.s, sign) }) {
+		return
+	}
+	for _, m := range form.FindAllStringSubmatchIndex(sc.s, -1) {
+		if !isTemplate(sc.s[m[2]:m[3]]) {
+			sc.add(Secret, m[2], m[3])
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 // cells, and Markdown rows of a label and a value.
 func (sc *scanner) tables() {
 	sc.inserts()
+	sc.queryResults()
 	var separator string
 	var headings []role
 	offset := 0
@@ -61,9 +62,10 @@ func (sc *scanner) headings(line string, start int) (separator string, headings 
 }
 
 var (
-	insert   = regexp.MustCompile(`insert into \S+? ?\(([^()]{1,400})\)\s*values`)
-	sqlRow   = regexp.MustCompile(`^,?\s*\(((?:'[^']*'|[^()'])*)\)`)
-	sqlValue = regexp.MustCompile(`'((?:[^']|'')*)'|[^,\s]+`)
+	insert      = regexp.MustCompile(`insert into \S+? ?\(([^()]{1,400})\)\s*values`)
+	columnList  = regexp.MustCompile(`^["']: ?\[([^\[\]{}]{1,800})\],[^\[\]{}]{0,80}?(?:\[[\d,\s]*\],\s*)?["'](?:rows|data|values|records|results)["']: ?\[`)
+	listedRow   = regexp.MustCompile(`^,?\s*[(\[]((?:'[^']*'|"[^"]*"|[^()\[\]'"])*)[)\]]`)
+	listedValue = regexp.MustCompile(`'((?:[^']|'')*)'|"([^"]*)"|[^,\s]+`)
 )
 
 // inserts reads the rows of SQL's INSERT by its list of columns.
@@ -72,20 +74,41 @@ func (sc *scanner) inserts() {
 		return
 	}
 	for _, m := range insert.FindAllStringSubmatchIndex(sc.lower, -1) {
-		columns := strings.Split(sc.s[m[2]:m[3]], ",")
-		for i := m[1]; ; {
-			row := sqlRow.FindStringSubmatchIndex(ahead(sc.s, i, maxValue))
-			if row == nil {
+		sc.rows(sc.s[m[2]:m[3]], m[1])
+	}
+}
+
+// queryResults reads {"columns": […], "rows": [[…]]}, as database tools answer.
+func (sc *scanner) queryResults() {
+	for _, key := range []string{"columns", "headers"} {
+		for i := 0; ; {
+			n := strings.Index(sc.lower[i:], key)
+			if n < 0 {
 				break
 			}
-			start := i + row[2]
-			for n, v := range sqlValue.FindAllStringSubmatchIndex(sc.s[start:i+row[3]], len(columns)) {
-				if key := strings.TrimSpace(columns[n]); v[2] >= 0 {
-					sc.value(roleIn("", key), field{key: key, start: start + v[2], end: start + v[3], exact: true})
-				}
+			i += n + len(key)
+			if m := columnList.FindStringSubmatch(ahead(sc.s, i, maxValue)); m != nil {
+				sc.rows(m[1], i+len(m[0]))
 			}
-			i += row[1]
 		}
+	}
+}
+
+// rows reads the bracketed rows from i on, whose keys are the columns, separated by commas.
+func (sc *scanner) rows(columns string, i int) {
+	keys := strings.Split(columns, ",")
+	for {
+		row := listedRow.FindStringSubmatchIndex(ahead(sc.s, i, maxValue))
+		if row == nil {
+			return
+		}
+		start := i + row[2]
+		for n, v := range listedValue.FindAllStringSubmatchIndex(sc.s[start:i+row[3]], len(keys)) {
+			if key := strings.Trim(keys[n], " \r\n\"'`"); max(v[2], v[4]) >= 0 { // in either kind of quotes
+				sc.value(roleIn("", key), field{key: key, start: start + max(v[2], v[4]), end: start + max(v[3], v[5]), exact: true})
+			}
+		}
+		i += row[1]
 	}
 }
 

@@ -14,6 +14,8 @@ const (
 		"張劉陳楊黃趙吳孫馬羅鄭謝許韓馮鄧蕭蔣葉蘇呂盧鍾譚陸賴佐鈴山中伊渡小加吉김이박최정강조윤장임한오서신권"
 	// nameChar leaves out the characters with which a sentence usually goes on after a name.
 	nameChar = `[^\P{Han}的了是在想要我你您他她和与跟请电手住来今这那有就也都把给吗呢吧啊订地身出邮账先女已收说]`
+	// fullName is a surname of one or two characters and a given name, or a familiar form such as 小周.
+	fullName = `[小老][` + chineseSurnames + `]|(?:欧阳|司马|诸葛|上官|[` + chineseSurnames + `])` + nameChar + `{1,2}`
 	// streetChar leaves out what comes before a street: its district, or a verb.
 	streetChar = `[^\P{Han}省市区區县縣在是到至为址往住寄的于我请]`
 	hanNumber  = `[\dA-Za-z一二三四五六七八九十-]+`
@@ -25,8 +27,9 @@ var (
 		signs   []string // one of these is in every match
 		pattern *regexp.Regexp
 	}{
-		{[]string{"叫", "名"}, regexp.MustCompile(`(?:我叫|他叫|她叫|名叫|名字叫|名字是|姓名是|姓名为|姓名 ?)(` + nameChar + `{2,3})`)},
+		{[]string{"叫", "名"}, regexp.MustCompile(`(?:我叫|他叫|她叫|名叫|名字叫|名字是|姓名是|姓名为|姓名 ?)((?:欧阳|司马|诸葛|上官)` + nameChar + `{1,2}|` + nameChar + `{2,3})`)},
 		{[]string{"我是", "我姓", "人", "户", "客", "者", "好", "谢"}, regexp.MustCompile(`(?:我是|收件人|收货人|联系人|持卡人|客户|用户|乘客|旅客|患者|您好,?|你好,?|谢谢,?)[是为:]? ?([` + chineseSurnames + `]` + nameChar + `{1,2})(?:\P{Han}|$|[的想要电手先女])`)},
+		{[]string{"人", "主", "师傅", "员", "客服"}, regexp.MustCompile(`(?:乘机人|乘车人|入住人|就诊人|投保人|收款人|寄件人|收件人|收货人|户主|机主|师傅|快递员|客服)[是为:]? ?(` + fullName + `)`)},
 		{[]string{"先生", "女士", "小姐", "太太", "老师", "医生", "经理"}, regexp.MustCompile(`([` + chineseSurnames + `]` + nameChar + `{0,2})(?:先生|女士|小姐|太太|老师|医生|经理)`)},
 		{[]string{"1"}, regexp.MustCompile(`(?:^|[ ,:])([` + chineseSurnames + `]` + nameChar + `{1,2})[ ,]+1[3-9]\d{9}`)}, // before a mobile number
 		{[]string{"我姓"}, regexp.MustCompile(`我姓(\p{Han})`)},

@@ -14,7 +14,10 @@ func (sc *scanner) value(r role, f field) {
 	}
 	text := sc.s[f.start:f.end]
 	switch r {
-	case holdsName, holdsAnyName, holdsPerson:
+	case holdsName, holdsAnyName, holdsNamePart, holdsPerson:
+		if r == holdsPerson && f.exact && hasDigit(text) && strings.HasSuffix(strings.ToLower(f.key), "to") { // "ship_to" may hold either
+			sc.addressValue(f.start, f.end, false)
+		}
 		sc.nameField(r, f)
 	case holdsThing:
 		if f.exact && len(text) < 80 {
@@ -33,7 +36,7 @@ func (sc *scanner) value(r role, f field) {
 		}
 		sc.addressValue(f.start, f.start+len(text), r == holdsStreet)
 	case holdsBirthDate:
-		if number := skip(text, 0, digits); !f.exact && (isDatePart(f.key) && number > 0 || number >= 4) && isOneOf(at(text, number), "\x00,}") { // a part of it, or a timestamp
+		if number := skip(text, 0, digits); !f.exact && (hasSuffix(strings.ToLower(f.key), []string{"day", "month", "year"}) && number > 0 || number >= 4) && isOneOf(at(text, number), "\x00,}") { // a part of it, or a timestamp
 			f.end, f.exact = f.start+number, true
 		}
 		sc.birthValue(f.start, f.end, f.exact)
@@ -47,12 +50,19 @@ func (sc *scanner) value(r role, f field) {
 }
 
 var (
-	personSigns = regexp.MustCompile(`(?:mail|membership|nationality|dob|birth|birthday|birth_?date|\bage|gender|passport|ssn|(?:user|customer|patient|member|employee)_?id)(?:_?number|_?address)?["']? ?[:=>]`)
+	personSigns = regexp.MustCompile(`(?:mail|membership|nationality|dob|birth|birthday|birth_?date|\bage|gender|passport|ssn|\bseat|salary|job_?title|(?:user|customer|patient|member|employee)_?id)(?:_?number|_?address)?["']? ?[:=>]`)
 	// contactSigns are also beside the name of a shop or a hotel.
 	contactSigns = regexp.MustCompile(`(?:phone|mobile|address)(?:_?number)?["']? ?[:=>]`)
+	nameParts    = regexp.MustCompile(`(?s)\b(?:first|given)\W.*\b(?:last|family)\W|\b(?:last|family)\W.*\b(?:first|given)\W`)
 	productID    = regexp.MustCompile(`(?:sku|(?:product|item)_?id)["']? ?[:=>]`)
 	thingSigns   = regexp.MustCompile(`(?:price|sku|(?:product|item|plan)[_ ]?id|item|product|options|type|description|quantity|rating|cuisine|stars|parameters|arguments|website|version)["'*]{0,2} ?[:=>]|\$\d`)
 )
+
+// siblings returns what stands near a field in the same object, in lower case.
+func (sc *scanner) siblings(f field) string {
+	before, after := behind(sc.lower, f.start, 160), ahead(sc.lower, f.end, 160)
+	return before[strings.LastIndexAny(before, "{}")+1:] + after[:until(after, 0, "{}", len(after))]
+}
 
 // nameField takes a name under a key. A key that may hold other things needs a value that looks like one.
 func (sc *scanner) nameField(r role, f field) {
@@ -63,8 +73,15 @@ func (sc *scanner) nameField(r role, f field) {
 		}
 		f.end = f.start + len(text)
 	}
-	count, fits := looksLikeName(text)
+	parent := noRole
+	if r == holdsAnyName {
+		parent = roleOf(f.parent)
+	}
+	ofPerson := parent == holdsPerson || parent == holdsAddress
+	count, fits := looksLikeName(text, ofPerson && f.exact)
 	switch {
+	case r == holdsNamePart && fits && f.exact && nameParts.MatchString(sc.siblings(f)):
+		sc.nameValue(f.start, f.end)
 	case r == holdsName && (f.exact || fits || len(text) <= 12 && strings.ContainsFunc(text, isUnspaced) || text == wordAt(text, 0) && !isVocabulary(text)):
 		sc.nameValue(f.start, f.end)
 	case r == holdsName:
@@ -72,15 +89,14 @@ func (sc *scanner) nameField(r role, f field) {
 	case r == holdsPerson && fits && (count > 1 || traitsOf(text).has(givenName)):
 		sc.nameValue(f.start, f.end)
 	case r == holdsAnyName && fits && sc.people:
-		before, after := behind(sc.lower, f.start, 160), ahead(sc.lower, f.end, 160)
-		siblings := before[strings.LastIndexAny(before, "{}")+1:] + after[:until(after, 0, "{}", len(after))]
+		siblings := sc.siblings(f)
 		isThing := strings.Contains(siblings, `"product_id"`) || thingSigns.MatchString(siblings) // the first test is the quick one
-		switch parent := roleOf(f.parent); {
-		case parent == holdsPerson && !productID.MatchString(siblings):
+		switch {
+		case ofPerson && !productID.MatchString(siblings):
 			sc.nameValue(f.start, f.end)
 		case parent == holdsThing || isThing && !personSigns.MatchString(siblings) && f.exact:
 			sc.things = append(sc.things, Match{Start: f.start, End: f.end})
-		case personSigns.MatchString(siblings) || contactSigns.MatchString(siblings) && !isThing || traitsOf(wordAt(text, 0)).has(givenName) && count > 1:
+		case personSigns.MatchString(siblings) || contactSigns.MatchString(siblings) && !isThing || count > 1 && (traitsOf(wordAt(text, 0)).has(givenName) || looksLikeFamilyName(wordBefore(text, len(text)))):
 			sc.nameValue(f.start, f.end)
 		case f.key == "Name" && !f.exact && count > 1 && !isThing: // a form that someone filled in
 			sc.addName(readName(sc.s, f.start, false), true)
