@@ -20,7 +20,7 @@ func (c Case) Redacted(ctx context.Context, r *redact.Redactor) (Case, error) {
 	if s.BlamedSpan != nil {
 		t.Spans = []trace.Span{*s.BlamedSpan}
 	}
-	var written []*string // by scorers and models, about the trace
+	written := []*string{&c.Problem.Title} // by scorers and models, about the trace
 	s.Scores = slices.Clone(s.Scores)
 	for i := range s.Scores {
 		written = append(written, &s.Scores[i].Reason, &s.Scores[i].Label)

@@ -134,7 +134,7 @@ func (j *Judge) lessonSections(ctx context.Context, lesson Lesson, n int, setups
 		{heading: "the judge " + word[!lesson.Score.Failed()] + " it", text: strings.TrimSpace(lesson.Score.Label + "\n" + lesson.Score.Reason)},
 		{heading: "the person " + word[lesson.ShouldPass] + " it", text: lesson.Comment},
 	}})
-	mask, err := j.redactor.Learn(ctx, lesson.Vars.Trace, lesson.Comment)
+	mask, err := j.mask(ctx, lesson.Vars.Trace, ev)
 	if err != nil {
 		return nil, err
 	}

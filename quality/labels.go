@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/tracegrade/tracegrade/internal/config"
+	"github.com/tracegrade/tracegrade/internal/redact"
 	"github.com/tracegrade/tracegrade/internal/request"
 	"github.com/tracegrade/tracegrade/scorers"
 	"github.com/tracegrade/tracegrade/store"
@@ -84,6 +85,11 @@ func (rep *Reporter) AddLabels(ctx context.Context, req AddLabelsRequest) (Added
 		labels[key], traces[l.TraceID], keepComment[key] = l, true, given.Comment == "" && !given.ClearComment
 	}
 
+	if set.Config.Privacy.Store == config.StoreRedacted {
+		if err := rep.redactComments(ctx, set.Config.Redactor.Always(), labels); err != nil {
+			return AddedLabels{}, err
+		}
+	}
 	ids := slices.Collect(maps.Keys(traces))
 	unknown, unknownErr := rep.Store.UnknownTraces(ctx, ids)
 	commented, err := rep.Store.LabelComments(ctx, ids)
@@ -98,6 +104,34 @@ func (rep *Reporter) AddLabels(ctx context.Context, req AddLabelsRequest) (Added
 		}
 	}
 	return AddedLabels{Stored: len(labels), Unknown: unknown}, rep.Store.WriteLabels(ctx, slices.Collect(maps.Values(labels)))
+}
+
+// redactComments stores comments as their traces are stored. A name that a trace holds as a placeholder
+// gets the same one, although nothing in the comment marks it.
+func (rep *Reporter) redactComments(ctx context.Context, r *redact.Redactor, labels map[labelKey]store.Label) error {
+	commented := map[string][]labelKey{} // by trace
+	for key, l := range labels {
+		if l.Comment != "" {
+			commented[l.TraceID] = append(commented[l.TraceID], key)
+		}
+	}
+	redactWith := func(t *trace.Trace) {
+		for _, key := range commented[t.TraceID] {
+			l := labels[key]
+			l.Comment = r.LearnLocally(t, l.Comment).Text(l.Comment)
+			labels[key] = l
+		}
+		delete(commented, t.TraceID)
+	}
+	refs, err := rep.Store.Refs(ctx, slices.Collect(maps.Keys(commented)))
+	if err != nil {
+		return err
+	}
+	err = rep.Store.EachTrace(ctx, refs, redactWith)
+	for id := range commented { // these traces are not stored
+		redactWith(&trace.Trace{TraceID: id})
+	}
+	return err
 }
 
 // authors returns a function that says whose label a caller means by a name, which may be empty. It gives
@@ -124,7 +158,7 @@ func (rep *Reporter) authors(ctx context.Context, caller request.Caller) (func(n
 	}, err
 }
 
-// check returns the label as it is stored, but for its author.
+// check returns the label as it is stored, but for its author and redaction.
 func (given NewLabel) check(set *scorers.Set) (store.Label, error) {
 	l := store.Label{TraceID: given.TraceID, Scorer: given.Scorer, Random: given.Random && !given.Settles, Settles: given.Settles}
 	s, err := set.Named(given.Scorer)
@@ -147,12 +181,8 @@ func (given NewLabel) check(set *scorers.Set) (store.Label, error) {
 	default:
 		l.Passed = *given.Passed
 	}
-	// A comment may quote the trace, so it is stored as the trace's text would be.
-	switch set.Config.Privacy.Store {
-	case config.StoreFull:
+	if set.Config.Privacy.Store != config.StoreNone { // a comment may quote the trace
 		l.Comment = given.Comment
-	case config.StoreRedacted:
-		l.Comment = set.Config.Redactor.Always().Text(l.TraceID, given.Comment)
 	}
 	return l, nil
 }

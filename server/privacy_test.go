@@ -14,6 +14,7 @@ import (
 	"github.com/tracegrade/tracegrade/datasets"
 	"github.com/tracegrade/tracegrade/datasets/catalog"
 	"github.com/tracegrade/tracegrade/judge/judgetest"
+	"github.com/tracegrade/tracegrade/quality"
 	"github.com/tracegrade/tracegrade/quality/search"
 	"github.com/tracegrade/tracegrade/server/servertest"
 	"github.com/tracegrade/tracegrade/store/storetest"
@@ -103,6 +104,12 @@ func TestRedactedStorageAcrossRequests(t *testing.T) {
 	send(t, s, only(customerRun(1), 2))
 	send(t, s, only(customerRun(1), 0, 1))
 	servertest.Settle(t, s)
+	label := quality.NewLabel{TraceID: traceID(0), Scorer: s.Backend.Quality.Scorers().All()[0].Config.Name, Passed: new(false), Comment: "Qwabe got no seat"}
+	_, err := s.Backend.Quality.AddLabels(t.Context(), quality.AddLabelsRequest{Labels: []quality.NewLabel{label}})
+	must(t, err)
+	if len(storetest.TablesHolding(t, s.Store, "got no seat")) == 0 {
+		t.Error("the label's comment is lost")
+	}
 	for _, value := range []string{"Qwabe", "xolo", "Kloof"} {
 		if tables := storetest.TablesHolding(t, s.Store, value); len(tables) > 0 {
 			t.Errorf("%s is in %v", value, tables)

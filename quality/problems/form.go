@@ -37,8 +37,9 @@ func (r *formReader) read(ctx context.Context, t *trace.Trace, score trace.Score
 	case scorer != nil && scorer.Judge != nil: // its reasoning is never the same twice
 		return newForm(score.Scorer, blamed.tool, "judged "+cmp.Or(score.Label, "a failure")+" by "+score.Scorer), nil
 	case scorer == nil || scorer.Config.Rule == nil:
-		message := strings.Trim(maskValues(score.Label+": "+gist(maskArguments(score.Reason, blamed.arguments))), ": ")
-		return newForm(score.Scorer, blamed.tool, cmp.Or(message, "fails "+score.Scorer)), nil
+		// The reason may have been stored under settings that left more in it.
+		message, err := r.maskLine(ctx, t, score.Label+": "+gist(maskArguments(score.Reason, blamed.arguments)))
+		return newForm(score.Scorer, blamed.tool, cmp.Or(strings.Trim(message, ": "), "fails "+score.Scorer)), err
 	}
 
 	rule := scorer.Config.Rule
@@ -54,12 +55,12 @@ func (r *formReader) read(ctx context.Context, t *trace.Trace, score trace.Score
 		form.Message = oneLine(strings.TrimSpace(blamed.tool + " fails the check “" + cmp.Or(scorer.Config.Description, rule.Expr, score.Scorer) + "”"))
 		return form, nil
 	}
-	message, err := r.maskError(ctx, t, blamed)
+	message, err := r.maskLine(ctx, t, maskArguments(gist(blamed.failure), blamed.arguments))
 	return newForm(score.Scorer, blamed.tool, message), err
 }
 
-func (r *formReader) maskError(ctx context.Context, t *trace.Trace, blamed step) (string, error) {
-	line := maskArguments(gist(blamed.failure), blamed.arguments)
+// maskLine leaves out a line's values, and all that its trace shows to be personal.
+func (r *formReader) maskLine(ctx context.Context, t *trace.Trace, line string) (string, error) {
 	key := maskValues(line)
 	if _, known := r.redacted[key]; !known {
 		mask, err := r.set.Config.Redactor.Learn(ctx, t, line)

@@ -39,3 +39,14 @@ func TestErrorsOfOneFormAreOneProblem(t *testing.T) {
 		}
 	}
 }
+
+func TestAStoredReasonIsRedactedWithItsTrace(t *testing.T) {
+	s := &shop{tb: t}
+	s.configure(toolsOK)
+	run := s.run("find", "")
+	run.ToolCalls[0].Result = `{"last_name": "Qwabe"}`
+	form, err := newFormReader(s.set).read(t.Context(), run, trace.Score{Scorer: "hook", Reason: "kept Qwabe waiting"})
+	if want := "kept … waiting"; err != nil || form.Message != want {
+		t.Errorf("the title is %q, want %q: %v", form.Message, want, err)
+	}
+}
