@@ -7,6 +7,7 @@ import (
 
 	"github.com/tracegrade/tracegrade/scorers"
 	"github.com/tracegrade/tracegrade/store"
+	"github.com/tracegrade/tracegrade/trace"
 )
 
 const (
@@ -23,9 +24,10 @@ const (
 // it: a revision made from the rows as they were before, or a result that a worker had in hand.
 type handOverRecord struct {
 	store.Edit
-	After time.Time `json:"after"`
-	At    time.Time `json:"at"`
-	Done  bool      `json:"done"`
+	After  time.Time `json:"after"`
+	Oldest time.Time `json:"oldest"` // the arrival of the oldest waiting pick
+	At     time.Time `json:"at"`
+	Done   bool      `json:"done"`
 }
 
 func (h handOverRecord) key() string { return handOverPrefix + h.Scorer + "/" + h.From + "/" + h.To }
@@ -33,7 +35,7 @@ func (h handOverRecord) key() string { return handOverPrefix + h.Scorer + "/" + 
 // handOver deals with picks that wait for a version of a scorer which has left the config. The picks
 // are the risky traces, so alone they would give the new version a false rate. It takes their whole
 // period instead, as in a backfill, with the traces that were not picked.
-func (s *Stage) handOver(ctx context.Context, scorer *scorers.Scorer, from string) error {
+func (s *Stage) handOver(ctx context.Context, scorer *scorers.Scorer, from string, oldest time.Time) error {
 	now, err := s.Store.Now(ctx)
 	if err != nil {
 		return err
@@ -53,6 +55,9 @@ func (s *Stage) handOver(ctx context.Context, scorer *scorers.Scorer, from strin
 	}
 	if after := periodStart(picks, allowed, now); h.Done || after.Before(h.After) {
 		h.After = after
+	}
+	if h.Done || oldest.Before(h.Oldest) {
+		h.Oldest = oldest
 	}
 	h.At, h.Done = now, false
 	if err := s.Store.SetState(ctx, h.key(), h); err != nil {
@@ -91,7 +96,7 @@ func (s *Stage) repeatHandOvers(ctx context.Context, backlogs []store.Backlog, n
 
 // carryOut makes a hand-over in the store, and queues the picks that it has written.
 func (s *Stage) carryOut(ctx context.Context, scorer *scorers.Scorer, h handOverRecord, now time.Time) error {
-	if err := s.Store.HandOver(ctx, h.Edit, h.After); err != nil {
+	if err := s.Store.HandOver(ctx, h.Edit, h.After, h.Oldest); err != nil {
 		return err
 	}
 	refs, err := s.Store.Waiting(ctx, scorer.Name, scorer.Version, now, now.Add(time.Hour), sweepRefs)
@@ -133,7 +138,7 @@ func (s *Stage) Retry(ctx context.Context, q store.ErrorQuery) (count int, err e
 		for version, refs := range byVersion {
 			if count += len(refs); version == scorer.Version {
 				s.offer(ctx, scorer.Lane, []string{scorer.Name}, refs)
-			} else if err := s.handOver(ctx, scorer, version); err != nil {
+			} else if err := s.handOver(ctx, scorer, version, slices.MinFunc(refs, trace.Ref.Compare).Arrived); err != nil {
 				return count, err
 			}
 		}

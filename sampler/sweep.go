@@ -109,7 +109,7 @@ func (w *sweeper) settle(ctx context.Context, backlog store.Backlog, since, now 
 		if backlog.Undecided > 0 || !old && now.Sub(w.setSince) > editGrace {
 			return nil
 		}
-		return w.handOver(ctx, scorer, backlog.Version)
+		return w.handOver(ctx, scorer, backlog.Version, backlog.Arrived)
 	}
 	// A lane is read once, before this pass adds to it.
 	before, ok := w.queued[scorer.Lane]

@@ -14,15 +14,16 @@ type Backlog struct {
 	Undecided       uint64
 	Arrived         time.Time // of the oldest trace
 	Written         time.Time // of the oldest decision
+	Ready           time.Time // the same, but of a pick that is held back it is when that is due
 }
 
 // Backlogs looks among the scores written at or after since.
 func (s *Store) Backlogs(ctx context.Context, since time.Time) ([]Backlog, error) {
 	return collect(ctx, s, `
-		SELECT scorer, version, count(), countIf(undecided), min(arrived), min(written) FROM scores FINAL
+		SELECT scorer, version, count(), countIf(undecided), min(arrived), min(written), min(greatest(written, due)) FROM scores FINAL
 		WHERE written >= {since:DateTime64(6)} AND status = 'pending' GROUP BY scorer, version ORDER BY scorer, version`,
 		params{"since": since}, func(b *Backlog) []any {
-			return []any{&b.Scorer, &b.Version, &b.Count, &b.Undecided, &b.Arrived, &b.Written}
+			return []any{&b.Scorer, &b.Version, &b.Count, &b.Undecided, &b.Arrived, &b.Written, &b.Ready}
 		})
 }
 

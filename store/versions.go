@@ -46,32 +46,34 @@ func (s *Store) PicksByArrival(ctx context.Context, e Edit, limit int) ([]Arriva
 
 // HandOver gives the new version all the old one's traces that first arrived after a time, with the
 // same draws and probabilities. It gets the other waiting picks too, outside its rate. The old version
-// keeps its traces, and its waiting picks are skipped. Calling it again changes only what it missed.
-func (s *Store) HandOver(ctx context.Context, e Edit, after time.Time) error {
+// keeps its traces, and its waiting picks are skipped; the oldest of them arrived at oldest. Calling it
+// again changes only what it missed.
+func (s *Store) HandOver(ctx context.Context, e Edit, after, oldest time.Time) error {
 	p := e.params()
-	p["after"] = after
+	p["after"], p["oldest"], p["reason"] = after, oldest, editedReason
 	const (
-		inPeriod     = inRate + ` AND ` + firstArrival + ` > {after:DateTime64(6)}`
-		sameKind     = `(level = 'session') = ({level:String} = 'session')`
-		ofNewVersion = `scorer = {scorer:String} AND version = {to:String} AND target = ''`
-		dimensions   = `scorer, arrived, trace_id, revision, start, session_id, service, agent, environment, app_version, model,
+		inPeriod   = inRate + ` AND ` + firstArrival + ` > {after:DateTime64(6)}`
+		sameKind   = `(level = 'session') = ({level:String} = 'session')`
+		recent     = `arrived >= least({after:DateTime64(6)}, {oldest:DateTime64(6)}) AND `
+		oldRows    = recent + ofOldVersion
+		newRows    = recent + `scorer = {scorer:String} AND version = {to:String} AND target = ''`
+		dimensions = `scorer, arrived, trace_id, revision, start, session_id, service, agent, environment, app_version, model,
 			stratum, probability, signals, first_arrived`
 	)
 	for _, statement := range []string{
 		`INSERT INTO scores (` + dimensions + `, version, level, rank, status, reason, outside_rate)
 		SELECT ` + dimensions + `, {to:String}, {level:String}, toUnixTimestamp64Micro(now64(6)),
 			if(status IN ('filtered', 'unsampled'), toString(status), 'pending'), if(status = 'filtered', reason, ''), NOT (` + inPeriod + `)
-		FROM scores FINAL WHERE ` + ofOldVersion + ` AND ` + sameKind + ` AND (status = 'pending' OR ` + inPeriod + `)
-			AND (arrived, trace_id) NOT IN (SELECT arrived, trace_id FROM scores FINAL WHERE ` + ofNewVersion + ` AND reason != {edited:String})`,
+		FROM scores FINAL WHERE ` + oldRows + ` AND ` + sameKind + ` AND (status = 'pending' OR ` + inPeriod + `)
+			AND (arrived, trace_id) NOT IN (SELECT arrived, trace_id FROM scores FINAL WHERE ` + newRows + ` AND reason != {edited:String})`,
 
 		// A trace that was revised since the edit already has a row of the new version.
 		`INSERT INTO scores SELECT * REPLACE (now64(6) AS written, rank + 1 AS rank, false AS outside_rate)
-		FROM (SELECT * FROM scores FINAL WHERE ` + ofNewVersion + ` AND outside_rate
-			AND (arrived, trace_id) IN (SELECT arrived, trace_id FROM scores FINAL WHERE ` + ofOldVersion + ` AND ` + inPeriod + `))`,
+		FROM (SELECT * FROM scores FINAL WHERE ` + newRows + ` AND outside_rate
+			AND (arrived, trace_id) IN (SELECT arrived, trace_id FROM scores FINAL WHERE ` + oldRows + ` AND ` + inPeriod + `))`,
 
-		skipPending + ofOldVersion + `)`,
+		skipPending + oldRows + `)`,
 	} {
-		p["reason"] = editedReason
 		if err := s.exec(ctx, statement, p); err != nil {
 			return err
 		}

@@ -106,7 +106,7 @@ func (r *Reader) Status(ctx context.Context, req StatusRequest) (Status, error) 
 			if backlog.Scorer != scorer.Name {
 				continue
 			}
-			one.Pending, one.LagSeconds = one.Pending+backlog.Count, max(one.LagSeconds, assembled.Now.Sub(backlog.Written).Seconds())
+			one.Pending, one.LagSeconds = one.Pending+backlog.Count, max(one.LagSeconds, assembled.Now.Sub(backlog.Ready).Seconds())
 			if !backlog.Arrived.After(status.SettledThrough) {
 				status.SettledThrough = backlog.Arrived.Add(-time.Microsecond)
 			}
