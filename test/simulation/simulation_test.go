@@ -98,13 +98,22 @@ type scorerReport struct {
 	}
 }
 
-func (w *world) report() []scorerReport {
+// report returns every version of every scorer, and the tokens spent in all.
+func (w *world) report() (all []scorerReport, tokens int64) {
 	var report struct {
+		Spend   *struct{ Tokens int64 }
 		Scorers []scorerReport
 		Earlier []scorerReport `json:"earlier_versions"`
 	}
 	w.service.api(http.MethodGet, "/report?since=all&parts=scorers&by=version", "", &report)
-	return append(report.Scorers, report.Earlier...)
+	all = append(report.Scorers, report.Earlier...)
+	if report.Spend != nil {
+		return all, report.Spend.Tokens
+	}
+	for _, r := range all { // an older build gives no total
+		tokens += r.Spend.Tokens
+	}
+	return all, tokens
 }
 
 // unit is what a scorer's rate counts: a run, or a conversation.
@@ -192,7 +201,8 @@ func newCheck(name string, got figure, units map[string]unit, batches map[string
 
 func (w *world) figures(covered map[string]string) (checks []check) {
 	running := w.backfills()
-	for _, r := range w.report() {
+	report, _ := w.report()
+	for _, r := range report {
 		if slices.Contains(running, r.Name) {
 			continue
 		}
@@ -238,10 +248,8 @@ func (w *world) compare(total *tally, got check) {
 
 // checkSpend allows for the calls that a kill or an edit cut short, whose usage can only be estimated.
 func (w *world) checkSpend() {
-	var reported, estimated int64
-	for _, r := range w.report() {
-		reported += r.Spend.Tokens
-	}
+	_, reported := w.report()
+	var estimated int64
 	if w.service.has("model_charges", "estimated") {
 		estimated, _ = strconv.ParseInt(w.service.sql(`SELECT sum(input_tokens + output_tokens) FROM model_charges WHERE estimated`)[0], 10, 64)
 	}
