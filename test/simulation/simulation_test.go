@@ -31,7 +31,7 @@ func TestFiguresHoldWhileThingsAreInMotion(t *testing.T) {
 			})
 		}
 	})
-	t.Logf("%d of %d intervals held the truth; %d of %d rates without an interval were exact", total.held, total.intervals, total.exact, total.points)
+	t.Log(&total)
 	if total.intervals < wantChecks || float64(total.held) < wantHeld*float64(total.intervals) {
 		t.Errorf("want %.0f%% of at least %d", 100*wantHeld, wantChecks)
 	}
@@ -71,6 +71,7 @@ func (w *world) live(passes int, total *tally) {
 		w.checkRates(total, seen)
 		w.checkSpend()
 		w.checkDeleted()
+		w.t.Log("so far, in all worlds:", total)
 	}
 }
 
@@ -78,6 +79,12 @@ func (w *world) live(passes int, total *tally) {
 type tally struct {
 	sync.Mutex
 	intervals, held, points, exact int
+}
+
+func (t *tally) String() string {
+	t.Lock()
+	defer t.Unlock()
+	return fmt.Sprintf("%d of %d intervals held the truth; %d of %d rates without an interval were exact", t.held, t.intervals, t.exact, t.points)
 }
 
 type figure struct {
