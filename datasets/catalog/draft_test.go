@@ -115,6 +115,13 @@ func TestWhatPeopleLabelledAsFailingIsPromoted(t *testing.T) {
 	if c := b.byInput()["missed"]; fmt.Sprint(c.Scorers) != "[polite]" || !strings.HasPrefix(c.Source.Feedback[0].Comment, "curt to [EMAIL_") {
 		t.Errorf("case = %+v", c)
 	}
+
+	b.check(b.Store.WriteLabels(t.Context(), []store.Label{label(1, "polite", "a", true)}))
+	b.promote()
+	b.want("labelled before it came ×1")
+	b.check(b.Store.WriteLabels(t.Context(), []store.Label{label(1, "polite", "a", false)}))
+	b.promote()
+	b.want("missed ×1", "labelled before it came ×1")
 }
 
 func TestWeakCasesAreMarked(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 // withdraw takes out of their cases the traces whose failures have been revised away after a time.
 // Doing it again changes nothing.
 func (cat *Catalog) withdraw(ctx context.Context, d *datasets.Dataset, after time.Time) error {
-	revised, err := cat.Store.RevisedCaseTraces(ctx, d.Name, after)
+	revised, err := cat.Store.RevisedCaseTraces(ctx, d.Name, d.Config.Labels, after)
 	if err != nil || len(revised) == 0 {
 		return err
 	}
