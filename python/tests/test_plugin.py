@@ -191,6 +191,60 @@ def test_agents_that_never_end_are_stopped(project):
     result.stdout.fnmatch_lines([late, late, late, "failed: *too many tool calls*", late, "error: *has no tools*"])
 
 
+def test_pytest_ends_although_an_agent_hangs_in_a_thread(project):
+    project.cases(polite("fine"), polite("hangs"))
+    result = project.run("""
+        import asyncio, time, tracegrade
+
+        @tracegrade.gate("cases.jsonl", timeout=2)
+        async def test_agent(case):
+            await asyncio.to_thread(time.sleep, 600 if case.id == "hangs" else 0)
+            return "please"
+    """)
+    result.assert_outcomes(passed=1, failed=1)
+    assert result.ret == 1
+
+
+def test_work_left_in_the_background_calls_nothing_live(project):
+    project.cases(lookup("a"), lookup("b"))
+    project.run("""
+        import concurrent.futures, threading, tracegrade
+
+        pool, ended, later = concurrent.futures.ThreadPoolExecutor(1), threading.Event(), []
+
+        @tracegrade.tool
+        def find(id, full):
+            return "live"
+
+        @tracegrade.gate("cases.jsonl")
+        def test_agent(case):
+            status = pool.submit(find, 7, True).result()["status"]
+            if case.id == "b":
+                later.append(pool.submit(lambda: ended.wait() and find(7, True)))
+            return status
+
+        def test_afterwards():
+            ended.set()
+            assert "after its case had ended" in str(later[0].exception())
+    """).assert_outcomes(passed=3)
+
+
+def test_two_gates_share_a_baseline(project):
+    project.cases(polite("a"))
+    (project.path / "more.jsonl").write_text(json.dumps(polite("b")))
+    source = """
+        import tracegrade
+
+        @tracegrade.gate("cases.jsonl", baseline="baseline.json")
+        def test_one(case): return "please"
+
+        @tracegrade.gate("more.jsonl", baseline="baseline.json")
+        def test_other(case): return "please"
+    """
+    project.run(source, "--tracegrade-update-baseline").assert_outcomes(passed=2)
+    assert list(json.loads((project.path / "baseline.json").read_text())["cases"]) == ["a", "b"]
+
+
 ANSWER = """
     import tracegrade
 

@@ -163,6 +163,10 @@ func (g *gateCommand) prepare() (err error) {
 	if g.Candidate, err = g.candidate(); err != nil || g.baseline == "" {
 		return err
 	}
+	return g.readBaseline()
+}
+
+func (g *gateCommand) readBaseline() (err error) {
 	switch g.Baseline, err = gate.ReadBaseline(g.baseline); {
 	case errors.Is(err, fs.ErrNotExist) && g.update:
 		g.Baseline, err = &gate.Baseline{}, nil

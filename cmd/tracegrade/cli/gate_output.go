@@ -38,6 +38,9 @@ func (g *gateCommand) write(cmd *cobra.Command, report *gate.Report, name string
 	case g.update && report.ExitCode == 2:
 		fmt.Fprintln(cmd.ErrOrStderr(), "The baseline was left as it was.")
 	case g.update:
+		if err := g.readBaseline(); err != nil { // again, since another gate may have recorded its own cases there
+			return errors.Join(append(errs, err)...)
+		}
 		g.Baseline.Update(report, g.accept)
 		errs = append(errs, g.Baseline.Write(g.baseline))
 		if report.ExitCode == 1 && !g.accept {

@@ -23,13 +23,23 @@ class Runner:
 
     def __init__(self) -> None:
         self._loop: asyncio.AbstractEventLoop | None = None
+        self._ran_out_of_time = False
 
     def answer(self, agent: Callable[[Case], object], case: Case, seconds: float) -> str:
-        with _replay.replaying(case.tools_url, OutOfTime), _alarm(seconds):
+        with _replay.replaying(case.tools_url, OutOfTime), _alarm(seconds, self._stop):
             returned = agent(case)
             if inspect.isawaitable(returned):
                 returned = self._wait_for(returned)
         return _text_of(returned)
+
+    def _stop(self, *_: object) -> None:
+        self._ran_out_of_time = True
+        raise OutOfTime("the agent is out of time")
+
+    def may_block_exit(self) -> bool:
+        """Return whether an agent may still hang in a thread, which Python would wait for at its exit."""
+        others = set(threading.enumerate()) - {threading.main_thread()}
+        return self._ran_out_of_time and any(not thread.daemon for thread in others)
 
     def _wait_for(self, awaitable: Awaitable[object]) -> object:
         self._loop = self._loop or asyncio.new_event_loop()
@@ -46,14 +56,11 @@ class Runner:
 
 
 @contextlib.contextmanager
-def _alarm(seconds: float) -> Iterator[None]:
-    """Raise OutOfTime after a while. A signal lets the agent stay on the thread that its fixtures were made on."""
+def _alarm(seconds: float, ring: Callable[..., None]) -> Iterator[None]:
+    """Call ring after a while. A signal lets the agent stay on the thread that its fixtures were made on."""
     if threading.current_thread() is not threading.main_thread():
         yield  # no signal comes here, but the gate still fails an answer that is late
         return
-
-    def ring(*_: object) -> None:
-        raise OutOfTime("the agent is out of time")
 
     handler = signal.signal(signal.SIGALRM, ring)
     timer = signal.setitimer(signal.ITIMER_REAL, max(seconds, 0.001), _ALARM_AGAIN)

@@ -23,25 +23,34 @@ TOOLS_URL = "TRACEGRADE_TOOLS_URL"
 
 # A task or a thread that outlives its case keeps that case's address, so it can reach nothing live.
 _url_of_task: contextvars.ContextVar[str] = contextvars.ContextVar("tracegrade_tools_url")
+_url_of_stopped_thread: weakref.WeakKeyDictionary[threading.Thread, str] = weakref.WeakKeyDictionary()
 _url_of_thread: weakref.WeakKeyDictionary[threading.Thread, str] = weakref.WeakKeyDictionary()
 
 
 def current_url() -> str | None:
     """Return where tools are replayed, or None outside the gate."""
-    return _url_of_task.get(None) or _url_of_thread.get(threading.current_thread()) or os.environ.get(TOOLS_URL)
+    thread = threading.current_thread()
+    return (
+        _url_of_task.get(None)
+        or _url_of_stopped_thread.get(thread)
+        or os.environ.get(TOOLS_URL)  # a pool's thread goes on to work for later cases
+        or _url_of_thread.get(thread)
+    )
 
 
 @contextlib.contextmanager
 def replaying(url: str, stopped: type[BaseException]) -> Iterator[None]:
-    """Replay tools from url. If the block is stopped, the threads that it started stay bound to url."""
+    """Replay tools from url. If the block is stopped, the threads that it started serve no later case."""
     before, threads, token = os.environ.get(TOOLS_URL), set(threading.enumerate()), _url_of_task.set(url)
     os.environ[TOOLS_URL] = url
+    bound = _url_of_thread
     try:
         yield
     except stopped:
-        _url_of_thread.update(dict.fromkeys(set(threading.enumerate()) - threads, url))
+        bound = _url_of_stopped_thread
         raise
     finally:
+        bound.update(dict.fromkeys(set(threading.enumerate()) - threads, url))
         _url_of_task.reset(token)
         os.environ.pop(TOOLS_URL, None)
         if before is not None:

@@ -1,6 +1,8 @@
 """The pytest plugin: a test for each case of a function that `gate` has decorated."""
 
 import inspect
+import os
+import sys
 import traceback
 from collections.abc import Generator
 from typing import Any
@@ -17,6 +19,7 @@ from ._gate import SETTINGS, Settings
 _UNREAD = "cases"
 
 _RESULT = pytest.StashKey[Json]()
+_RUNNER = pytest.StashKey[Runner]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -33,12 +36,23 @@ def pytest_configure(config: pytest.Config) -> None:
     config.pluginmanager.register(_Gates(config))
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_cmdline_main(config: pytest.Config) -> Generator[None, int, int]:
+    """Once pytest has finished, do not wait for an agent that hangs in a thread: nothing can stop one."""
+    status = yield
+    if _RUNNER in config.stash and config.stash[_RUNNER].may_block_exit():
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(status)
+    return status
+
+
 class _Gates:
     """A session's gates. Under xdist each worker checks its cases, and the controller sums them all up."""
 
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
-        self._runner = Runner()
+        self._runner = config.stash[_RUNNER] = Runner()
         self._arguments: dict[str, tuple[str, ...]] = {}  # by test function
         self._drivers: dict[tuple[str, ...], Driver] = {}
         self._results: dict[tuple[str, tuple[str, ...]], dict[str, Json]] = {}  # by function and arguments, then test
