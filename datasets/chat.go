@@ -30,6 +30,8 @@ type chatCall struct {
 	} `json:"function"`
 }
 
+const noResult = "(no result was recorded)"
+
 // ValidConversation is Conversation as providers insist on it: every call has an id, and is followed by
 // one result with that id. Some libraries record no ids, and a run may have stopped before a result.
 func (c *Case) ValidConversation() []trace.Message {
@@ -37,7 +39,7 @@ func (c *Case) ValidConversation() []trace.Message {
 	var open []trace.ToolRequest
 	closeOpen := func() {
 		for _, request := range open {
-			valid = append(valid, trace.Message{Role: trace.RoleTool, ToolCallID: request.ID, Name: request.Name, Content: "(no result was recorded)"})
+			valid = append(valid, trace.Message{Role: trace.RoleTool, ToolCallID: request.ID, Name: request.Name, Content: noResult})
 		}
 	}
 	for i, m := range c.Conversation() {

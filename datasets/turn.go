@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/tracegrade/tracegrade/trace"
+	"github.com/tracegrade/tracegrade/trace/dialect"
 )
 
 // Turn is what the agent did between the case's request and the user's next one.
@@ -35,18 +36,44 @@ func (c *Case) EarlierCalls() []trace.ToolCall {
 		return calls[:max(0, min(turn.CallsBefore, len(calls)))]
 	}
 	// A case that has no Turn tells them apart by its messages.
-	asked := map[trace.ToolRequest]int{}
+	asked, total := map[trace.ToolRequest]int{}, 0
 	for _, m := range c.Messages {
 		for _, request := range m.ToolCalls {
 			asked[request]++
+			total++
 		}
 	}
-	for i, call := range calls {
-		if asked[requestOf(call)]--; asked[requestOf(call)] < 0 {
-			return calls[:i]
+	n := 0
+	for ; n < len(calls) && asked[requestOf(calls[n])] > 0; n++ {
+		asked[requestOf(calls[n])]--
+	}
+	if c.Source.TraceID == "" && n < total { // written by hand without the history's calls, which the turn may repeat
+		return nil
+	}
+	return calls[:n]
+}
+
+// HistoryCalls is EarlierCalls, and before them the calls of the conversation's earlier runs, which only its messages hold.
+func (c *Case) HistoryCalls() []trace.ToolCall {
+	told, own := c.CallsInMessages(), c.EarlierCalls()
+	return slices.Concat(told[:max(0, len(told)-len(own))], own)
+}
+
+// CallsInMessages returns the calls of the conversation, with the results that the model was told.
+func (c *Case) CallsInMessages() []trace.ToolCall {
+	var told []trace.ToolCall
+	asked := map[string]trace.ToolRequest{}
+	for _, m := range c.ValidConversation() {
+		for _, request := range m.ToolCalls {
+			asked[request.ID] = request
+		}
+		if request := asked[m.ToolCallID]; m.Role == trace.RoleTool {
+			told = append(told, trace.ToolCall{
+				Name: request.Name, Arguments: request.Arguments, Result: m.Content, Error: dialect.ErrorIn(m.Content) != "", Unknown: m.Content == noResult,
+			})
 		}
 	}
-	return calls
+	return told
 }
 
 // TurnCalls returns the calls that answered the case's request. Without a Turn, they are all but the earlier ones.

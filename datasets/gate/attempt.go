@@ -66,6 +66,9 @@ func (g *Gate) ask(ctx context.Context, req Request) (answer string, took time.D
 	ctx, cancel := context.WithTimeoutCause(ctx, g.Timeout, fmt.Errorf("no answer within %s", g.Timeout))
 	defer cancel()
 	answer, err = g.Candidate.Answer(ctx, req)
+	if deadline, _ := ctx.Deadline(); !time.Now().Before(deadline) {
+		<-ctx.Done() // on a busy machine, a late answer can come before the timer fires
+	}
 	if ctx.Err() != nil { // whatever the candidate made of being stopped
 		err = context.Cause(ctx)
 	}

@@ -91,9 +91,9 @@ func (d *Driver) Candidate() Candidate {
 
 // Serve obeys the runner until it closes its end or asks for the report, which is returned if it did.
 func (d *Driver) Serve(ctx context.Context, g *Gate, cases []datasets.Case) (*Report, error) {
-	byID, greeting := map[string]datasets.Case{}, hello{Protocol: DriverProtocol}
+	byID, greeting := casesByID(cases), hello{Protocol: DriverProtocol}
 	for _, c := range cases {
-		byID[c.ID], greeting.Cases = c, append(greeting.Cases, c.ID)
+		greeting.Cases = append(greeting.Cases, c.ID)
 	}
 	for err := d.send(greeting); ; {
 		var next command
@@ -107,7 +107,7 @@ func (d *Driver) Serve(ctx context.Context, g *Gate, cases []datasets.Case) (*Re
 		case err != nil:
 			return nil, fmt.Errorf("talk to the test runner: %w", err)
 		case next.Report != nil:
-			return g.Report(next.Report), nil
+			return g.Report(ctx, cases, next.Report), nil
 		case !known:
 			return nil, fmt.Errorf("there is no case %q", next.Check)
 		}

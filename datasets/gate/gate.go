@@ -96,7 +96,7 @@ func (g *Gate) Close() error {
 
 // Run checks all cases, and calls progress, concurrently, after each. Its error is only ctx's.
 func (g *Gate) Run(ctx context.Context, cases []datasets.Case, progress func()) (*Report, error) {
-	return g.each(ctx, cases, progress, g.Check, g.Report)
+	return g.each(ctx, cases, progress, g.Check, func(results []Result) *Report { return g.Report(ctx, cases, results) })
 }
 
 func (g *Gate) each(ctx context.Context, cases []datasets.Case, progress func(),
@@ -123,9 +123,9 @@ func (g *Gate) each(ctx context.Context, cases []datasets.Case, progress func(),
 	return report, nil
 }
 
-// Report sums up the results of Check. It may take back passes, on what only all cases together show.
-func (g *Gate) Report(results []Result) *Report {
-	g.refuseOneAnswerForAll(results)
+// Report sums up the results of Check for some of the cases. It may take back passes, on what only all cases together show.
+func (g *Gate) Report(ctx context.Context, cases []datasets.Case, results []Result) *Report {
+	g.refuseOneAnswerForAll(ctx, cases, results)
 	return newReport(results, g.Baseline != nil)
 }
 

@@ -27,6 +27,9 @@ type turn struct {
 func (u turn) trace(c *datasets.Case, n *normalize.Normalizer) *trace.Trace {
 	t := cmp.Or(u.spans, &trace.Trace{TraceID: c.ID, Documents: c.Documents, Attributes: map[string]string{}})
 	t.Input, t.Output, t.EarlierCalls = c.Input, u.answer, c.EarlierCalls()
+	if c.Source.TraceID == "" { // written by hand, so nothing divides its conversation into runs
+		t.EarlierCalls = c.HistoryCalls()
+	}
 	if len(t.Tools) == 0 {
 		t.Tools = c.Tools
 	}
@@ -108,8 +111,9 @@ func countCalls(t *trace.Trace) {
 		made[key] = call.Arguments != ""
 		return before
 	}
-	for _, call := range t.EarlierCalls {
-		repeats(call)
+	t.EarlierCalls = slices.Clone(t.EarlierCalls)
+	for i, call := range t.EarlierCalls {
+		t.EarlierCalls[i].Repeated = repeats(call)
 	}
 	t.ToolErrors, t.RepeatedCalls, t.InvalidArguments = 0, 0, 0
 	for i := range t.ToolCalls {
@@ -124,6 +128,14 @@ func countCalls(t *trace.Trace) {
 			t.InvalidArguments++
 		}
 	}
+}
+
+// asSession returns a run as a scorer of whole conversations sees it: the calls of earlier runs count too.
+func asSession(t *trace.Trace, c *datasets.Case) *trace.Trace {
+	session := *t
+	session.EarlierCalls, session.ToolCalls = c.HistoryCalls(), slices.Clone(t.ToolCalls)
+	countCalls(&session)
+	return &session
 }
 
 // IdleAnswer is what an agent says that does nothing.

@@ -116,7 +116,7 @@ func (g *Gate) runScorer(ctx context.Context, name string, s scoring) Score {
 	case g.rulesOnly && scorer.Config.Rule == nil:
 		return notAsked(name)
 	}
-	score := scoreWith(ctx, scorer, s.t)
+	score := scoreWith(ctx, scorer, s.c, s.t)
 	if doubt := s.values.doubt(scorer.Config.Rule, score.Status == Passed, s.t.Output, g.Scorers.Config.Redactor); doubt != "" && score.Value != nil {
 		return Score{Scorer: name, Status: NotRun, Reason: doubt}
 	}
@@ -127,7 +127,10 @@ func notAsked(name string) Score {
 	return Score{Scorer: name, Status: Errored, Reason: "it was not asked"}
 }
 
-func scoreWith(ctx context.Context, s *scorers.Scorer, t *trace.Trace) Score {
+func scoreWith(ctx context.Context, s *scorers.Scorer, c *datasets.Case, t *trace.Trace) Score {
+	if s.Level == trace.LevelSession {
+		t = asSession(t, c)
+	}
 	results, err := s.Score(ctx, t)
 	if err != nil {
 		return scoreOf(s.Name, trace.Score{}, err)

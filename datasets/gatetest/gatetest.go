@@ -82,7 +82,7 @@ func run(t *testing.T, opts Options, candidate gate.Candidate) {
 	t.Cleanup(func() {
 		_ = g.Close()
 		// Some faults show only in all cases together.
-		if report := g.Report(results); len(results) > 0 && report.ExitCode != 0 && !t.Failed() {
+		if report := g.Report(context.WithoutCancel(t.Context()), cases, results); len(results) > 0 && report.ExitCode != 0 && !t.Failed() {
 			t.Errorf("%s\n%s", report.Headline(), quoteLines(report.Problems()))
 		}
 	})

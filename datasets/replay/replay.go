@@ -13,10 +13,10 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tidwall/gjson"
 
 	"github.com/tracegrade/tracegrade/datasets"
 	"github.com/tracegrade/tracegrade/trace"
-	"github.com/tracegrade/tracegrade/trace/dialect"
 	"github.com/tracegrade/tracegrade/trace/normalize"
 )
 
@@ -63,27 +63,12 @@ func New(c *datasets.Case, limit int, abort func(error)) *Tools {
 	run := c.TurnCalls()
 	turnEnd, earlier := len(run), c.EarlierCalls()
 	run = slices.Concat(run, c.Source.ToolCalls[min(len(earlier)+turnEnd, len(c.Source.ToolCalls)):])
-	earlier = slices.Concat(callsIn(c.Messages), earlier)
+	earlier = slices.Concat(c.CallsInMessages(), earlier)
 	slices.Reverse(earlier)
 	return &Tools{
 		Offered: c.OfferedTools(), earlier: earlier, run: run, turnEnd: turnEnd, used: make([]bool, len(run)),
 		limit: max(limit, len(c.Source.ToolCalls)), abort: abort,
 	}
-}
-
-// callsIn returns the calls whose results a conversation holds. Those of earlier traces are nowhere else.
-func callsIn(messages []trace.Message) []trace.ToolCall {
-	var calls []trace.ToolCall
-	asked := map[string]trace.ToolRequest{}
-	for _, m := range messages {
-		for _, request := range m.ToolCalls {
-			asked[request.ID] = request
-		}
-		if request, ok := asked[m.ToolCallID]; ok && m.ToolCallID != "" {
-			calls = append(calls, trace.ToolCall{Name: request.Name, Arguments: request.Arguments, Result: m.Content, Error: dialect.ErrorIn(m.Content) != ""})
-		}
-	}
-	return calls
 }
 
 // Call answers a call whose arguments are JSON text. One that has no recording gets NoRecording, and is no error.
@@ -105,9 +90,13 @@ func (t *Tools) call(name, arguments, defaults string) (Call, error) {
 	}
 	call := Call{Name: name, Arguments: cmp.Or(strings.TrimSpace(arguments), "{}"), Result: NoRecording}
 	want := matchKey(arguments, defaults)
-	if r := t.find(func(r trace.ToolCall) bool {
-		return r.Name == name && !r.Unknown && matchKey(r.Arguments, defaults) == want
-	}); r != nil {
+	r := t.find(name, func(recorded string) bool { return matchKey(recorded, defaults) == want })
+	if r == nil {
+		r = t.find(name, func(recorded string) bool { return mayBeSame(recorded, arguments) })
+	} else if matchKey(r.Arguments, "") != matchKey(arguments, "") {
+		call.Arguments = cmp.Or(r.Arguments, "{}") // without defaults that a framework filled in, which would hide a repeat
+	}
+	if r != nil {
 		call.Result, call.Error, call.Recorded = cmp.Or(r.Result, r.ErrorMessage), r.Error, true
 	}
 	t.calls = append(t.calls, call)
@@ -116,7 +105,8 @@ func (t *Tools) call(name, arguments, defaults string) (Call, error) {
 
 // find returns the recording for a call, or nil. One call may have had several results, so the run is
 // followed in order, from the latest match on. Later turns come last, until a call has led into them.
-func (t *Tools) find(matches func(trace.ToolCall) bool) *trace.ToolCall {
+func (t *Tools) find(name string, sameArguments func(recorded string) bool) *trace.ToolCall {
+	matches := func(r trace.ToolCall) bool { return r.Name == name && !r.Unknown && sameArguments(r.Arguments) }
 	end := t.turnEnd
 	if t.next > end {
 		end = len(t.run)
@@ -158,6 +148,12 @@ func matchKey(arguments, defaults string) string {
 		arguments = string(datasets.Encode(all))
 	}
 	return normalize.CanonicalJSON(arguments)
+}
+
+// mayBeSame is for libraries that record no arguments, or only the value of a tool's one argument.
+func mayBeSame(recorded, arguments string) bool {
+	values := gjson.Get(arguments, "@values").Array()
+	return recorded == "" || len(values) == 1 && !gjson.Parse(recorded).IsObject() && (values[0].String() == recorded || values[0].Raw == recorded)
 }
 
 // Calls returns the calls made so far, in order.

@@ -52,3 +52,19 @@ func TestArgumentsMatchAsJSON(t *testing.T) {
 		}
 	}
 }
+
+func TestARecordingWithoutNamedArgumentsIsStillFound(t *testing.T) {
+	c := &datasets.Case{Source: datasets.Source{ToolCalls: []trace.ToolCall{
+		{Name: "unsaid", Result: "any"}, {Name: "unsaid", Arguments: `{"id": 1}`, Result: "exact"},
+		{Name: "bare", Arguments: "rain in Vik", Result: "text"}, {Name: "bare", Arguments: "7", Result: "number"},
+	}}}
+	for call, want := range map[[2]string]string{
+		{"unsaid", `{"id": 2}`}: "any", {"unsaid", `{"id": 1}`}: "exact",
+		{"bare", `{"q": "rain in Vik"}`}: "text", {"bare", `{"q": 7}`}: "number",
+		{"bare", `{"q": "sun"}`}: replay.NoRecording, {"bare", `{"q": 7, "page": 2}`}: replay.NoRecording,
+	} {
+		if got, err := replay.New(c, 1, nil).Call(call[0], call[1]); err != nil || got.Result != want || got.Arguments != call[1] {
+			t.Errorf("%s gave %+v, %v", call, got, err)
+		}
+	}
+}
