@@ -62,10 +62,12 @@ const (
 // awaitScored waits until n traces have their rule's score and no decision lacks its result.
 func (db database) awaitScored(n int, limit time.Duration) {
 	db.t.Helper()
-	await(db.t, limit, func() error {
-		return errors.Join(
-			db.expect("rule scores", n, countRuleScores),
-			db.expect("traces with the rule's score as a field", n, `SELECT count() FROM tracegrade.scored_traces WHERE scores['tools_ok'] IS NOT NULL`),
-			db.expect("decisions with no result", 0, `SELECT count() FROM tracegrade.scores FINAL WHERE status = 'pending'`))
-	})
+	await(db.t, limit, func() error { return db.checkScored(n) })
+}
+
+func (db database) checkScored(n int) error {
+	return errors.Join(
+		db.expect("rule scores", n, countRuleScores),
+		db.expect("traces with the rule's score as a field", n, `SELECT count() FROM tracegrade.scored_traces WHERE scores['tools_ok'] IS NOT NULL`),
+		db.expect("decisions with no result", 0, `SELECT count() FROM tracegrade.scores FINAL WHERE status = 'pending'`))
 }

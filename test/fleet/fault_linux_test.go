@@ -170,7 +170,7 @@ func TestFaults(t *testing.T) {
 		}
 	}
 	sent, ended := finish(), time.Now()
-	c.db.awaitScored(sent, 5*time.Minute)
+	c.db.awaitScored(sent, 5*time.Minute+time.Since(began)/2) // a slow machine ends a long run with a backlog
 	c.awaitReady()
 	checkResults(t, c.db, sent)
 	checkCases(t, c.nodes[2].process, sent)

@@ -113,13 +113,13 @@ func checkRefusals(t *testing.T, statuses map[int]int) {
 }
 
 // awaitAcknowledged waits until the store is at rest with all that was acknowledged scored.
-// A refused request may have been stored too, so there may be more.
+// A refused request may have been stored too, even after its answer, so there may be more.
 func (f *flood) awaitAcknowledged(db database) {
-	stored := db.count(`SELECT uniqExact(trace_id) FROM tracegrade.fragments`)
-	if stored < int(f.settled.Load()) {
+	const countStored = `SELECT uniqExact(trace_id) FROM tracegrade.fragments`
+	if stored := db.count(countStored); stored < int(f.settled.Load()) {
 		db.t.Errorf("%d runs were acknowledged and %d are stored", f.settled.Load(), stored)
 	}
-	db.awaitScored(stored, 20*time.Minute)
+	await(db.t, 20*time.Minute, func() error { return db.checkScored(db.count(countStored)) })
 	f.to.awaitReady()
 }
 
