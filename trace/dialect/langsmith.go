@@ -1,5 +1,7 @@
 package dialect
 
+import "github.com/tracegrade/tracegrade/trace"
+
 // langSmith is what LangSmith's OpenTelemetry export writes besides the OpenTelemetry keys.
 func langSmith() dialect {
 	const metadata = "langsmith.metadata."
@@ -15,6 +17,9 @@ func langSmith() dialect {
 			fEnvironment: {metadata + "environment"},
 		},
 		refine: func(s *span) {
+			if s.attr("langsmith.span.kind") == "prompt" { // a template, whose operation is given as chat
+				s.kind = trace.KindOther
+			}
 			// A run's inputs and outputs are under the keys of a prompt and its reply, whatever its kind.
 			f := &s.fields
 			if s.attr("langsmith.span.kind") != "" && s.attr("gen_ai.input.messages") == "" {

@@ -89,7 +89,7 @@ func (r *Reader) Read(raw *trace.RawSpan, records []trace.Record) Step {
 // settleKind corrects the kinds that libraries give too freely.
 func (s *span) settleKind(step *Step) {
 	node := s.fields[fGraphNode].text()
-	step.IsCheck = s.kind == kindCheck
+	step.IsCheck = s.kind == kindCheck || (s.kind == trace.KindOther && s.ParentID != "" && isNamedGuardrail(s.Name))
 	step.IsGraphNode = node != "" && node == cmp.Or(s.fields[fEntity].text(), s.Name) && (s.kind == trace.KindAgent || s.kind == trace.KindOther)
 	// The model's request for a handoff is the tool call, and its span only repeats that.
 	isHandoff := s.kind == trace.KindTool && handoffName.MatchString(s.Name)
@@ -106,6 +106,13 @@ var (
 	// frameName matches the spans that OpenAI's Agents SDK and CrewAI put around the real agents.
 	frameName = regexp.MustCompile(`(?i)^(?:(?:invoke_workflow )?agent workflow|AgentRunner\.run\w*|crewai\.workflow)$`)
 )
+
+// isNamedGuardrail knows a plain step such as output_guardrail by its name. OpenLLMetry adds .task to it.
+func isNamedGuardrail(name string) bool {
+	const word = "guardrail"
+	name = strings.TrimSuffix(strings.TrimSuffix(name, ".task"), "s")
+	return strings.EqualFold(name[max(len(name)-len(word), 0):], word)
+}
 
 func (r *Reader) run(s *span) Run {
 	f := &s.fields

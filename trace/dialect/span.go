@@ -97,7 +97,7 @@ func (s *span) guessKind(hasMessageEvents bool) string {
 	switch {
 	case f[fModel] != "" && (hasUsage || hasMessages):
 		return trace.KindModel
-	case len(s.lists[fPrompt]) > 0 && (hasUsage || len(s.lists[fReply]) > 0): // a template has a prompt, too
+	case len(s.lists[fPrompt]) > 0 && (hasUsage || (len(s.lists[fReply]) > 0 && s.attr("openinference.span.kind") == "")): // a template has messages, too
 		return trace.KindModel
 	case f[fTool] != "", f[fArguments] != "", strings.HasPrefix(s.Name, "execute_tool "):
 		return trace.KindTool

@@ -181,7 +181,12 @@ func sameCall(first, second *node) bool {
 	if !sameID && !seenTwice(first, second) {
 		return false
 	}
+	// With content capture off, a client's span of a streamed call has nothing but the model.
+	isBare := !hasContent(second.Prompt) && !hasContent(second.Reply) && !second.hasTokens() && !second.Failed
 	agreed, differed := sameID, false
+	if isBare && second.Model != "" && first.raw.Scope != second.raw.Scope && !second.raw.End.After(first.raw.End) {
+		agreed = agreed || (first.Model != "" && sameModel(first.Model, second.Model))
+	}
 	compare := func(a, b string, equal bool) {
 		if a != "" && b != "" {
 			agreed, differed = agreed || equal, differed || !equal

@@ -135,9 +135,38 @@ func pairByKey(calls []*toolCall, spans []*node, keyOf func(name, arguments stri
 		if len(stack) == 0 || !n.mayRun(stack[len(stack)-1].Name) {
 			return false
 		}
-		stack[len(stack)-1].span, open[k] = n, stack[:len(stack)-1]
+		i := bestFit(stack, n)
+		stack[i].span = n
+		open[k] = slices.Delete(stack, i, i+1)
 		return true
 	})
+}
+
+// maxFitted is how many requests of one round a span is compared with.
+const maxFitted = 32
+
+// bestFit chooses among the requests of the latest round, which end the stack in reverse. It takes the one whose
+// values are all in the span's input, or else the one whose result the span gave, or else the first that was asked for.
+func bestFit(stack []*toolCall, n *node) int {
+	top := len(stack) - 1
+	if top == 0 {
+		return 0
+	}
+	gaveResult := func(call *toolCall) bool {
+		return call.answer != nil && n.Output != "" && call.answer.Content == n.Output
+	}
+	hasValues := func(call *toolCall) bool {
+		values := strings.Split(argumentValues(call.Arguments), "\x00")
+		return !slices.ContainsFunc(values, func(v string) bool { return v == "" || !strings.Contains(n.Input, v) })
+	}
+	for _, fits := range []func(*toolCall) bool{hasValues, gaveResult} {
+		for i := top; i >= 0 && top-i < maxFitted && stack[i].asker.from == stack[top].asker.from; i-- {
+			if n.mayRun(stack[i].Name) && fits(stack[i]) {
+				return i
+			}
+		}
+	}
+	return top
 }
 
 // askedTogether reports whether the model asked for second before it had the result of first.

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/tracegrade/tracegrade/trace"
 )
 
 // The tests here list the ways in which libraries spell one fact, each beside look-alikes that mean something else.
@@ -151,4 +153,41 @@ func TestARequestForAToolThatHasNoType(t *testing.T) {
 		"output.value", `[{"toolCallId":"c","toolName":"timetable","input":"{\"port\":\"Holm\"}"}]`))
 	equal(t, "agent and output", []string{got.Agent, got.Output}, []string{"desk", ""})
 	equal(t, "messages", transcript(got.Messages), []string{"user: When?", `assistant: timetable({"port":"Holm"})`})
+}
+
+func TestParallelResultsWhoseSpansRewordTheArguments(t *testing.T) {
+	const asked = `{"role":"assistant","tool_calls":[{"id":"a","function":{"name":"t","arguments":"{\"port\":\"Holm\"}"}},` +
+		`{"id":"b","function":{"name":"t","arguments":"{\"port\":\"Vik\"}"}}]}`
+	const told = `[{"role":"user","content":"q"},` + asked +
+		`,{"role":"tool","tool_call_id":"a","content":"23:15"},{"role":"tool","tool_call_id":"b","content":"06:40"}]`
+	for _, inputs := range [][2]string{{`{"port":"Vik","limit":5}`, `{"port":"Holm","limit":5}`}, {"port='Vik' limit=5", "port='Holm' limit=5"}, {"", ""}} {
+		got := read(t, span("root", "", 0, 9), chat("1", "root", 1, said("user: q"), "["+asked+"]"),
+			toolSpan("vik", "root", 3, 5, "t", inputs[0], "06:40"), toolSpan("holm", "root", 4, 5, "t", inputs[1], "23:15"),
+			chat("2", "root", 6, told, said("assistant: a")))
+		equal(t, inputs[0], []string{got.ToolCalls[0].Result, got.ToolCalls[1].Result}, []string{"23:15", "06:40"})
+	}
+}
+
+func TestWhatIsBesideACall(t *testing.T) {
+	bare := func(model string, end int) trace.RawSpan {
+		return recorded(span("2", "root", 3, 0, operation, "chat", "gen_ai.request.model", model), "client", end)
+	}
+	for name, c := range map[string]struct {
+		span  trace.RawSpan
+		calls int
+	}{
+		"LangSmith's template":       {span("2", "root", 0, 1, "langsmith.span.kind", "prompt", operation, "chat", "gen_ai.prompt", "q"), 1},
+		"a parser":                   {span("2", "root", 8, 9, oiKind, "UNKNOWN", "llm.input_messages.0.message.content", "a", "llm.output_messages.0.message.content", "a"), 1},
+		"the client's, with no text": {bare("gpt-5-mini", 6), 1},
+		"another model's":            {bare("gpt-4o", 6), 2},
+		"one that lasts longer":      {bare("gpt-5-mini", 8), 2},
+	} {
+		call := recorded(chat("1", "root", 2, said("user: q"), said("assistant: a")), "framework", 7)
+		equal(t, name, int(read(t, span("root", "", 0, 9), call, c.span).ModelCalls), c.calls)
+	}
+	for step, want := range map[string]string{"output_guardrail": "a", "PII Guardrails.task": "a", "rewrite": "b"} {
+		got := read(t, span("root", "", 0, 9), chat("1", "root", 1, said("user: q"), said("assistant: a")),
+			span(step, "root", 3, 8), chat("2", step, 4, said("user: Look at: a"), said("assistant: b")))
+		equal(t, step, got.Output, want)
+	}
 }
