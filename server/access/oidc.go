@@ -38,6 +38,8 @@ type Provider struct {
 	// With no Role, only users can sign in.
 	Role    Role
 	Domains []string
+	// TrustEmail accepts an address of which the provider does not say whether it is verified.
+	TrustEmail bool `split_words:"true"`
 }
 
 // UseProvider lets people sign in through p, unless p is the zero value.
@@ -132,27 +134,43 @@ func (p *Provider) email(r *http.Request, attempt url.Values) (string, error) {
 	if err == nil && id.Nonce != attempt.Get("nonce") {
 		err = errors.New("it is for another sign-in")
 	}
-	var claims struct {
-		Email    string `json:"email"`
-		Verified any    `json:"email_verified"` // true, "true", or left out by providers that manage the addresses themselves
-	}
+	var claims emailClaims
 	if err == nil {
 		err = id.Claims(&claims)
 	}
-	if err == nil && claims.Email == "" { // a provider may keep it for the UserInfo call
-		if info, infoErr := provider.UserInfo(ctx, oauth2.StaticTokenSource(token)); infoErr == nil && info.Subject == id.Subject {
+	if err == nil && (claims.Email == "" || claims.mark() == nil) { // a provider may keep either for the UserInfo call
+		if info, infoErr := provider.UserInfo(ctx, oauth2.StaticTokenSource(token)); infoErr == nil && info.Subject == id.Subject && info.Email != "" {
+			claims = emailClaims{} // a mark holds only for the address that it came with
 			err = info.Claims(&claims)
 		}
 	}
-	switch {
+	switch mark := claims.mark(); {
 	case err != nil:
 		return "", request.Forbiddenf("the provider's token cannot be trusted: %w", err)
 	case !strings.Contains(claims.Email, "@"):
 		return "", request.Forbiddenf("the provider gave no email address: allow this client the email scope")
-	case claims.Verified != nil && fmt.Sprint(claims.Verified) != "true":
+	case mark == nil && !p.TrustEmail:
+		return "", request.Forbiddenf("the provider does not say whether the address %s is verified: have it send email_verified, "+
+			"or set TRACEGRADE_OIDC_TRUST_EMAIL=true if people cannot choose their own address there", claims.Email)
+	case mark != nil && fmt.Sprint(mark) != "true":
 		return "", request.Forbiddenf("the provider has not verified the address %s", claims.Email)
 	}
 	return claims.Email, nil
+}
+
+// emailClaims are an address and the provider's marks on it. A mark is a boolean, or at some providers its text.
+type emailClaims struct {
+	Email          string `json:"email"`
+	Verified       any    `json:"email_verified"`
+	DomainVerified any    `json:"xms_edov"` // what Microsoft Entra ID sends instead
+}
+
+// mark is nil if the provider does not say whether the address is verified.
+func (c emailClaims) mark() any {
+	if c.Verified != nil {
+		return c.Verified
+	}
+	return c.DomainVerified
 }
 
 // userOf returns the user with an address as their name, whom it adds if the Provider gives newcomers a role.

@@ -78,8 +78,9 @@ func TestSigningInAndOut(t *testing.T) {
 	settings.Token, settings.ReadToken = "admin", "read"
 	settings.OIDC = access.Provider{Issuer: p.URL, ClientID: "tracegrade", ClientSecret: "the-secret", Role: access.RoleViewer, Domains: []string{"example.com"}}
 	s := servertest.Start(t, settings)
-	// Another process of the same fleet, whose read token has been changed.
+	// Another process of the same fleet, whose read token has been changed, and which trusts unmarked addresses.
 	settings.DataDir, settings.ReadToken, settings.Roles = t.TempDir(), "rotated", []string{server.RoleAPI}
+	settings.OIDC.TrustEmail = true
 	other := servertest.Start(t, settings)
 	works := func(at *server.Service, cookie *http.Cookie) bool {
 		req := request(t, at.URL+"/alerts", nil)
@@ -119,9 +120,9 @@ func TestSigningInAndOut(t *testing.T) {
 		addUser(t, s, "bob@partner.example", access.RoleReviewer)
 		addUser(t, s, "left@example.com", access.RoleAdmin)
 		remove("left@example.com")
-		get := func(path string) string {
+		get := func(address string) string {
 			jar, _ := cookiejar.New(nil)
-			resp, err := (&http.Client{Jar: jar}).Do(request(t, s.URL+path, nil))
+			resp, err := (&http.Client{Jar: jar}).Do(request(t, address, nil))
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -140,6 +141,10 @@ func TestSigningInAndOut(t *testing.T) {
 			{claims{"email": "new@notexample.com"}, "is not a user here"},
 			{claims{"email": "left@example.com"}, "is not a user here"},
 			{claims{"email": "new@example.com", "email_verified": false}, "has not verified"},
+			{claims{"email": "bob@partner.example", "email_verified": nil}, "does not say whether"},
+			{claims{"email": "new@example.com", "email_verified": "true"}, "new@example.com · viewer"},
+			{claims{"email": "new@example.com", "email_verified": nil, "xms_edov": true}, "new@example.com · viewer"},
+			{claims{"email": "new@example.com", "email_verified": nil, "xms_edov": false}, "has not verified"},
 			{claims{"email": "new@example.com", "aud": "another"}, "cannot be trusted"},
 			{claims{"email": "new@example.com", "nonce": "another"}, "cannot be trusted"},
 			{claims{"email": "new@example.com", "exp": 1}, "cannot be trusted"},
@@ -148,15 +153,21 @@ func TestSigningInAndOut(t *testing.T) {
 			p.mu.Lock()
 			p.claims = c.claims
 			p.mu.Unlock()
-			if got := get(begin); !strings.Contains(got, c.want) || strings.HasPrefix(got, "/alerts") != strings.Contains(c.want, "·") {
+			if got := get(s.URL + begin); !strings.Contains(got, c.want) || strings.HasPrefix(got, "/alerts") != strings.Contains(c.want, "·") {
 				t.Errorf("%v: want %q, got %.30s%s", c.claims, c.want, got, got[strings.Index(got, "<footer"):])
 			}
+		}
+		for mark, want := range map[any]bool{nil: true, false: false} {
+			p.mu.Lock()
+			p.claims = claims{"email": "new@example.com", "email_verified": mark}
+			p.mu.Unlock()
+			equal(t, fmt.Sprint("with TrustEmail and the mark ", mark), strings.HasPrefix(get(other.URL+begin), "/alerts"), want)
 		}
 		p.mu.Lock()
 		p.claims, p.key = claims{"email": "new@example.com"}, newKey(t)
 		p.mu.Unlock()
-		equal(t, "a token signed with another key is refused", strings.Contains(get(begin), "cannot be trusted"), true)
-		equal(t, "an answer that nobody asked for is refused", strings.Contains(get("/signin/callback?code=the-code&state="), "try again"), true)
+		equal(t, "a token signed with another key is refused", strings.Contains(get(s.URL+begin), "cannot be trusted"), true)
+		equal(t, "an answer that nobody asked for is refused", strings.Contains(get(s.URL+"/signin/callback?code=the-code&state="), "try again"), true)
 	})
 
 	t.Run("while the store is down", func(t *testing.T) {
