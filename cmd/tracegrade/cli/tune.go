@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -199,10 +201,22 @@ func (r *trialRun) tune(ctx context.Context, tuner judge.Tuner, items []*trial.I
 	result.Why = fmt.Sprintf("On %d held-out labels, errors fell from %d to %d. %s",
 		result.HeldOut.Labelled, before, result.HeldOut.Draft.Mistakes(), cell(proposal.Analysis, 1000))
 	if edit, ok := r.set.Config.WithRubric(r.scorer.Name, proposal.Rubric, proposal.Shots); ok {
-		result.Diff = udiff.Unified(edit.File, edit.File, edit.Before, edit.After)
+		result.Diff = udiff.Unified(patchName(edit.File), patchName(edit.File), edit.Before, edit.After)
 	} else {
 		result.Why += "\nThe file's layout allows no diff, so these are the settings to give the judge."
 		result.Diff = config.Block(config.Judge{Rubric: proposal.Rubric, Shots: draft.Config.Judge.Shots})
 	}
 	return result, nil
+}
+
+// patchName is a file's name as `patch -p0` takes it: relative where it can be, and ended by a tab if it holds a space.
+func patchName(path string) string {
+	here, _ := os.Getwd() // without it the path stays as it is
+	if relative, err := filepath.Rel(here, path); err == nil && filepath.IsLocal(relative) {
+		path = relative
+	}
+	if strings.Contains(path, " ") {
+		path += "\t"
+	}
+	return path
 }
