@@ -37,7 +37,7 @@ func TestImport(t *testing.T) {
 		`"parentSpanId":"00000000000000a1","attributes":[{"key":"gen_ai.operation.name","value":{"stringValue":"execute_tool"}}]}]}]}]}`
 	for range 2 {
 		status, stdout, stderr := run(rootless, "--wait", "--json", capture, "-")
-		if status != 0 || stdout != `{"traces":2,"spans":11,"log_records":0,"problems":0}`+"\n" {
+		if status != 0 || stdout != `{"traces":2,"spans":11,"log_records":0,"problems":0,"deleted":0}`+"\n" {
 			t.Errorf("%d, %s, %s", status, stdout, stderr)
 		}
 		expect("1 false 1 1", "1 true 0 1")

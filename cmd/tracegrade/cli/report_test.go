@@ -68,7 +68,7 @@ func (r reported) expect(command, stdin string, status int, patterns ...string) 
 
 func TestReport(t *testing.T) {
 	r := newReported(t)
-	r.expect("report", "", 0, `No traces since`, `older ones are stored.*--since all`)
+	r.expect("report", "", 0, `No traces from .* UTC to .* UTC`, `older ones are stored.*--since all`)
 	out := r.expect("report --since 7d --by version --scorer task_success", "", 0,
 		`task_success +200 +100 +1 +0 +0 +10\.0% \(\d\.\d-1\d\.\d\)`, `\n  1\.0 +100 +50 `, `task_success before +1 +1 `,
 		`\nall +200 +0\.5 +100 +10 `, `aborted by the user +10 +5 +5`, `apparent +100\.0% of 190`, `reviewed +90\.0% \(`,

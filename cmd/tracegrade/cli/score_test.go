@@ -107,7 +107,7 @@ func TestDryRunShowsThePromptThatIsSent(t *testing.T) {
 	args := []string{"score", "--limit", "1", "--config", judgeConfig(t, provider, "{name: j, judge: {rubric: Good}}"),
 		scoreCaptures + "vercel-ai-7.1.21.json", scoreCaptures + "langfuse-6.1.0.json"}
 	out, log := runLocally(t, 0, append(args, "--dry-run")...)
-	expectText(t, log, "about $0.000", "for 1 calls")
+	expectText(t, log, "about $0.000", "for 1 call\n")
 	shown := scoreLines(t, out)[0].Prompts[0]
 
 	out, _ = runLocally(t, 0, args...)
