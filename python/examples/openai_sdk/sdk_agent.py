@@ -17,7 +17,7 @@ def call_shop(name: str, arguments: str) -> str:
 
 
 def answer(conversation: list[Any], tools: list[Any], call_tool: Callable[[str, str], str] = call_shop) -> str:
-    messages = [{"role": "system", "content": PROMPT}, *conversation]
+    messages: list[Any] = [{"role": "system", "content": PROMPT}, *conversation]
     with OpenAI() as client:
         while True:
             reply = client.chat.completions.create(model="gpt-5-mini", messages=messages, tools=tools)
@@ -26,5 +26,6 @@ def answer(conversation: list[Any], tools: list[Any], call_tool: Callable[[str, 
                 return message.content or ""
             messages.append(message)
             for call in message.tool_calls:
+                assert call.type == "function"
                 result = call_tool(call.function.name, call.function.arguments)
                 messages.append({"role": "tool", "tool_call_id": call.id, "content": result})
