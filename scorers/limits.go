@@ -7,6 +7,7 @@ import (
 
 	"github.com/tracegrade/tracegrade/internal/config"
 	"github.com/tracegrade/tracegrade/internal/expr"
+	"github.com/tracegrade/tracegrade/internal/format"
 	"github.com/tracegrade/tracegrade/trace"
 )
 
@@ -49,7 +50,7 @@ func maxCost(c config.Rule) rule {
 			}
 			return *s.CostUSD, true
 		},
-		func(usd float64) string { return "$" + number(usd) },
+		format.USD,
 	}.rule
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tracegrade/tracegrade/internal/config"
 	"github.com/tracegrade/tracegrade/internal/expr"
+	"github.com/tracegrade/tracegrade/internal/format"
 	"github.com/tracegrade/tracegrade/internal/redact"
 	"github.com/tracegrade/tracegrade/judge"
 	"github.com/tracegrade/tracegrade/judge/model"
@@ -275,7 +276,7 @@ func (s *Scorer) Budget() string {
 	}
 	if s.Model != nil {
 		if m := s.Model.Config(); m.USDPerDay > 0 {
-			text += fmt.Sprintf(", within $%g a day", m.USDPerDay)
+			text += ", within " + format.USD(m.USDPerDay) + " a day"
 		} else if m.TokensPerDay > 0 {
 			text += fmt.Sprintf(", within %d tokens a day", m.TokensPerDay)
 		}

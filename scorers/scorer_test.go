@@ -42,7 +42,7 @@ func TestFiltersReadRuleScores(t *testing.T) {
 	expectScores(t, score(t, set, run()),
 		"pass: scores.cheap is 1",
 		"fail@search1: 1 of 3 tool calls failed, first search: timeout",
-		"pass: took $0.02, within $1",
+		"pass: took $0.02, within $1.00",
 		`filtered: when: trace.agent == "support" is false: trace.agent is "travel"`,
 		"filtered: when: feedback.thumbs == 0 cannot be decided: feedback.thumbs is absent",
 		"skipped: trace.reasoning_tokens is absent")

@@ -51,6 +51,7 @@ func (s *Service) openEngines(ctx context.Context, progress io.Writer) (err erro
 		return err
 	}
 	s.onClose(s.queue.Close)
+	s.Store.OnScores = func() { s.queue.Notify(topicScored) }
 	if s.settings.NatsURL == "" {
 		if s.queueEmptySince, err = s.Store.Now(ctx); err != nil {
 			return err

@@ -13,6 +13,9 @@ import (
 	"github.com/tracegrade/tracegrade/scorers"
 )
 
+// topicScored wakes the leader when any process has written scores.
+const topicScored = "scored"
+
 // runAsLeader runs, in one process of the fleet at a time, the jobs that are not split by trace.
 func (s *Service) runAsLeader(ctx context.Context) {
 	jobs := []func(context.Context){
@@ -21,7 +24,7 @@ func (s *Service) runAsLeader(ctx context.Context) {
 		s.sampler.Sessions,
 		s.sampler.RunBackfills,
 		s.assembly.Expire,
-		func(ctx context.Context) { s.Backend.Problems.Run(ctx, s.assembly.Runner) },
+		s.trackProblems,
 		func(ctx context.Context) { s.Backend.Deleter.Sweep(ctx, s.assembly.Runner) },
 	}
 	if s.collector != nil {
@@ -35,6 +38,12 @@ func (s *Service) runAsLeader(ctx context.Context) {
 		runAll(held, jobs...)
 		unlock()
 	}
+}
+
+func (s *Service) trackProblems(ctx context.Context) {
+	scored, stop := s.queue.Subscribe(topicScored)
+	defer stop()
+	s.Backend.Problems.Run(ctx, s.assembly.Runner, scored)
 }
 
 // runSchedules runs one config's scheduled jobs until ctx ends. A run never overlaps the one before.

@@ -58,6 +58,9 @@ func (s *Store) WriteScores(ctx context.Context, scored []trace.Scored) error {
 	if err != nil {
 		return err
 	}
+	if len(rows) > 0 {
+		defer s.OnScores()
+	}
 	return insert(ctx, s, `scores (scorer, arrived, trace_id, version, target, rank, revision, level, start, session_id,
 		service, agent, environment, app_version, model, stratum, probability, signals, status, value, passed, label,
 		reason, fault, span_id, judge_model, input_tokens, output_tokens, cost_usd, judge,

@@ -23,6 +23,9 @@ var ErrNotFound = errors.New("not found")
 
 // Store is a connection pool to one database. It is safe for concurrent use.
 type Store struct {
+	// OnScores is called after scores were written or hidden. Set it before the first write.
+	OnScores func()
+
 	conn       driver.Conn
 	options    *clickhouse.Options
 	replicated bool
@@ -51,7 +54,7 @@ func Open(ctx context.Context, dsn string) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("connect to ClickHouse: %w", err)
 	}
-	return &Store{conn: conn, options: options, replicated: server.engine == "Replicated", deleted: newDeletedSet()}, nil
+	return &Store{OnScores: func() {}, conn: conn, options: options, replicated: server.engine == "Replicated", deleted: newDeletedSet()}, nil
 }
 
 // parseDSN reads a DSN and sizes its pool. Its errors never repeat the DSN, which holds a password.

@@ -16,6 +16,9 @@ func (s *Store) SupersedeScores(ctx context.Context, scores map[trace.Ref][]trac
 			rows = append(rows, ScoreRow{ref, score})
 		}
 	}
+	if len(rows) > 0 {
+		defer s.OnScores()
+	}
 	return insert(ctx, s, "scores (scorer, arrived, trace_id, version, target, rank, superseded)", rows, func(r ScoreRow) []any {
 		return []any{r.Scorer, r.Arrived, r.TraceID, r.Version, r.Target, uint64(rankSuperseded), uint8(1)}
 	})

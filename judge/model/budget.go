@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tracegrade/tracegrade/internal/format"
 	"github.com/tracegrade/tracegrade/trace/price"
 )
 
@@ -78,7 +79,7 @@ func (m *Model) spend(u price.Usage) Spend {
 func describe(s, limit Spend) string {
 	var parts []string
 	if limit.USD > 0 {
-		parts = append(parts, fmt.Sprintf("$%.6g", s.USD))
+		parts = append(parts, format.USD(s.USD))
 	}
 	if limit.Tokens > 0 {
 		parts = append(parts, fmt.Sprintf("%d tokens", s.Tokens))

@@ -26,16 +26,34 @@ const (
 	// retryAfter is how long faults stand by form after the model gave no answer on them.
 	retryAfter = time.Hour
 	// groupingShare is the part of a judge's spend that grouping its faults may take.
-	groupingShare = 0.02
+	groupingShare = 0.025
 	allowanceKey  = "problems/allowance/"
 )
 
-// allowance is what grouping may still spend for a judge. A batch is sent only while it is not below
-// zero, so grouping is never more than one batch over its share.
+// allowance is what grouping may still spend for a judge. Tokens count for a model with no price.
 type allowance struct {
-	USD    float64   `json:"usd"`
-	Tokens float64   `json:"tokens"` // counts for a model with no price
-	AsOf   time.Time `json:"as_of"`
+	Left     amount    `json:"left"`
+	LastCall amount    `json:"last_call"`
+	AsOf     time.Time `json:"as_of"`
+}
+
+type amount struct {
+	USD    float64 `json:"usd"`
+	Tokens float64 `json:"tokens"`
+}
+
+// coversACall takes the next call to cost as much as the last. So only the first is made on credit,
+// which lets a new judge's problems have titles at once.
+func (a allowance) coversACall() bool {
+	return a.Left.USD >= a.LastCall.USD && a.Left.Tokens >= a.LastCall.Tokens
+}
+
+func (a *allowance) earn(judging amount, until time.Time) {
+	a.Left, a.AsOf = amount{a.Left.USD + groupingShare*judging.USD, a.Left.Tokens + groupingShare*judging.Tokens}, until
+}
+
+func (a *allowance) spend(call amount) {
+	a.Left, a.LastCall = amount{a.Left.USD - call.USD, a.Left.Tokens - call.Tokens}, call
 }
 
 // groupFaults has each judge's model group one batch of its faults by meaning, if one is due.
@@ -73,11 +91,11 @@ func (t *Tracker) groupBatch(ctx context.Context, judge *scorers.Scorer, batch [
 		return err
 	}
 	usd, tokens, err := t.store.JudgingSince(ctx, judge.Name, left.AsOf, now)
-	left = allowance{USD: left.USD + groupingShare*usd, Tokens: left.Tokens + groupingShare*float64(tokens), AsOf: now}
 	if err != nil {
 		return err
 	}
-	if judge.Off() != "" || left.USD < 0 || left.Tokens < 0 {
+	left.earn(amount{usd, float64(tokens)}, now)
+	if judge.Off() != "" || !left.coversACall() {
 		return t.putOff(ctx, batch, now)
 	}
 	known, err := t.titledProblems(ctx, judge.Name)
@@ -90,9 +108,9 @@ func (t *Tracker) groupBatch(ctx context.Context, judge *scorers.Scorer, batch [
 	}
 	receipt, askErr := judge.Model.Ask(ctx, question.prompt, question.read)
 	if cost := judge.Model.Cost(receipt.Usage); cost != nil && *cost > 0 {
-		left.USD -= *cost
+		left.spend(amount{USD: *cost})
 	} else {
-		left.Tokens -= float64(receipt.Usage.Input + receipt.Usage.Output)
+		left.spend(amount{Tokens: float64(receipt.Usage.Input + receipt.Usage.Output)})
 	}
 	if receipt.Usage.Input > 0 {
 		if err := t.store.SetState(context.WithoutCancel(ctx), allowanceKey+judge.Name, left); err != nil {

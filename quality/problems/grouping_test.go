@@ -71,7 +71,7 @@ func TestAModelGroupsFaultsWithinItsShareOfTheSpend(t *testing.T) {
 	}
 
 	// The batch cost more than its share of $0.004, so the next waits for more judging.
-	s.judge(0.001, "Cancels the booking of ann@example.com")
+	s.judge(0.005, "Cancels the booking of ann@example.com") // two calls would be 3.3% of $0.009
 	s.check(s.groupFaults(t.Context(), 0))
 	if provider.Calls() != 1 {
 		t.Fatal("grouping went on past its share")

@@ -15,12 +15,19 @@ const (
 	// A message is read up to maxMessage bytes, and its form keeps maxTitle characters.
 	maxMessage = 2000
 	maxTitle   = 200
+
+	dayOrMonth = `\b(?:(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day|Mon|Tue|Wed|Thu|Fri|Sat|Sun|January|February|March|April|May|June|July|` +
+		`August|September|October|November|December|Jan|Feb|Mar|Apr|Jun|Jul|Aug|Sep|Oct|Nov|Dec)\b`
 )
 
 var (
 	// innerMessage finds the sentence in an error that is JSON, or a Python dict.
 	innerMessage = regexp.MustCompile(`["'](?:message|msg|detail|error_description|error|reason)["']\s*:\s*(?:"((?:[^"\\]|\\.)+)"|'([^']+)')`)
 	errorPrefix  = regexp.MustCompile(`(?i)^(error: *)+`)
+	// unindented finds the exception after the frames of a Python traceback. Its message may have more lines.
+	unindented = regexp.MustCompile(`\n\S`)
+	// leadIn is a first line that ends in a colon, and so leaves the cause to the next.
+	leadIn = regexp.MustCompile(`^(.*:)\s*\n\s*`)
 
 	// enclosed values are masked first, since they may hold anything.
 	enclosed = regexp.MustCompile(strings.Join([]string{
@@ -29,21 +36,25 @@ var (
 	}, "|"))
 	// numbered is a word with a digit in it: an amount, a date, an id. An HTTP status is matched apart, and kept.
 	numbered = regexp.MustCompile(`((?i:\b(?:http|status|code))[ :=]+[45]\d\d\b)|[#$€£¥+-]?(?:\w+[.:/+-])*\w*\d\w*(?:[.,:/+-]\w+)*%?`)
+	// dateWord is the name of a day or a month, beside a number that has been masked.
+	dateWord = regexp.MustCompile(`(?:` + dayOrMonth + `,? )*` + blank + `(?: (?:of )?` + dayOrMonth + `)?(?: [AP]M\b)?`)
 	blanks   = regexp.MustCompile(blank + `(?:[ ,;/-]*` + blank + `)+`)
 )
 
 // gist returns the one line of an error that says what went wrong.
 func gist(message string) string {
 	message = strings.TrimSpace(message)
-	if strings.HasPrefix(message, "Traceback") {
-		message = message[strings.LastIndexByte(message, '\n')+1:]
+	if at := strings.LastIndex(message, "Traceback (most recent call last):"); at >= 0 {
+		if exception := unindented.FindStringIndex(message[at:]); exception != nil {
+			message = message[at+exception[0]+1:]
+		}
 	}
 	message = strings.ToValidUTF8(message[:min(len(message), maxMessage)], "")
 	if m := innerMessage.FindStringSubmatch(message); m != nil {
 		before, _, _ := strings.Cut(message, "{")
 		message = before + strings.NewReplacer(`\"`, `"`, `\n`, "\n").Replace(m[1]+m[2])
 	}
-	line, _, _ := strings.Cut(message, "\n")
+	line, _, _ := strings.Cut(leadIn.ReplaceAllString(message, "$1 "), "\n")
 	return cmp.Or(errorPrefix.ReplaceAllString(line, ""), line)
 }
 
@@ -56,7 +67,8 @@ func maskValues(message string) string {
 		}
 		return blank
 	})
-	return blanks.ReplaceAllString(strings.Join(strings.Fields(message), " "), blank)
+	message = dateWord.ReplaceAllString(strings.Join(strings.Fields(message), " "), blank)
+	return blanks.ReplaceAllString(message, blank)
 }
 
 // maskArguments blanks the words that a failed call was given, which no pattern can tell from the message's own.

@@ -63,9 +63,27 @@ func TestAScoreWaitsForItsTrace(t *testing.T) {
 	scores, _ := s.set.ScoreAll(t.Context(), run)
 	s.check(s.store.WriteScores(t.Context(), []trace.Scored{{Trace: run, Scores: scores}}))
 	s.expect(all)
+	if pace, err := s.step(t.Context()); err != nil || pace.Latest > interval {
+		t.Errorf("while a score waits, the pace is %+v, %v", pace, err)
+	}
 	encoded, _ := store.Encode(run)
 	s.check(s.store.WriteTraces(t.Context(), []store.Encoded{encoded}))
+	if pace, err := s.step(t.Context()); err != nil || pace.Latest != idlePoll {
+		t.Errorf("with nothing left to do, the pace is %+v, %v", pace, err)
+	}
 	s.expect(all, "1 1.00 open find: order … not found")
+}
+
+func TestWritingScoresWakesTheTracker(t *testing.T) {
+	s := newShop(t, toolsOK)
+	wakes := 0
+	s.store.OnScores = func() { wakes++ }
+	run := s.run("find", "order 12 not found")
+	s.score(run)
+	s.supersede(run, "tools_ok")
+	if s.check(s.store.WriteScores(t.Context(), nil)); wakes != 2 {
+		t.Errorf("a score, its withdrawal and an empty write gave %d wake-ups, want 2", wakes)
+	}
 }
 
 func TestWhatPeopleDecideOutlastsEditsOfTheScorer(t *testing.T) {

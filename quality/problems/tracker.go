@@ -22,7 +22,9 @@ import (
 )
 
 const (
+	// Scores are read at most once in interval. idlePoll finds those whose wake-up was lost.
 	interval  = 2 * time.Second
+	idlePoll  = 20 * time.Second
 	cursorKey = "problems/cursor"
 
 	// A read takes this many writes of scores, or fewer once they hold rowsPerRead.
@@ -40,8 +42,9 @@ type Tracker struct {
 	store   *store.Store
 	scorers func() *scorers.Set // as the config now stands
 
-	newFaults atomic.Bool // a judge's fault may be waiting to be grouped
-	editing   sync.Mutex  // held while placements or notes are read and written back
+	newFaults   atomic.Bool // a judge's fault may be waiting to be grouped
+	awaitsTrace atomic.Bool // a failure was left, since its trace was not stored yet
+	editing     sync.Mutex  // held while placements or notes are read and written back
 
 	catchingUp *semaphore.Weighted // guards the fields below
 	cursor     store.Cursor
@@ -54,24 +57,29 @@ func New(db *store.Store, set func() *scorers.Set) *Tracker {
 	return &Tracker{store: db, scorers: set, catchingUp: semaphore.NewWeighted(1)}
 }
 
-// Run gives each new failure its form, and has judges' faults grouped, until ctx ends. One process runs it at a time.
-func (t *Tracker) Run(ctx context.Context, runner loop.Runner) {
+// Run gives each new failure its form, and has judges' faults grouped, until ctx ends. One process runs it at
+// a time. scored is ready when scores have been written.
+func (t *Tracker) Run(ctx context.Context, runner loop.Runner, scored <-chan struct{}) {
 	var running sync.WaitGroup
-	repeat := func(stage string, every time.Duration, step func(context.Context) error) {
-		running.Go(func() {
-			runner.Repeat(ctx, stage, nil, func(ctx context.Context) (loop.Pace, error) { return loop.Every(every), step(ctx) })
-		})
-	}
-	repeat("problems", interval, t.CatchUp)
+	running.Go(func() { runner.Repeat(ctx, "problems", scored, t.step) })
 	var looked time.Time // faults that are due again, or that another process found, are looked for less often
-	repeat("grouping", groupingInterval, func(ctx context.Context) error {
+	runner.Repeat(ctx, "grouping", nil, func(ctx context.Context) (loop.Pace, error) {
 		if !t.newFaults.Swap(false) && time.Since(looked) < time.Minute {
-			return nil
+			return loop.Every(groupingInterval), nil
 		}
 		looked = time.Now()
-		return t.groupFaults(ctx, batchQuiet)
+		return loop.Every(groupingInterval), t.groupFaults(ctx, batchQuiet)
 	})
 	running.Wait()
+}
+
+// step catches up, and then rests until more is scored. A trace that is stored after its score wakes nobody.
+func (t *Tracker) step(ctx context.Context) (loop.Pace, error) {
+	err := t.CatchUp(ctx)
+	if t.awaitsTrace.Swap(false) {
+		return loop.Every(interval / 2), err
+	}
+	return loop.Pace{Soonest: interval, Latest: idlePoll}, err
 }
 
 // CatchUp returns once every failure that is stored has its form. All of its work can be done twice.
@@ -141,6 +149,8 @@ func (t *Tracker) read(ctx context.Context, writes []store.ScoreWrite, done, now
 		for _, w := range writes {
 			t.cursor.MarkRead(w.At, w.Rows)
 		}
+	} else {
+		t.awaitsTrace.Store(true)
 	}
 	t.cursor.Advance(done, now)
 	if len(keys) == 0 && (len(writes) == 0 || time.Since(t.saved) < time.Minute) { // a quiet service does not write
