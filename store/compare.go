@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"slices"
 
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 )
@@ -37,52 +38,86 @@ type Conversations struct {
 }
 
 // ConversationsOf returns the picks on both sides of a comparison.
+//
+// The engine gathers numbers by conversation much faster than texts. So a pick travels as its weight and one
+// code: from the lowest bit up its side, the place of its outcome in a list, and a hash of its agent.
 func (s *Store) ConversationsOf(ctx context.Context, q CompareQuery) ([]Conversations, error) {
-	values := params{"a": storedValue(q.A), "b": storedValue(q.B)}
-	side, join := q.By.inScores(q.Period, q.Scope, values)
-	if !q.By.copied() { // inScores keeps only the commonest values, and a canary's is seldom one
-		join = ` INNER JOIN (SELECT arrived, trace_id, ` + q.By.traceValue(values) + ` AS trace_group` + currentTraces(q.Period, q.Scope, values) +
-			` AND trace_group IN ({a:String}, {b:String})) AS grouped USING (arrived, trace_id)`
-	}
-	agent := `if(agent = '', service, agent)`
-	switch q.By.Field() { // what is being compared cannot also be held equal
-	case "agent":
-		agent = `''`
-	case "service":
-		agent = `agent`
-	}
-	const key = `cityHash64(arrived, trace_id, scorer, version) AS score_key`
+	const agentShift = 20
+	outcomes := slices.Concat([]string{PickPassed, PickUnscored, PickFailed}, q.Problems)
+	values := params{"a": storedValue(q.A), "b": storedValue(q.B), "shift": agentShift}
+	side, join := q.sideInScores(values)
+	scored := `scorer IN {scorers:Array(String)} AND ` + startsIn(q.Period, values) + scopeInScores(q.Scope, values)
+	agentHash := `bitShiftLeft(` + q.agent(func(column string) string { return `cityHash64(` + column + `)` }) + `, {shift:UInt8})`
+	const key = `cityHash64(arrived, trace_id, scorer, version)`
 	query := `
-		SELECT scorer, version, picks.1, picks.2, picks.3, picks.4, toInt64(count())
+		SELECT scorer, version, any(codes), any(weights), toInt64(count())
 		FROM (
-			SELECT scorer, version, arraySort(groupArray((on_b, who, if(outcome = '*' AND problem != '', problem, outcome), weight))) AS picks
+			SELECT scorer, version, groupArray(toUInt64(agent_hash + (outcome + problem) * 2 + on_b) AS code) AS codes,
+				groupArray(weight) AS weights, sum(cityHash64(code, weight)) AS likeness
 			FROM (
-				SELECT scorer, version, ` + key + `, cityHash64(if(session_id = '', trace_id, session_id)) AS conversation,
-					toBool(` + side + ` = {b:String}) AS on_b, toString(` + agent + `) AS who,
-					multiIf(status != 'ok', '?', ifNull(passed, false), '', '*') AS outcome, 1 / probability AS weight
+				SELECT scorer, version, cityHash64(if(session_id = '', trace_id, session_id)) AS conversation,
+					` + side + ` = {b:String} AS on_b, ` + agentHash + ` AS agent_hash, 1 / probability AS weight,
+					multiIf(status != 'ok', 1, ifNull(passed, false), 0, 2) AS outcome, if(outcome = 2, ` + key + `, 0) AS failure
 				FROM scores FINAL` + join + `
 				WHERE target = '' AND status NOT IN ('filtered', 'unsampled') AND NOT not_applicable AND ` + inRate + `
-					AND scorer IN {scorers:Array(String)} AND ` + side + ` IN ({a:String}, {b:String})
-					AND ` + startsIn(q.Period, values) + scopeInScores(q.Scope, values) + `
+					AND ` + side + ` IN ({a:String}, {b:String}) AND ` + scored + `
 			) AS picked
-			LEFT JOIN (SELECT ` + key + `, ` + problemOfForm + ` AS problem FROM failures FINAL` + joinForms + ` WHERE ` + q.where(values) + `) AS placed USING (score_key)
+			LEFT JOIN (
+				SELECT ` + key + ` AS failure, indexOf({problems:Array(String)}, ` + problemOfForm + `) AS problem
+				FROM failures FINAL` + joinForms + ` WHERE ` + q.where(values) + ` AND ` + startsIn(q.Period, values) + `
+			) AS placed USING (failure)
 			GROUP BY scorer, version, conversation
 		)
-		GROUP BY scorer, version, picks`
-	var all []Conversations
-	err := s.each(ctx, query, values, func(rows driver.Rows) error {
-		var c Conversations
-		var onB []bool
-		var agents, outcomes []string
-		var weights []float64
-		if err := rows.Scan(&c.Scorer, &c.Version, &onB, &agents, &outcomes, &weights, &c.Count); err != nil {
+		GROUP BY scorer, version, likeness`
+	type coded struct {
+		Conversations
+		codes   []uint64
+		weights []float64
+	}
+	rows, err := collect(ctx, s, query, values, func(c *coded) []any { return []any{&c.Scorer, &c.Version, &c.codes, &c.weights, &c.Count} })
+	if err != nil {
+		return nil, err
+	}
+
+	agents := map[uint64]string{}
+	name := q.agent(func(column string) string { return column })
+	err = s.each(ctx, `SELECT toUInt64(`+agentHash+`), toString(`+name+`) FROM scores WHERE `+scored+` GROUP BY agent, service`, values,
+		func(row driver.Rows) error {
+			var hash uint64
+			var name string
+			err := row.Scan(&hash, &name)
+			agents[hash>>agentShift] = name
 			return err
+		})
+	all := make([]Conversations, len(rows))
+	for i, row := range rows {
+		all[i] = row.Conversations
+		for j, code := range row.codes {
+			pick := Pick{OnB: code%2 == 1, Outcome: outcomes[code%(1<<agentShift)/2], Agent: agents[code>>agentShift], Weight: row.weights[j]}
+			all[i].Picks = append(all[i].Picks, pick)
 		}
-		for i := range onB {
-			c.Picks = append(c.Picks, Pick{onB[i], agents[i], outcomes[i], weights[i]})
-		}
-		all = append(all, c)
-		return nil
-	})
+	}
 	return all, err
 }
+
+// sideInScores is Dimension.inScores for the two values. That keeps only the commonest, and a canary's is seldom one.
+func (q CompareQuery) sideInScores(values params) (side, join string) {
+	if q.By.copied() {
+		return q.By.inScores(q.Period, q.Scope, values)
+	}
+	return `trace_group`, ` INNER JOIN (SELECT arrived, trace_id, ` + q.By.traceValue(values) + ` AS trace_group` + currentTraces(q.Period, q.Scope, values) +
+		` AND trace_group IN ({a:String}, {b:String})) AS grouped USING (arrived, trace_id)`
+}
+
+// agent returns an expression of the column that names a pick's agent. What is being compared cannot also be held equal.
+func (q CompareQuery) agent(of func(column string) string) string {
+	switch {
+	case q.By.has("agent"):
+		return of(`''`)
+	case q.By.has("service"):
+		return of(`agent`)
+	}
+	return `if(agent = '', ` + of(`service`) + `, ` + of(`agent`) + `)`
+}
+
+func (d Dimension) has(field string) bool { return d.first.name == field || d.second.name == field }

@@ -38,16 +38,20 @@ type FailureFilter struct {
 // where is the condition over `failures` for all but the period.
 func (f FailureFilter) where(values params) string {
 	values["scorers"], values["problems"], values["without"] = f.Scorers, f.Problems, f.Without
+	const ofProblems = `(form IN {problems:Array(String)} OR form IN (SELECT form FROM problem_forms FINAL WHERE problem IN {problems:Array(String)}))`
+	values["problem_count"] = len(f.Problems)
 	return `true` + scopeInScores(f.Scope, values) +
+		// The table is sorted by scorer, and any one row of a problem gives its scorer.
+		andIf(f.Scorers == nil && f.Problems != nil, `scorer IN (SELECT DISTINCT scorer FROM failures WHERE `+ofProblems+` LIMIT {problem_count:UInt32})`) +
 		andIf(f.Scorers != nil, `scorer IN {scorers:Array(String)}`) +
 		andIf(len(f.Without) > 0, `concat(scorer, '/', version) NOT IN {without:Array(String)}`) +
-		andIf(f.Problems != nil, `(form IN {problems:Array(String)} OR form IN (SELECT form FROM problem_forms FINAL WHERE problem IN {problems:Array(String)}))`)
+		andIf(f.Problems != nil, ofProblems)
 }
 
 // ProblemQuery chooses problems that have a failure in the filter's period.
 type ProblemQuery struct {
 	FailureFilter
-	// Within, unless it is zero, keeps the failures whose traces have Value there.
+	// Within, unless it is zero, keeps only the period's failures whose traces have Value there.
 	Within   Dimension
 	Value    string
 	Statuses []string // nil for all
@@ -62,10 +66,11 @@ func (q ProblemQuery) within(values params) string {
 		return ``
 	}
 	values["value"] = storedValue(q.Value)
+	inPeriod := ` AND ` + startsIn(q.Period, values)
 	if group, _ := q.Within.inScores(q.Period, q.Scope, values); q.Within.copied() {
-		return ` AND ` + group + ` = {value:String}`
+		return inPeriod + ` AND ` + group + ` = {value:String}`
 	}
-	return ` AND trace_id IN (SELECT trace_id` + currentTraces(q.Period, q.Scope, values) + ` AND ` + q.Within.traceValue(values) + ` = {value:String})`
+	return inPeriod + ` AND trace_id IN (SELECT trace_id` + currentTraces(q.Period, q.Scope, values) + ` AND ` + q.Within.traceValue(values) + ` = {value:String})`
 }
 
 // ProblemRow sums up a problem within a scope. Only Failures is limited to the period.

@@ -7,8 +7,9 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/tracegrade/tracegrade/internal/request"
-	"github.com/tracegrade/tracegrade/quality/stats"
 	"github.com/tracegrade/tracegrade/store"
 	"github.com/tracegrade/tracegrade/trace"
 )
@@ -92,10 +93,16 @@ func (t *Tracker) Show(ctx context.Context, req ShowRequest) (Detail, error) {
 		return d, err
 	}
 	d.Wordings = wordings(failures)
-	if d.OverRepresented, err = t.excesses(ctx, query.FailureFilter, failures[0].Arrived); err != nil {
-		return d, err
-	}
-	d.Examples, err = t.examples(ctx, varied(failures, cmp.Or(req.Examples, usualExamples)))
+	both, ctx := errgroup.WithContext(ctx)
+	both.Go(func() (err error) {
+		d.OverRepresented, err = t.excesses(ctx, query.FailureFilter, failures[0].Arrived)
+		return err
+	})
+	both.Go(func() (err error) {
+		d.Examples, err = t.examples(ctx, varied(failures, cmp.Or(req.Examples, usualExamples)))
+		return err
+	})
+	err = both.Wait()
 	return d, err
 }
 
@@ -189,60 +196,4 @@ func quote(text string) string {
 		return strings.ToValidUTF8(text[:maxQuote], "") + blank
 	}
 	return text
-}
-
-// excesses looks at each version, model, agent and tool, and holds the problem's share there against the rest.
-func (t *Tracker) excesses(ctx context.Context, f store.FailureFilter, lastArrival time.Time) ([]Excess, error) {
-	type look struct {
-		field, value string
-		here, all    portion
-	}
-	var looks []look
-	for _, field := range []string{"version", "model", "agent"} {
-		by, _ := store.ParseDimension(field) // these are known
-		sums, err := t.scoreSums(ctx, f, by, 0)
-		if err != nil {
-			return nil, err
-		}
-		failures, err := t.store.ProblemSums(ctx, f, f.Problems, by, 0)
-		if err != nil {
-			return nil, err
-		}
-		portions := cmp.Or(populations(sums, failures)[f.Scorers[0]], &population{}).byPlace(f.Problems[0])
-		var all portion
-		for _, p := range portions {
-			all = all.plus(p)
-		}
-		for at, p := range portions {
-			looks = append(looks, look{field, cmp.Or(at.group, trace.NoValue), p, all})
-		}
-	}
-
-	uses, err := t.store.LatestToolUse(ctx, f, lastArrival, latestVerdicts)
-	var all portion
-	byTool := map[string]portion{}
-	for _, use := range uses {
-		one := portion{all: stats.Weights{N: 1, Sum: use.Weight, Squares: use.Weight * use.Weight}}
-		if use.InProblem {
-			one.own = one.all
-		}
-		all = all.plus(one)
-		for _, tool := range use.Tools {
-			byTool[tool] = byTool[tool].plus(one)
-		}
-	}
-	for tool, p := range byTool {
-		looks = append(looks, look{"tool", tool, p, all})
-	}
-
-	var found []Excess
-	for _, l := range looks {
-		if rest := (portion{minus(l.all.own, l.here.own), minus(l.all.all, l.here.all)}); l.here.exceeds(rest, len(looks)) {
-			found = append(found, Excess{Field: l.field, Value: l.value, Share: l.here.share(), Elsewhere: rest.share()})
-		}
-	}
-	slices.SortFunc(found, func(a, b Excess) int {
-		return cmp.Or(cmp.Compare(b.Share*a.Elsewhere, a.Share*b.Elsewhere), cmp.Compare(b.Share, a.Share), cmp.Compare(a.Value, b.Value))
-	})
-	return found, err
 }

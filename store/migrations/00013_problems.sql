@@ -25,11 +25,12 @@ CREATE TABLE IF NOT EXISTS failures (
     model         LowCardinality(String),
     stratum       LowCardinality(String),
     probability   Float64,
-    outside_rate  Bool
+    outside_rate  Bool,
+    INDEX by_start start TYPE minmax GRANULARITY 1
 ) ENGINE = ReplacingMergeTree(read_at, gone)
 PARTITION BY toDate(arrived)
-ORDER BY (arrived, trace_id, scorer, version)
-SETTINGS min_bytes_for_wide_part = 268435456,
+ORDER BY (scorer, arrived, trace_id, version)
+SETTINGS index_granularity = 2048, min_bytes_for_wide_part = 268435456,
     fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 10;
 
 -- The problem that a model or a person has put a form in. A form with no row is a problem of its own,
