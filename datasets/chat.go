@@ -43,18 +43,19 @@ func (c *Case) ValidConversation() []trace.Message {
 		}
 	}
 	for i, m := range c.Conversation() {
-		if m.Role != trace.RoleTool {
+		switch {
+		case m.Role != trace.RoleTool:
 			closeOpen()
 			m.ToolCalls = slices.Clone(m.ToolCalls)
 			for j, request := range m.ToolCalls {
 				m.ToolCalls[j].ID, m.ToolCalls[j].Arguments = cmp.Or(request.ID, fmt.Sprintf("call_%d_%d", i, j)), cmp.Or(request.Arguments, "{}")
 			}
 			valid, open = append(valid, m), slices.Clone(m.ToolCalls)
-		} else if len(open) > 0 {
+		case len(open) > 0:
 			j := max(0, slices.IndexFunc(open, func(request trace.ToolRequest) bool { return request.ID == m.ToolCallID }))
 			m.ToolCallID = open[j].ID
 			valid, open = append(valid, m), slices.Delete(open, j, j+1)
-		} else { // nothing asked for it
+		default: // nothing asked for it
 			valid = append(valid, trace.Message{Role: trace.RoleAssistant, Content: strings.TrimSpace(m.Name + " returned: " + m.Content)})
 		}
 	}

@@ -112,7 +112,7 @@ func (j *Judge) gather(v expr.Vars, given map[string]string) (evidence, error) {
 			}
 		}
 	}
-	if ev.sections = append(setup, run...); len(ev.sections) == 0 {
+	if ev.sections = slices.Concat(setup, run); len(ev.sections) == 0 {
 		return evidence{}, absent
 	}
 	return ev.mapText(unescaped), nil

@@ -71,7 +71,7 @@ func newRig(t testing.TB, cfg config.Judge, answer func(judgetest.Request) judge
 		r.mu.Unlock()
 		return answer(req)
 	})
-	settings := r.Provider.Model()
+	settings := r.Model()
 	for _, edit := range edits {
 		edit(&settings)
 	}

@@ -19,7 +19,7 @@ func TestChildrenWaitForTheirRoot(t *testing.T) {
 	send(t, s, only(long, 1))
 	send(t, s, only(long, 2))
 	servertest.Settle(t, s)
-	status, err := s.Backend.Status.Status(t.Context(), status.StatusRequest{})
+	status, err := s.Backend.Status.Status(t.Context(), status.Request{})
 	must(t, err)
 	if status.Assembly.WaitingForRoot != 1 || *status.Traces != 0 {
 		t.Errorf("before the root: %+v, with %d traces", status.Assembly, *status.Traces)

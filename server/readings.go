@@ -68,7 +68,7 @@ func (s *Service) fleetReadings() []metrics.Reading {
 }
 
 func (s *Service) readStatus(ctx context.Context, r *readings) error {
-	status, err := s.Backend.Status.Status(ctx, status.StatusRequest{Brief: true})
+	status, err := s.Backend.Status.Status(ctx, status.Request{Brief: true})
 	if err != nil {
 		return err
 	}

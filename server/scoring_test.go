@@ -138,7 +138,7 @@ func TestBadKeyPausesAndARestartLosesNoWork(t *testing.T) {
 	s := servertest.Start(t, settings)
 	send(t, s, run(0, "One"), run(1, "Two"))
 	servertest.Eventually(t, "the lane is paused", func() bool {
-		status, err := s.Backend.Status.Status(t.Context(), status.StatusRequest{Brief: true})
+		status, err := s.Backend.Status.Status(t.Context(), status.Request{Brief: true})
 		return err == nil && status.Lanes[1].Paused != "" && status.Scorers[1].Pending == 2
 	})
 	s.Close()

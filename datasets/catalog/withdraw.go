@@ -74,7 +74,7 @@ func (cat *Catalog) asTheyAreNow(ctx context.Context, traceIDs []string) ([]trac
 	shared, err := cat.Store.ConversationScores(ctx, sessionIDs)
 	for i, s := range scored {
 		own := slices.DeleteFunc(s.Scores, func(score trace.Score) bool { return score.Level == trace.LevelSession })
-		scored[i].Scores = append(own, shared[s.Trace.SessionID]...)
+		scored[i].Scores = slices.Concat(own, shared[s.Trace.SessionID])
 	}
 	return scored, err
 }

@@ -36,7 +36,7 @@ func (d *Deleter) sweep(ctx context.Context) error {
 	settled := slices.DeleteFunc(slices.Clone(marks), isRecent)
 	// The request that marked an owner is still looking for the owner's traces, and counts them.
 	recent := slices.DeleteFunc(marks, func(m store.Mark) bool { return !isRecent(m) || m.OfOwner })
-	due := append(settled, store.TakeUnread(&cursor, recent, func(m store.Mark) time.Time { return m.Deleted })...)
+	due := slices.Concat(settled, store.TakeUnread(&cursor, recent, func(m store.Mark) time.Time { return m.Deleted }))
 	if len(due) == 0 {
 		return nil
 	}

@@ -70,12 +70,12 @@ type facts struct {
 }
 
 func factsOf(t *trace.Trace) facts {
-	f := facts{Input: t.Input, Output: t.Output, Session: t.SessionID, User: t.UserID, Model: t.Model, ModelCalls: int(t.ModelCalls), Partial: t.Partial, Error: t.Error}
+	f := facts{Input: t.Input, Output: t.Output, Session: t.SessionID, User: t.UserID, Model: t.Model, ModelCalls: t.ModelCalls, Partial: t.Partial, Error: t.Error}
 	if t.InputTokens != nil && t.OutputTokens != nil {
 		f.Tokens = [2]int64{*t.InputTokens, *t.OutputTokens}
 	}
 	for _, call := range t.ToolCalls {
-		f.Tools = append(f.Tools, fmt.Sprintf("%s %s failed=%v", call.Name, strings.ReplaceAll(string(call.Arguments), " ", ""), call.Error))
+		f.Tools = append(f.Tools, fmt.Sprintf("%s %s failed=%v", call.Name, strings.ReplaceAll(call.Arguments, " ", ""), call.Error))
 	}
 	for _, fb := range t.Feedback {
 		value := fb.Label
@@ -187,12 +187,12 @@ func TestWhatCannotBeReadIsNamed(t *testing.T) {
 	runs := file(t, "langsmith-runs.jsonl")
 	for want, text := range map[string]string{
 		"LangSmith and MLflow":                     `{"question":"Hi","answer":"Hello"}`,
-		"Parquet is not read":                      "PAR1\x15\x04",
+		"Parquet, which is not read":               "PAR1\x15\x04",
 		`f:1: span "forecaster": its start "01/02`: strings.Replace(runs, `"start_time":"`, `"start_time":"01/02/`, 1),
 		"1 annotations are about spans":            file(t, "phoenix-annotations.json"),
 		"1 scores or records have no trace id":     file(t, "langfuse-scores.json"),
 		"f:2: the row has 2 cells":                 "id,run_type,name\n1,llm\n",
-		"1 of the 2 items":                         `{"runs":[{"a":1},` + runs[:strings.Index(runs, "\n")] + `]}`,
+		"1 of the 2 items":                         `{"runs":[{"a":1},` + strings.Split(runs, "\n")[0] + `]}`,
 	} {
 		if _, problems := read(t, text); !strings.Contains(strings.Join(problems, "\n"), want) {
 			t.Errorf("want %q among %q", want, problems)

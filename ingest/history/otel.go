@@ -111,7 +111,8 @@ var wholeValues = []string{
 
 // flatten undoes Phoenix's nesting of dotted keys: {"llm": {"tools": [{"a": 1}]}} was sent as llm.tools.0.a.
 func flatten(attrs trace.Attrs, key string, v gjson.Result, depth int) trace.Attrs {
-	if depth == 0 || slices.Contains(wholeValues, key[strings.LastIndex(key, ".")+1:]) || !v.IsObject() && !(v.IsArray() && v.Get("0").IsObject()) {
+	nested := v.IsObject() || v.IsArray() && v.Get("0").IsObject()
+	if !nested || depth == 0 || slices.Contains(wholeValues, key[strings.LastIndex(key, ".")+1:]) {
 		return append(attrs, present(trace.Attrs{{Key: key, Value: textOf(v)}})...)
 	}
 	for member, value := range v.All() {

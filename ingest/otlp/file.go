@@ -135,7 +135,7 @@ func (f *file) read(r io.Reader) error {
 	case isBinary && len(head) > 4 && head[4] == '\n':
 		return f.readFrames(in)
 	case bytes.HasPrefix(head, []byte("PAR1")):
-		return errors.New(`Parquet is not read; convert it with pandas.read_parquet(…).to_json("runs.jsonl", orient="records", lines=True, date_format="iso", date_unit="us")`)
+		return errors.New(`it is Parquet, which is not read; convert it with pandas.read_parquet(…).to_json("runs.jsonl", orient="records", lines=True, date_format="iso", date_unit="us")`)
 	case !isBinary && tableHeader.Match(head):
 		return f.readTable(in, head)
 	}

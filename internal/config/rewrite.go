@@ -142,11 +142,12 @@ func entryEnd(lines []string, first, indent int, isKey bool) (last int) {
 
 func indented(block []string, firstPrefix string, indent int) []string {
 	for i, line := range block {
-		if i == 0 {
+		switch {
+		case i == 0:
 			block[i] = firstPrefix + line
-		} else if strings.TrimSpace(line) == "" {
+		case strings.TrimSpace(line) == "":
 			block[i] = ""
-		} else {
+		default:
 			block[i] = strings.Repeat(" ", indent) + line
 		}
 	}

@@ -80,11 +80,12 @@ func explain(s *scorers.Scorer, t *trace.Trace, score trace.Score) Explanation {
 		e.Why = "not sampled: " + cmp.Or(draw, score.Reason) + samplingSetting(s, score.Stratum)
 	case trace.Pending:
 		e.Why = "picked, and waiting for a worker"
-		if score.Undecided {
+		switch {
+		case score.Undecided:
 			e.Draw, e.Why, draw = nil, "waiting for the sampler", ""
-		} else if time.Now().Before(score.Due) {
+		case time.Now().Before(score.Due):
 			e.Why = "picked, and held until " + score.Due.UTC().Format(time.RFC3339) + ", since the trace keeps changing and each call counts against the budget"
-		} else if s != nil && s.Model != nil && s.Model.Pause() != "" {
+		case s != nil && s.Model != nil && s.Model.Pause() != "":
 			e.Why = "picked, and waiting for model " + s.Model.Name() + ": " + s.Model.Pause()
 		}
 	case trace.Skipped:

@@ -51,7 +51,7 @@ func (c *console) overview(ctx context.Context, req figuresRequest) (*overviewVi
 	v := &overviewView{frame: frame{Title: "Overview", Section: "overview", template: "overview"}, window: w}
 	if w.Extent.Last.IsZero() {
 		v.template, v.MaxWait = "welcome", c.backend.Scorers().Config.Traces.MaxWait.String()
-		if v.Status, err = c.backend.Status.Status(ctx, status.StatusRequest{Brief: true}); err != nil {
+		if v.Status, err = c.backend.Status.Status(ctx, status.Request{Brief: true}); err != nil {
 			return nil, err
 		}
 		v.SetAside, err = c.backend.Status.Store.CountSetAside(ctx)
@@ -60,7 +60,7 @@ func (c *console) overview(ctx context.Context, req figuresRequest) (*overviewVi
 	var runs quality.Series[rates.RunMetrics]
 	var failures request.Page[store.TraceRow]
 	var g errgroup.Group
-	into(ctx, &g, &v.Status, c.backend.Status.Status, status.StatusRequest{Brief: true})
+	into(ctx, &g, &v.Status, c.backend.Status.Status, status.Request{Brief: true})
 	into(ctx, &g, &v.Alerts, c.backend.Quality.Alerts, struct{}{})
 	into(ctx, &g, &v.Spend, c.backend.Status.Spend, everything)
 	g.Go(func() (err error) {

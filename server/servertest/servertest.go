@@ -51,7 +51,7 @@ func New(tb testing.TB, config string) *server.Service {
 func Settle(tb testing.TB, s *server.Service) {
 	tb.Helper()
 	Eventually(tb, "everything is scored", func() bool {
-		status, err := s.Backend.Status.Status(tb.Context(), status.StatusRequest{Brief: true})
+		status, err := s.Backend.Status.Status(tb.Context(), status.Request{Brief: true})
 		if err != nil {
 			tb.Fatal(err)
 		}

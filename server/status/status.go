@@ -22,8 +22,8 @@ type Reader struct {
 	ConfigError func() error
 }
 
-// StatusRequest asks for the Status.
-type StatusRequest struct {
+// Request asks for the Status.
+type Request struct {
 	Brief bool `json:"brief,omitzero" doc:"Leave out the counts of all that is stored, which take longer as it grows."`
 }
 
@@ -77,7 +77,7 @@ type Lane struct {
 }
 
 // Status reads the lag of each stage and, unless the request is brief, its counts.
-func (r *Reader) Status(ctx context.Context, req StatusRequest) (Status, error) {
+func (r *Reader) Status(ctx context.Context, req Request) (Status, error) {
 	// The stages are read in the order of the flow, so that no trace slips between two of them.
 	assembled, err := assembly.ReadStatus(ctx, r.Store)
 	if err != nil {

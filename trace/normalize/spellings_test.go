@@ -69,11 +69,11 @@ func TestSpellingsOfAToolsFailure(t *testing.T) {
 		`[{"id":1,"is_error":true},{"id":2,"is_error":false}]`:           0,
 		"Error handling is in chapter 3":                                 0,
 	} {
-		equal(t, result, int(read(t, toolSpan("1", "", 0, 1, "book", "{}", result)).ToolErrors), want)
+		equal(t, result, read(t, toolSpan("1", "", 0, 1, "book", "{}", result)).ToolErrors, want)
 	}
 	marked := toolSpan("1", "", 0, 1, "book", "{}", "no")
 	marked.Attrs = append(marked.Attrs, attrs("mcp.tool.result.is_error", "true")...)
-	equal(t, "an attribute", int(read(t, marked).ToolErrors), 1)
+	equal(t, "an attribute", read(t, marked).ToolErrors, 1)
 }
 
 func TestSpellingsOfAPause(t *testing.T) {
@@ -82,7 +82,7 @@ func TestSpellingsOfAPause(t *testing.T) {
 		"RunPausedException": 0, "Tool call requires approval": 0,
 		"KeyboardInterrupt": 1, "InterruptedError: read": 1, "ApprovalDenied: no": 1, "AccountSuspendedError": 1, "InputRequired: port": 1,
 	} {
-		equal(t, message, int(read(t, failed(toolSpan("1", "", 0, 1, "book", "{}", ""), message)).ToolErrors), want)
+		equal(t, message, read(t, failed(toolSpan("1", "", 0, 1, "book", "{}", ""), message)).ToolErrors, want)
 	}
 }
 

@@ -20,7 +20,7 @@ func TestUsersLabelDisagreeAndSettle(t *testing.T) {
 	for name, role := range map[string]string{"ann": "reviewer", "bob": "reviewer", "vi": "viewer"} {
 		var added struct{ Token string }
 		out := r.expect("users add "+name+" --json --role "+role, "", 0)
-		if err := json.Unmarshal([]byte(out[strings.Index(out, "{"):]), &added); err != nil {
+		if err := json.Unmarshal([]byte(out[max(0, strings.Index(out, "{")):]), &added); err != nil {
 			t.Fatal(err)
 		}
 		tokens[name] = added.Token

@@ -23,7 +23,7 @@ func statusCommand() *cobra.Command {
 	asJSON := jsonFlag(cmd)
 	return withClient(cmd, func(c *client.Client, _ []string) error {
 		var st status.Status
-		if err := c.Call(cmd.Context(), "GET /status", status.StatusRequest{}, &st); err != nil {
+		if err := c.Call(cmd.Context(), "GET /status", status.Request{}, &st); err != nil {
 			return err
 		}
 		if *asJSON {
@@ -84,7 +84,7 @@ func waitScored(ctx context.Context, cmd *cobra.Command, c *client.Client) error
 	for {
 		asked := time.Now()
 		var st status.Status
-		if err := c.Call(ctx, "GET /status", status.StatusRequest{Brief: true}, &st); err != nil {
+		if err := c.Call(ctx, "GET /status", status.Request{Brief: true}, &st); err != nil {
 			return err
 		}
 		if goal.IsZero() {

@@ -195,7 +195,7 @@ func TestTune(t *testing.T) {
 			Changes               []struct{ Label struct{ Comment string } }
 		} `json:"held_out"`
 	}
-	if err := json.Unmarshal([]byte(out[strings.Index(out, "{"):]), &result); err != nil {
+	if err := json.Unmarshal([]byte(out[max(0, strings.Index(out, "{")):]), &result); err != nil {
 		t.Fatal(err)
 	}
 	before := o.config("Be sloppy.") + livePrivacy
