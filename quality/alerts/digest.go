@@ -1,8 +1,10 @@
 package alerts
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/tracegrade/tracegrade/internal/config"
@@ -58,15 +60,23 @@ func checkDigest(ctx context.Context, m *meter, a config.Alert, s *state) (chang
 func (m *meter) digestRates(ctx context.Context, a config.Alert, n *problemsNotice) (lines []string, err error) {
 	query := store.RateQuery{Period: m.period(a), Scope: a.Scope(), Versions: map[string]string{}}
 	for _, name := range m.scorersOf(a) {
-		query.Versions[name] = m.set.Get(name).Version
+		query.Versions[name] = ""
 	}
 	totals, err := rates.Read(ctx, m.store, query)
+	slices.SortStableFunc(totals, func(a, b rates.Rate) int { return cmp.Or(cmp.Compare(a.Scorer, b.Scorer), b.Latest.Compare(a.Latest)) })
 	for _, total := range totals {
-		n.Scorers = append(n.Scorers, listedScorer{Name: total.Scorer, Scored: total.Scored, FailRate: total.Rate()})
-		if rate := total.Rate(); rate != nil {
-			lines = append(lines, fmt.Sprintf("%s fails %s of %s.", total.Scorer, ranged(*rate), format.Plural(total.Eligible, "trace")))
+		rate, traces := total.Rate(), format.Plural(total.Eligible, "trace")
+		if total.Version != m.set.Get(total.Scorer).Version { // it may have scored most of the window
+			if rate != nil {
+				lines = append(lines, fmt.Sprintf("Before an edit, %s failed %s of %s.", total.Scorer, ranged(*rate), traces))
+			}
+			continue
+		}
+		n.Scorers = append(n.Scorers, listedScorer{Name: total.Scorer, Scored: total.Scored, FailRate: rate})
+		if rate != nil {
+			lines = append(lines, fmt.Sprintf("%s fails %s of %s.", total.Scorer, ranged(*rate), traces))
 		} else if total.Eligible > 0 {
-			lines = append(lines, fmt.Sprintf("%s has no verdict on its %s.", total.Scorer, format.Plural(total.Eligible, "trace")))
+			lines = append(lines, fmt.Sprintf("%s has no verdict on its %s.", total.Scorer, traces))
 		}
 	}
 	if len(lines) == 0 {

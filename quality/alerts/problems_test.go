@@ -106,6 +106,17 @@ func TestADigestComesOnItsScheduleAndKeepsTitlesAsText(t *testing.T) {
 	}
 }
 
+func TestADigestCoversWhatWasScoredBeforeAnEdit(t *testing.T) {
+	w := newWatch(t, "[{name: daily, metric: digest, schedule: '@every 1h', url_env: ALERT_URL}]")
+	w.put(1, func(t *trace.Trace, s *trace.Score) { failing(t, s); s.Version = "earlier" })
+	w.put(3, func(_ *trace.Trace, s *trace.Score) { s.Version = "earlier" })
+	w.expect()
+	w.now = w.now.Add(time.Hour)
+	if text := w.expect("daily digest")[0].Text; !strings.Contains(text, "Before an edit, tools_ok failed 25% of 4 traces.") || strings.Contains(text, "No trace") {
+		t.Errorf("sent %q", text)
+	}
+}
+
 func TestStagingDoesNotPageProduction(t *testing.T) {
 	w := newWatch(t, `[{name: prod, scorer: tools_ok, above: 0.1, environment: production, url_env: ALERT_URL},
   {name: cost, metric: cost_per_run, above: 1, environment: production, url_env: ALERT_URL},
