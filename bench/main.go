@@ -21,14 +21,14 @@ import (
 	"golang.org/x/text/message"
 )
 
-var allRows = []string{"ingest", "pipeline", "latency", "judge", "stored", "idle"}
+var allRows = []string{"ingest", "pipeline", "latency", "judge", "stored", "idle", "trickle"}
 
 type options struct {
 	rows                 []string
 	rounds               int
 	small, large, stored int
 	duration             time.Duration
-	runs, dir            string
+	runs, dir, binary    string
 }
 
 func (o options) wants(rows ...string) bool {
@@ -45,6 +45,7 @@ func main() {
 	flag.DurationVar(&opts.duration, "duration", 15*time.Second, "how long latency, the judge and idling are watched")
 	flag.StringVar(&opts.runs, "runs", "../../shared/data/runs/tau2.otlp.jsonl.gz", "the large traces: gzipped OTLP/JSON, a trace a line")
 	flag.StringVar(&opts.dir, "dir", "", "where data is written (default the temporary folder); it should be on a real disk")
+	flag.StringVar(&opts.binary, "binary", "", "the absolute path of a tracegrade to measure, such as an earlier release (default one built from this tree)")
 	flag.Parse()
 	opts.rows = strings.Split(*rows, ",")
 	log.SetFlags(log.Ltime)
@@ -149,6 +150,15 @@ func (b *benchmark) run(ctx context.Context) error {
 		b.row("Memory when idle, service and engine", "300 MB", fmt.Sprintf("%.0f MB", idle.residentMB))
 		b.row("Idle CPU", "1% of a core", fmt.Sprintf("%.1f%%", 100*idle.cores))
 	}
+	if opts.wants("trickle") {
+		log.Print("trickle")
+		r, err := b.measureTrickle(ctx, small, 2*opts.duration)
+		if err != nil {
+			return err
+		}
+		b.row("Five small traces a second, a request each, default settings: CPU; bytes written a trace", "3%; 30 kB",
+			fmt.Sprintf("%.1f%% of a core; %.0f kB", 100*r.cores, r.kBPerTrace))
+	}
 	if opts.wants("stored") {
 		stored := message.NewPrinter(language.English).Sprintf("%d traces stored", opts.stored)
 		log.Print(stored)
@@ -164,7 +174,11 @@ func (b *benchmark) run(ctx context.Context) error {
 
 func (b *benchmark) prepare(ctx context.Context) error {
 	log.Print("building")
-	if err := b.build(ctx, "tracegrade"); err != nil {
+	if b.opts.binary != "" {
+		if err := os.Symlink(b.opts.binary, b.path("tracegrade")); err != nil {
+			return err
+		}
+	} else if err := b.build(ctx, "tracegrade"); err != nil {
 		return err
 	}
 	if b.opts.wants("ingest", "pipeline") {

@@ -91,6 +91,7 @@ func freeAddress() (string, error) {
 // usage is what a process and its children have used, as Linux's /proc tells it.
 type usage struct {
 	own, children time.Duration // CPU
+	writtenBytes  float64       // to disk, in whole pages
 	residentMB    float64
 	peakMB        float64 // the sum of each one's peak, which is at least the peak of their sum
 }
@@ -102,7 +103,8 @@ func (p *process) usage() (usage, error) { return usageOf(strconv.Itoa(p.cmd.Pro
 func usageOf(pid string) (usage, error) {
 	stat, statErr := os.ReadFile("/proc/" + pid + "/stat")
 	status, statusErr := os.ReadFile("/proc/" + pid + "/status")
-	if err := errors.Join(statErr, statusErr); err != nil {
+	io, ioErr := os.ReadFile("/proc/" + pid + "/io")
+	if err := errors.Join(statErr, statusErr, ioErr); err != nil {
 		return usage{}, err
 	}
 	number := func(text string, index int) float64 {
@@ -118,10 +120,12 @@ func usageOf(pid string) (usage, error) {
 	}
 	const tick, userTime, systemTime = 10 * time.Millisecond, 11, 12
 	times := string(stat[strings.LastIndexByte(string(stat), ')')+1:])
+	_, written, _ := strings.Cut(string(io), "\nwrite_bytes:")
 	u := usage{
-		own:        time.Duration(number(times, userTime)+number(times, systemTime)) * tick,
-		residentMB: megabytes("VmRSS:"),
-		peakMB:     megabytes("VmHWM:"),
+		writtenBytes: number(written, 0),
+		own:          time.Duration(number(times, userTime)+number(times, systemTime)) * tick,
+		residentMB:   megabytes("VmRSS:"),
+		peakMB:       megabytes("VmHWM:"),
 	}
 
 	lists, _ := filepath.Glob("/proc/" + pid + "/task/*/children")
@@ -135,6 +139,7 @@ func usageOf(pid string) (usage, error) {
 			if err != nil {
 				return u, err
 			}
+			u.writtenBytes += c.writtenBytes
 			u.children, u.residentMB, u.peakMB = u.children+c.cpu(), u.residentMB+c.residentMB, u.peakMB+c.peakMB
 		}
 	}
