@@ -47,7 +47,7 @@ func TestSearchFilters(t *testing.T) {
 		{Trace: &trace.Trace{TraceID: "one", UserID: "ann", ToolErrors: 1, Feedback: []trace.Feedback{{Name: "thumbs", Value: new(0.0)}}}, Scores: []trace.Score{valued("tone", "1", 1), valued("tools", "1", 0)}},
 		{Trace: &trace.Trace{TraceID: "unsampled", SessionID: "s", Feedback: []trace.Feedback{{Name: "thumbs", Value: new(1.0)}}}, Scores: without(trace.Unsampled)},
 		{Trace: &trace.Trace{TraceID: "errored", Error: true, DurationMS: 900}, Scores: without(trace.Errored)},
-		{Trace: &trace.Trace{TraceID: "waiting"}, Scores: without(trace.Pending)},
+		{Trace: &trace.Trace{TraceID: "waiting", Output: "Well… it’s <b>AT&T</b>..."}, Scores: without(trace.Pending)},
 		{Trace: &trace.Trace{TraceID: "answered"}, Scores: without(trace.Pending)},
 		{Trace: &trace.Trace{TraceID: "rescored"}, Scores: []trace.Score{valued("tone", "1", 0)}},
 		{Trace: &trace.Trace{TraceID: "revised", Agent: "travel"}, Scores: []trace.Score{valued("tone", "1", 0)}},
@@ -92,6 +92,7 @@ func TestSearchFilters(t *testing.T) {
 		{store.TraceFilter{Period: trace.Period{Until: start}}, ""},
 		{store.TraceFilter{Text: "école in 杭"}, "zero"},
 		{store.TraceFilter{Text: `% a_b 'q' \ {x:String}` + "\t"}, "half"},
+		{store.TraceFilter{Text: "well... it's <b>at&t</b>…"}, "waiting"},
 		{store.TraceFilter{Text: "%"}, "half"},
 		{store.TraceFilter{Text: "' OR 1=1 --"}, ""},
 	} {

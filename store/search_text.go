@@ -10,11 +10,14 @@ import (
 // What a keyboard types, and what models and phones write in its place.
 var lookAlikes = []string{"'‘’ʼ", `"“”„`, "-‐‑–—"}
 
+// withEllipses writes three dots as one character, which then stands for both spellings.
+func withEllipses(text string) string { return strings.ReplaceAll(text, "...", "…") }
+
 var idPrefix = regexp.MustCompile(`^[0-9a-f]{6,32}$`)
 
 // textCondition matches a trace that has the filter's text in its input, its output or any message, or
-// whose user or session id it is, or whose id starts with it. Letter case, the kind of quotation mark or
-// dash, and the amount of white space do not matter.
+// whose user or session id it is, or whose id starts with it. Letter case, the kind of quotation mark,
+// dash or ellipsis, and the amount of white space do not matter.
 func (f TraceFilter) textCondition(p params) string {
 	if f.Text == "" {
 		return ""
@@ -33,13 +36,16 @@ func (f TraceFilter) textCondition(p params) string {
 
 // TextPattern returns the regular expression by which text is searched for.
 func TextPattern(text string) string {
-	words := strings.Fields(text)
+	words := strings.Fields(withEllipses(text))
 	for i, word := range words {
 		words[i] = ""
 		for _, r := range word {
-			if alike := lookAlikesOf(r); alike != "" {
+			switch alike := lookAlikesOf(r); {
+			case r == '…':
+				words[i] += `(?:…|\.\.\.)`
+			case alike != "":
 				words[i] += "[" + alike + "]"
-			} else {
+			default:
 				words[i] += regexp.QuoteMeta(string(r))
 			}
 		}
@@ -59,9 +65,9 @@ func lookAlikesOf(r rune) string {
 // longestPlainPart returns a part of the text that any match holds as it is, even inside JSON.
 func longestPlainPart(text string) (longest string) {
 	varies := func(r rune) bool {
-		return unicode.IsSpace(r) || unicode.IsControl(r) || r == '\\' || lookAlikesOf(r) != ""
+		return unicode.IsSpace(r) || unicode.IsControl(r) || r == '\\' || r == '…' || lookAlikesOf(r) != ""
 	}
-	for part := range strings.FieldsFuncSeq(text, varies) {
+	for part := range strings.FieldsFuncSeq(withEllipses(text), varies) {
 		if len(part) > len(longest) {
 			longest = part
 		}
