@@ -52,7 +52,7 @@ var (
 // SearchSorted is Search in another order. It returns the traces that come after a place, and where to go on.
 func (s *Store) SearchSorted(ctx context.Context, f TraceFilter, order Order, after Place, limit int) (rows []TraceRow, next Place, err error) {
 	var last Place // of the last trace that fits on the page
-	for windows := newWindows(f); ; {
+	for windows := newSortedWindows(f); ; {
 		floor := ListEnd
 		// Only `start` has an index by which a window can leave the rest unread.
 		if size := windows.next(); size > 0 && (order == Newest || order == Oldest || f.Text != "") {
@@ -102,11 +102,13 @@ func (s *Store) sortedCandidates(ctx context.Context, f TraceFilter, order Order
 	f.Period = order.narrow(f.Period, after, floor)
 	c := f.conditions()
 	c.params["key"], c.params["id"], c.params["floor"], c.params["limit"] = after.Key, after.TraceID, floor.Key, limit
+	// A set of hashes is far cheaper to build than one of refs, and traceRows weeds out what it lets through.
+	scored := andIf(c.scores != "" && f.SessionID == "" && f.UserID == "",
+		`cityHash64(trace_id) IN (SELECT cityHash64(trace_id) FROM (`+f.scoreCandidates(c, `true`)+`))`)
 	var refs []trace.Ref
 	places := map[trace.Ref]Place{}
 	err := s.each(ctx, `SELECT trace_id, arrived, `+sortKeys[order]+` AS key FROM traces
-		WHERE key >= {floor:Int64} AND (key < {key:Int64} OR key = {key:Int64} AND trace_id < {id:String})`+c.traces+
-		andIf(c.scores != "" && f.SessionID == "" && f.UserID == "", `(trace_id, arrived) IN (`+f.scoreCandidates(c, `true`)+`)`)+`
+		WHERE key >= {floor:Int64} AND (key < {key:Int64} OR key = {key:Int64} AND trace_id < {id:String})`+c.traces+scored+`
 		ORDER BY key DESC, trace_id DESC, arrived DESC LIMIT {limit:UInt32}`, c.params, func(rows driver.Rows) error {
 		var ref trace.Ref
 		var key int64

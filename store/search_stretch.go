@@ -6,6 +6,8 @@ const (
 	firstWindow     = 10_000
 	firstTextWindow = 2_000 // text is read from whole traces, which may be large
 	lastWindow      = 1_000_000
+	// In a sorted list, finding the end of each window takes a pass over every trace, so fewer pay off.
+	lastSortedWindow = 200_000
 	// A costly search stops, and its caller continues it, after this many traces or about this long.
 	costlyRows = 110_000
 	costlyTime = 150 * time.Millisecond
@@ -16,15 +18,21 @@ const (
 type windows struct {
 	selective, costly bool
 	began             time.Time
-	first, size       int
+	first, last, size int
 	count, rows       int // given out so far
 }
 
 func newWindows(f TraceFilter) *windows {
-	w := &windows{selective: f.selective(), costly: f.costly(), began: time.Now(), first: firstWindow}
+	w := &windows{selective: f.selective(), costly: f.costly(), began: time.Now(), first: firstWindow, last: lastWindow}
 	if f.Text != "" {
 		w.first = firstTextWindow
 	}
+	return w
+}
+
+func newSortedWindows(f TraceFilter) *windows {
+	w := newWindows(f)
+	w.selective, w.last = w.selective || f.UserID != "", lastSortedWindow
 	return w
 }
 
@@ -37,7 +45,7 @@ func (w *windows) next() int {
 		w.size = max(min(w.size, int(affordable), costlyRows-w.rows), w.first)
 	}
 	w.count, w.rows = w.count+1, w.rows+w.size
-	if w.selective || w.size > lastWindow {
+	if w.selective || w.size > w.last {
 		return 0
 	}
 	return w.size
