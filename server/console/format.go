@@ -23,6 +23,7 @@ const absent = "–"
 
 func templateFuncs() template.FuncMap {
 	return template.FuncMap{
+		"static":     staticAddress,
 		"count":      orAbsent(format.Count[float64]),
 		"percent":    orAbsent(format.Percent),
 		"usd":        orAbsent(format.USD),

@@ -73,6 +73,14 @@ func (c *console) render(v *visit, status int, page view) {
 	_, _ = html.WriteTo(v.w) // fails only when the browser has gone
 }
 
+// staticAddress names a static file with its version, so that a browser keeps it until it changes.
+func staticAddress(file string) (string, error) {
+	content, err := files.ReadFile("static/" + file)
+	return "/static/" + file + "?v=" + versionOf(content), err
+}
+
+func versionOf(content []byte) string { return fmt.Sprintf("%x", xxh3.Hash(content)) }
+
 // serveStatic needs no token, since the sign-in page uses these files too.
 func serveStatic(v *visit) error {
 	name := "static/" + v.r.PathValue("file")
@@ -80,8 +88,10 @@ func serveStatic(v *visit) error {
 	if err != nil {
 		return request.NotFoundf("there is no file %s", v.r.URL.Path)
 	}
-	v.w.Header().Set("Cache-Control", "no-cache")
-	v.w.Header().Set("ETag", fmt.Sprintf(`"%x"`, xxh3.Hash(content)))
+	// During an upgrade, another process may have named a version that this one does not have.
+	if v.r.FormValue("v") == versionOf(content) {
+		v.w.Header().Set("Cache-Control", "max-age=31536000, immutable")
+	}
 	http.ServeFileFS(v.w, v.r, files, name)
 	return nil
 }
