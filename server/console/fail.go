@@ -27,6 +27,9 @@ type errorView struct {
 // filtered holds the pages that keep their heading and their filter when they cannot be shown.
 var filtered = map[string]struct{ title, section, filter string }{
 	"GET /{$}":                      {"Overview", "overview", "dates"},
+	"GET /problems":                 {"Problems", "problems", "dates"},
+	"GET /problems/{id}":            {"Problem", "problems", "dates"},
+	"GET /compare":                  {"Compare", "compare", "dates"},
 	"GET /scorers":                  {"Scorers", "scorers", "dates"},
 	"GET /scorers/{scorer}":         {"Scorer", "scorers", "dates"},
 	"GET /traces":                   {"Traces", "traces", "traces"},

@@ -3,7 +3,9 @@ package console_test
 import (
 	"fmt"
 	"html"
+	"log/slog"
 	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"regexp"
 	"strings"
@@ -14,6 +16,7 @@ import (
 	"github.com/tracegrade/tracegrade/datasets/catalog"
 	"github.com/tracegrade/tracegrade/judge/judgetest"
 	"github.com/tracegrade/tracegrade/server"
+	"github.com/tracegrade/tracegrade/server/access"
 	"github.com/tracegrade/tracegrade/server/console"
 	"github.com/tracegrade/tracegrade/server/servertest"
 )
@@ -120,6 +123,24 @@ func TestFromAnEmptyStoreToImportedHistory(t *testing.T) {
 			t.Errorf("%s: got %d, want %d", path, status, want)
 		}
 	}
+	for _, path := range []string{"/", "/problems", "/problems/any", "/compare", "/scorers", "/scorers/tools_ok"} {
+		_, body := do(t, request(t, s.URL+path+"?since=2025-01-01T00:00&until=2024-01-01T00:00", nil))
+		if !strings.Contains(body, "must be before") || !strings.Contains(body, `type="datetime-local" name="since" value="2025-01-01T00:00"`) {
+			t.Errorf("%s does not keep mistaken dates beside the message", path)
+		}
+	}
+}
+
+func TestABrowserKeepsAStaticFileOnlyUnderItsOwnVersion(t *testing.T) {
+	handler := console.Handler(nil, &access.Guard{}, slog.Default())
+	get := func(path string) *httptest.ResponseRecorder {
+		w := httptest.NewRecorder()
+		handler.ServeHTTP(w, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "http://localhost"+path, nil))
+		return w
+	}
+	script := regexp.MustCompile(`/static/forms.js[^"]*`).FindString(get("/signin").Body.String())
+	equal(t, script, get(script).Header().Get("Cache-Control"), "max-age=31536000, immutable")
+	equal(t, "another version", get(script+"0").Header().Get("Cache-Control"), "no-store")
 }
 
 func TestReviewHidesTheVerdictUntilItIsAnswered(t *testing.T) {
