@@ -40,7 +40,7 @@ type window struct {
 	from, to        time.Time
 	timeline        timeline
 	period          request.Period
-	drawn           request.Period // the part of a custom period that has traces
+	drawn           request.Period // the part of a custom period, or of all time, that has traces
 }
 
 // window covers the last 24 hours unless that would show a store as empty, as with imported history,
@@ -67,6 +67,10 @@ func (c *console) window(ctx context.Context, page string, req figuresRequest) (
 		}
 		// With no traces this is a second in the year 1, which has none either.
 		w.drawn = request.Period{Since: extent.First.Format(time.RFC3339), Until: extent.Last.Add(time.Second).Format(time.RFC3339)}
+	} else if w.Since == request.AllTime && !extent.Last.IsZero() {
+		// This spares each chart a pass to find the extent again. Whole hours let the store use its hourly sums.
+		first, end := extent.First.Truncate(time.Hour), extent.Last.Truncate(time.Hour).Add(time.Hour)
+		w.drawn = request.Period{Since: first.Format(time.RFC3339), Until: end.Format(time.RFC3339)}
 	}
 	if w.Custom || w.Since == request.AllTime {
 		// The charts cover only the time in which the period has traces.
