@@ -98,13 +98,14 @@ func signIn(t *testing.T, s *server.Service, token string) *http.Cookie {
 		t.Fatal(err)
 	}
 	defer resp.Body.Close()
-	for _, cookie := range resp.Cookies() {
-		if !cookie.HttpOnly || strings.Contains(cookie.Value, token) {
-			t.Errorf("got the cookie %v", cookie)
-		}
-		return cookie
+	if len(resp.Cookies()) == 0 {
+		return nil
 	}
-	return nil
+	cookie := resp.Cookies()[0]
+	if !cookie.HttpOnly || strings.Contains(cookie.Value, token) {
+		t.Errorf("got the cookie %v", cookie)
+	}
+	return cookie
 }
 
 func TestEveryRouteAgainstEveryRole(t *testing.T) {

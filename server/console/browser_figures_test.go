@@ -25,7 +25,7 @@ import (
 var screenshots = flag.String("screenshots", "", "a folder for pictures of the pages")
 
 // testFromEmpty follows a service with no token from its first span, through an alert and an edit, to judges that cannot run.
-func testFromEmpty(t *testing.T, chromium context.Context) {
+func testFromEmpty(chromium context.Context, t *testing.T) {
 	provider := func(reply judgetest.Reply) string { return judgetest.New(t, judgetest.Always(reply)).URL }
 	config := `
 traces: {quiet: 100ms}
@@ -43,7 +43,7 @@ scorers:
 `
 	settings := servertest.Settings(t, config)
 	s := servertest.Start(t, settings)
-	b := newTab(t, chromium, s, "")
+	b := newTab(chromium, t, s, "")
 	eventually := func(path, want string) {
 		t.Helper()
 		servertest.Eventually(t, path+" says "+want, func() bool { return strings.Contains(b.open(path), want) })

@@ -168,9 +168,9 @@ func (s team) promoteDisliked(t *testing.T, disliked ...run) {
 	}
 }
 
-func (s team) cases(t *testing.T, dataset, status string) []catalog.Case {
+func (s team) dislikedCases(t *testing.T, status string) []catalog.Case {
 	t.Helper()
-	found, err := s.Backend.Datasets.Cases(t.Context(), catalog.CasesRequest{Name: dataset, Status: status})
+	found, err := s.Backend.Datasets.Cases(t.Context(), catalog.CasesRequest{Name: "disliked", Status: status})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -179,7 +179,7 @@ func (s team) cases(t *testing.T, dataset, status string) []catalog.Case {
 
 func testCaseReview(t *testing.T, s team) {
 	s.promoteDisliked(t, run{n: 400, text: "refunds"}, run{n: 401, text: "luggage"}, run{n: 402, text: "seats"})
-	pending := len(s.cases(t, "disliked", "pending"))
+	pending := len(s.dislikedCases(t, "pending"))
 	b := s.ann
 	b.open("/review?dataset=disliked", "thumbs", "down", "Useless for")
 	first := b.item()
@@ -189,18 +189,18 @@ func testCaseReview(t *testing.T, s team) {
 	b.do(chromedp.SendKeys(chromedp.CSS("[name=tags]"), "urgent"+kb.Enter))
 	pressAgainOnTheNextPage(b, "x")
 	b.leave(`($("[data-key=x]").click(), $("[data-key=x]").click())`, "You rejected the last one")
-	if removed := s.cases(t, "disliked", "removed"); len(removed) != 1 || removed[0].ID != first || len(s.cases(t, "disliked", "pending")) != pending-1 {
+	if removed := s.dislikedCases(t, "removed"); len(removed) != 1 || removed[0].ID != first || len(s.dislikedCases(t, "pending")) != pending-1 {
 		t.Errorf("Enter and a double click removed %d cases, or approved one", len(removed))
 	}
 	b.press("u", "Keep this case")
 	equal(t, "the case after undo", b.item(), first)
-	equal(t, "pending cases after undo", len(s.cases(t, "disliked", "pending")), pending)
+	equal(t, "pending cases after undo", len(s.dislikedCases(t, "pending")), pending)
 
 	s.bob.open("/datasets/disliked/cases/"+first, "ann reopened it")
 	b.press("x", "You rejected")
 	s.bob.eval(`$("[value=approve]").click()`)
 	s.bob.see("Not saved", "ann removed it")
-	equal(t, "removed cases", len(s.cases(t, "disliked", "removed")), 1)
+	equal(t, "removed cases", len(s.dislikedCases(t, "removed")), 1)
 
 	b.open("/datasets/disliked?agent=杭州", "1 case found", "Ask 杭州")
 	b.open("/datasets/disliked?text=改签", "1 case found", "Ask 杭州")

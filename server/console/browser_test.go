@@ -28,7 +28,7 @@ type team struct {
 
 func TestInABrowser(t *testing.T) {
 	chromium := startBrowser(t)
-	t.Run("a service that starts empty", func(t *testing.T) { testFromEmpty(t, chromium) })
+	t.Run("a service that starts empty", func(t *testing.T) { testFromEmpty(chromium, t) })
 
 	settings := servertest.Settings(t, `
 traces: {quiet: 100ms, session_idle: 1s}
@@ -50,7 +50,7 @@ datasets:
 	settings.Token = "the-token"
 	s := servertest.Start(t, settings)
 	shared := team{Service: s, annsToken: addUser(t, s, "ann", access.RoleReviewer), downloaded: t.TempDir()}
-	shared.ann, shared.bob = newTab(t, chromium, s, shared.annsToken), newTab(t, chromium, s, addUser(t, s, "bob", access.RoleReviewer))
+	shared.ann, shared.bob = newTab(chromium, t, s, shared.annsToken), newTab(chromium, t, s, addUser(t, s, "bob", access.RoleReviewer))
 	if _, err := chromedp.CallBrowser(chromium, browser.SetDownloadBehavior, browser.SetDownloadBehaviorParams{
 		Behavior: browser.SetDownloadBehaviorBehaviorAllow, DownloadPath: shared.downloaded, BrowserContextID: chromedp.FromContext(shared.ann.ctx).BrowserContextID,
 	}); err != nil {

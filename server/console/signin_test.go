@@ -154,7 +154,8 @@ func TestSigningInAndOut(t *testing.T) {
 			p.claims = c.claims
 			p.mu.Unlock()
 			if got := get(s.URL + begin); !strings.Contains(got, c.want) || strings.HasPrefix(got, "/alerts") != strings.Contains(c.want, "·") {
-				t.Errorf("%v: want %q, got %.30s%s", c.claims, c.want, got, got[strings.Index(got, "<footer"):])
+				_, rest, _ := strings.Cut(got, "<footer")
+				t.Errorf("%v: want %q, got %.30s%s", c.claims, c.want, got, rest)
 			}
 		}
 		for mark, want := range map[any]bool{nil: true, false: false} {

@@ -34,9 +34,7 @@ func startBrowser(t *testing.T) context.Context {
 		chromedp.ExecPath(path), chromedp.WindowSize(1400, 1000), chromedp.DisableGPU,
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0)) // Chromium does not start as root with its sandbox
-	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Minute)
-	t.Cleanup(cancel)
-	ctx, cancel = chromedp.NewExecAllocator(ctx, options...)
+	ctx, cancel := chromedp.NewExecAllocator(context.Background(), options...)
 	t.Cleanup(cancel)
 	ctx, cancel = chromedp.NewContext(ctx)
 	t.Cleanup(cancel)
@@ -54,7 +52,7 @@ type tab struct {
 }
 
 // newTab signs in with a token, unless that is empty.
-func newTab(t *testing.T, chromium context.Context, s *server.Service, token string) tab {
+func newTab(chromium context.Context, t *testing.T, s *server.Service, token string) tab {
 	ctx, cancel := chromedp.NewContext(chromium, chromedp.WithNewBrowserContext())
 	t.Cleanup(cancel)
 	b := tab{t, ctx, s.URL}
@@ -131,9 +129,9 @@ func (b tab) click(selector string, want ...string) string {
 }
 
 // follow clicks the link or button that has a text.
-func (b tab) follow(text string, want ...string) string {
+func (b tab) follow(text string, want ...string) {
 	b.t.Helper()
-	return b.leave(fmt.Sprintf(`[...document.querySelectorAll("main a, main button")].find((e) => e.textContent.includes(%q)).click()`, text), want...)
+	b.leave(fmt.Sprintf(`[...document.querySelectorAll("main a, main button")].find((e) => e.textContent.includes(%q)).click()`, text), want...)
 }
 
 // press types keys that lead to another page.
