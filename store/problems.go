@@ -116,20 +116,41 @@ type ProblemSum struct {
 	RateSum
 }
 
-// ProblemSums adds up the failures that belong to a rate. by must be one of a scope's fields, or none.
-func (s *Store) ProblemSums(ctx context.Context, f FailureFilter, problems []string, by Dimension, step time.Duration) ([]ProblemSum, error) {
+// ProblemSums adds up the failures that belong to a rate.
+func (s *Store) ProblemSums(ctx context.Context, f FailureFilter, problems []string, step time.Duration) ([]ProblemSum, error) {
 	values := params{"wanted": problems}
-	group, _ := by.inScores(f.Period, f.Scope, values)
 	return collect(ctx, s, `
 		SELECT if(`+problemOfForm+` IN {wanted:Array(String)}, `+problemOfForm+`, '') AS problem,
-			scorer, version, `+group+` AS grp, `+stepStart(step)+` AS step, stratum,
+			scorer, version, `+stepStart(step)+` AS step, stratum,
 			toInt64(count()), sum(1 / probability AS w), sum(w * w), sum(probability)
 		FROM failures FINAL`+joinForms+`
 		WHERE `+inRate+` AND `+f.where(values)+` AND `+startsIn(f.Period, values)+`
-		GROUP BY problem, scorer, version, grp, step, stratum`, values,
+		GROUP BY problem, scorer, version, step, stratum`, values,
 		func(p *ProblemSum) []any {
-			return []any{&p.Problem, &p.Scorer, &p.Version, &p.Group, (*stepTime)(&p.Time), &p.Stratum, &p.Count, &p.Weights, &p.WeightSquares, &p.Probabilities}
+			return []any{&p.Problem, &p.Scorer, &p.Version, (*stepTime)(&p.Time), &p.Stratum, &p.Count, &p.Weights, &p.WeightSquares, &p.Probabilities}
 		})
+}
+
+// ScopeSum adds up the weights of the traces that share a version, a model and an agent.
+type ScopeSum struct {
+	Scope                  trace.Scope
+	InProblem              bool // it sums the filter's failures, and otherwise all the verdicts that they are among
+	Count                  int64
+	Weights, WeightSquares float64
+}
+
+// ScopeSums reads one scorer's scores once. RateSums would read every scorer's for each field, to fill its cache.
+func (s *Store) ScopeSums(ctx context.Context, f FailureFilter) ([]ScopeSum, error) {
+	values, verdicts := params{}, f
+	verdicts.Problems = nil
+	sums := func(inProblem, from string, f FailureFilter) string {
+		return `SELECT app_version, model, agent, ` + inProblem + `, toInt64(count()), sum(1 / probability AS w), sum(w * w)
+			FROM ` + from + inRate + ` AND ` + f.where(values) + ` AND ` + startsIn(f.Period, values) + ` GROUP BY app_version, model, agent`
+	}
+	query := sums(`false`, `scores FINAL WHERE target = '' AND status = 'ok' AND `, verdicts) + ` UNION ALL ` + sums(`true`, `failures FINAL WHERE `, f)
+	return collect(ctx, s, query, values, func(r *ScopeSum) []any {
+		return []any{&r.Scope.Version, &r.Scope.Model, &r.Scope.Agent, &r.InProblem, &r.Count, &r.Weights, &r.WeightSquares}
+	})
 }
 
 // FailureRow is a failure as its problem lists it.

@@ -21,16 +21,12 @@ type look struct {
 
 // excesses looks at each version, model, agent and tool, and holds the problem's share there against the rest.
 func (t *Tracker) excesses(ctx context.Context, f store.FailureFilter, lastArrival time.Time) ([]Excess, error) {
-	fields := []string{"version", "model", "agent"}
-	byField := make([][]look, len(fields))
-	var byTool []look
+	var byField, byTool []look
 	reads, ctx := errgroup.WithContext(ctx)
-	for i, field := range fields {
-		reads.Go(func() (err error) {
-			byField[i], err = t.lookByField(ctx, f, field)
-			return err
-		})
-	}
+	reads.Go(func() (err error) {
+		byField, err = t.lookByField(ctx, f)
+		return err
+	})
 	reads.Go(func() (err error) {
 		byTool, err = t.lookByTool(ctx, f, lastArrival)
 		return err
@@ -39,7 +35,7 @@ func (t *Tracker) excesses(ctx context.Context, f store.FailureFilter, lastArriv
 		return nil, err
 	}
 
-	looks := slices.Concat(append(byField, byTool)...)
+	looks := slices.Concat(byField, byTool)
 	var found []Excess
 	for _, l := range looks {
 		if rest := (portion{minus(l.all.own, l.here.own), minus(l.all.all, l.here.all)}); l.here.exceeds(rest, len(looks)) {
@@ -52,20 +48,24 @@ func (t *Tracker) excesses(ctx context.Context, f store.FailureFilter, lastArriv
 	return found, nil
 }
 
-func (t *Tracker) lookByField(ctx context.Context, f store.FailureFilter, field string) (looks []look, err error) {
-	by, _ := store.ParseDimension(field) // it is a scope's
-	sums, err := t.scoreSums(ctx, f, by, 0)
-	if err != nil {
-		return nil, err
-	}
-	failures, err := t.store.ProblemSums(ctx, f, f.Problems, by, 0)
-	portions := cmp.Or(populations(sums, failures)[f.Scorers[0]], &population{}).byPlace(f.Problems[0])
-	var all portion
-	for _, p := range portions {
-		all = all.plus(p)
-	}
-	for at, p := range portions {
-		looks = append(looks, look{field, cmp.Or(at.group, trace.NoValue), p, all})
+func (t *Tracker) lookByField(ctx context.Context, f store.FailureFilter) (looks []look, err error) {
+	sums, err := t.store.ScopeSums(ctx, f)
+	for _, field := range []string{"version", "model", "agent"} {
+		var all portion
+		byValue := map[string]portion{}
+		for _, sum := range sums {
+			part := portion{all: stats.Weights{N: sum.Count, Sum: sum.Weights, Squares: sum.WeightSquares}}
+			if sum.InProblem {
+				part = portion{own: part.all}
+			}
+			value := cmp.Or(*sum.Scope.Field(field), trace.NoValue)
+			all, byValue[value] = all.plus(part), byValue[value].plus(part)
+		}
+		for value, p := range byValue {
+			if p.all.N > 0 { // a withdrawn verdict's failure stays for a moment
+				looks = append(looks, look{field, value, p, all})
+			}
+		}
 	}
 	return looks, err
 }

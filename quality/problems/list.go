@@ -107,7 +107,7 @@ func (t *Tracker) measure(ctx context.Context, query *store.ProblemQuery) (List,
 	var rows []store.ProblemRow
 	both, bothCtx := errgroup.WithContext(ctx)
 	both.Go(func() (err error) {
-		sums, err = t.scoreSums(bothCtx, query.FailureFilter, store.Dimension{}, step)
+		sums, err = t.scoreSums(bothCtx, query.FailureFilter, step)
 		return err
 	})
 	both.Go(func() (err error) {
@@ -134,7 +134,7 @@ func (t *Tracker) measure(ctx context.Context, query *store.ProblemQuery) (List,
 	}
 	everyFailure := query.FailureFilter
 	everyFailure.Problems = nil
-	failures, err := t.store.ProblemSums(ctx, everyFailure, ids, store.Dimension{}, step)
+	failures, err := t.store.ProblemSums(ctx, everyFailure, ids, step)
 	byScorer, counted := populations(sums, failures), map[string]bool{}
 	for _, row := range rows {
 		if !counted[row.Scorer] {
@@ -159,12 +159,12 @@ func newProblem(row store.ProblemRow, of *population) Problem {
 }
 
 // scoreSums returns the sums of all the scores among which a filter's failures are.
-func (t *Tracker) scoreSums(ctx context.Context, f store.FailureFilter, by store.Dimension, step time.Duration) ([]store.RateSum, error) {
+func (t *Tracker) scoreSums(ctx context.Context, f store.FailureFilter, step time.Duration) ([]store.RateSum, error) {
 	versions := map[string]string{}
 	for _, name := range f.Scorers {
 		versions[name] = ""
 	}
-	sums, err := t.store.RateSums(ctx, store.RateQuery{Period: f.Period, Scope: f.Scope, Versions: versions, By: by, Step: step})
+	sums, err := t.store.RateSums(ctx, store.RateQuery{Period: f.Period, Scope: f.Scope, Versions: versions, Step: step})
 	return withoutVersions(sums, f.Without), err
 }
 

@@ -55,13 +55,7 @@ type population struct {
 	sums     map[store.RateSum]stats.Weights // by stratum and outcome
 	grouped  map[string]stats.Weights        // the failures that have a problem, by stratum
 	problems map[string][]store.RateSum
-	verdicts map[place]stats.Weights
-}
-
-// place is a group or a step of time.
-type place struct {
-	group string
-	time  time.Time
+	verdicts map[time.Time]stats.Weights // by step
 }
 
 // stratumOf keeps the strata of a scorer's versions apart.
@@ -73,12 +67,12 @@ func populations(sums []store.RateSum, failures []store.ProblemSum) map[string]*
 	for _, sum := range sums {
 		p := all[sum.Scorer]
 		if p == nil {
-			p = &population{map[store.RateSum]stats.Weights{}, map[string]stats.Weights{}, map[string][]store.RateSum{}, map[place]stats.Weights{}}
+			p = &population{map[store.RateSum]stats.Weights{}, map[string]stats.Weights{}, map[string][]store.RateSum{}, map[time.Time]stats.Weights{}}
 			all[sum.Scorer] = p
 		}
 		outcome := store.RateSum{Stratum: stratumOf(sum), Status: sum.Status, Passed: sum.Passed, NotApplicable: sum.NotApplicable}
 		p.sums[outcome] = p.sums[outcome].Plus(weightsOf(sum))
-		if at := (place{sum.Group, sum.Time}); sum.Status == trace.OK {
+		if at := sum.Time; sum.Status == trace.OK {
 			p.verdicts[at] = p.verdicts[at].Plus(weightsOf(sum))
 		}
 	}
@@ -119,14 +113,14 @@ func (p *population) share(problem string) stats.Interval {
 	return stats.Interval{High: 1}
 }
 
-// byPlace returns a problem's failures among the verdicts of each group or step of time.
-func (p *population) byPlace(problem string) map[place]portion {
-	portions := make(map[place]portion, len(p.verdicts))
+// byStep returns a problem's failures among the verdicts of each step of time.
+func (p *population) byStep(problem string) map[time.Time]portion {
+	portions := make(map[time.Time]portion, len(p.verdicts))
 	for at, verdicts := range p.verdicts {
 		portions[at] = portion{all: verdicts}
 	}
 	for _, sum := range p.problems[problem] {
-		if at := (place{sum.Group, sum.Time}); p.verdicts[at].N > 0 {
+		if at := sum.Time; p.verdicts[at].N > 0 {
 			portions[at] = portions[at].plus(portion{own: weightsOf(sum)})
 		}
 	}
@@ -174,12 +168,12 @@ type Point struct {
 
 // trend gives a problem's share over time, and holds the later half of the steps against the earlier.
 func (p *population) trend(problem string) (string, []Point) {
-	portions := p.byPlace(problem)
-	steps := slices.SortedFunc(maps.Keys(portions), func(a, b place) int { return a.time.Compare(b.time) })
+	portions := p.byStep(problem)
+	steps := slices.SortedFunc(maps.Keys(portions), time.Time.Compare)
 	var points []Point
 	var halves [2]portion
 	for i, at := range steps {
-		points = append(points, Point{Time: at.time, Share: portions[at].share(), Failures: portions[at].own.N})
+		points = append(points, Point{Time: at, Share: portions[at].share(), Failures: portions[at].own.N})
 		half := 2 * i / len(steps)
 		halves[half] = halves[half].plus(portions[at])
 	}
