@@ -1,5 +1,5 @@
 # An OpenTelemetry Collector in front of tracegrade. It holds traces while tracegrade is away.
-# To evaluate what a Collector already writes to ClickHouse instead, see docs/collector.md.
+# To evaluate what a Collector already writes to ClickHouse instead, see docs/ingest.md.
 receivers:
   otlp:
     protocols:
