@@ -49,6 +49,7 @@ type Engine struct {
 	pid      atomic.Int64
 	stop     context.CancelFunc
 	stopped  chan struct{}
+	noted    fileList // what noteParts last saved
 }
 
 // Start returns once the engine answers queries, or with a *Damage. The engine outlives ctx, until Close
@@ -119,7 +120,10 @@ func freePort(port int) (int, error) {
 func (e *Engine) supervise(ctx context.Context, p *process) {
 	defer close(e.stopped)
 	for {
+		e.noteParts()
 		select {
+		case <-time.After(notePartsEvery):
+			continue
 		case <-ctx.Done():
 			p.kill()
 			return
@@ -159,7 +163,7 @@ func (e *Engine) Close() error {
 	if !e.lock.Locked() {
 		return nil
 	}
-	// Without the list, as after a crash, the next start checks only what the engine itself can.
+	// If this fails, the next start checks what it would after a crash.
 	if list, err := e.folder.listFiles(); err == nil {
 		_ = e.folder.saveFileList(list)
 	}

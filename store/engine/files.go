@@ -16,10 +16,13 @@ import (
 // parts it finds for the whole table, so only such a list shows that a copy lacks some.
 type fileList map[string]int64
 
-// anySize is a folder's.
-const anySize = -1
+// These stand in place of a size.
+const (
+	anySize         = -1 // a folder
+	partOrSuccessor = -2 // a part of a running engine, which may since have been merged or rewritten
+)
 
-// whileRunning is all that stays in place while the engine runs, and so after a crash.
+// whileRunning is all that stays in place while the engine runs.
 var whileRunning = fileList{dataDir: anySize}
 
 // listFiles is for a folder whose engine has stopped.
@@ -97,6 +100,9 @@ func (f folder) checkFiles() (found []string, err error) {
 		tableAt[target] = filepath.Base(link) + ": "
 	}
 	for _, path := range slices.Sorted(maps.Keys(list)) {
+		if list[path] == partOrSuccessor {
+			continue
+		}
 		what := tableAt[filepath.Dir(filepath.Dir(path))] + path // a table has a folder for each part
 		if info, err := os.Stat(f.path(path)); err != nil {
 			found = append(found, what+" is missing")
@@ -104,5 +110,5 @@ func (f folder) checkFiles() (found []string, err error) {
 			found = append(found, fmt.Sprintf("%s has %d bytes, and had %d", what, info.Size(), list[path]))
 		}
 	}
-	return found, nil
+	return append(found, f.lostParts(list)...), nil
 }

@@ -115,5 +115,5 @@ func (f folder) write(name, text string) error {
 		return err
 	}
 	_, err = file.WriteString(text)
-	return errors.Join(err, file.Truncate(int64(len(text))), file.Close())
+	return errors.Join(err, file.Truncate(int64(len(text))), file.Sync(), file.Close())
 }
