@@ -57,7 +57,30 @@ func (db database) expect(what string, want int, query string) error {
 const (
 	countRuleScores  = `SELECT count() FROM tracegrade.trace_scores WHERE scorer = 'tools_ok' AND status = 'ok'`
 	countJudgeScores = `SELECT count() FROM tracegrade.trace_scores WHERE scorer = 'helpful'`
+	countPending     = `SELECT count() FROM tracegrade.scores FINAL WHERE status = 'pending'`
 )
+
+// awaitDrained waits for as long as the backlog shrinks, and so tells work that is stuck from a slow machine.
+func (db database) awaitDrained(traces int) {
+	db.t.Helper()
+	left := func() int {
+		// A trace with no rule score yet counts for more than the two picks that it may still bring.
+		return 3*max(0, traces-db.count(countRuleScores)) + db.count(countPending)
+	}
+	for least := left(); least > 0; {
+		db.t.Logf("%s a backlog of %d", time.Now().Format(time.TimeOnly), least)
+		time.Sleep(3 * time.Second)
+		await(db.t, 2*time.Minute, func() error {
+			now := left()
+			if now >= least {
+				return fmt.Errorf("the backlog is stuck at %d", now)
+			}
+			least = now
+			return nil
+		})
+	}
+	db.awaitScored(traces, time.Minute)
+}
 
 // awaitScored waits until n traces have their rule's score and no decision lacks its result.
 func (db database) awaitScored(n int, limit time.Duration) {
@@ -69,5 +92,5 @@ func (db database) checkScored(n int) error {
 	return errors.Join(
 		db.expect("rule scores", n, countRuleScores),
 		db.expect("traces with the rule's score as a field", n, `SELECT count() FROM tracegrade.scored_traces WHERE scores['tools_ok'] IS NOT NULL`),
-		db.expect("decisions with no result", 0, `SELECT count() FROM tracegrade.scores FINAL WHERE status = 'pending'`))
+		db.expect("decisions with no result", 0, countPending))
 }

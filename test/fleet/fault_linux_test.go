@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"math/rand/v2"
@@ -114,7 +115,7 @@ func (c *cluster) wipeNATS() (mend func()) {
 var (
 	faultCount = flag.Int("faults", 200, "the least number of faults in the long form of TestFaults")
 	atOnce     = flag.Int("at-once", 1, "how many of them strike together")
-	faultRate  = flag.Int("fault-rate", 70, "its traces a second, a multiple of 5")
+	faultRate  = flag.Int("fault-rate", 0, "traces a second, a multiple of 5; the default is 50, and 70 in the long form")
 )
 
 // TestFaults runs two of each role under steady load, and breaks one thing after another.
@@ -122,9 +123,9 @@ var (
 // outlasts every lease, and each waits until work flows again, so that it lands on a working fleet.
 func TestFaults(t *testing.T) {
 	overlap(t)
-	wanted, together, perSecond := 1, 1, 50
+	wanted, together, perSecond := 1, 1, cmp.Or(*faultRate, 50)
 	if *long {
-		wanted, together, perSecond = *faultCount, *atOnce, *faultRate
+		wanted, together, perSecond = *faultCount, *atOnce, cmp.Or(*faultRate, 70)
 	}
 	c, judge := startCluster(t), startProvider(t, 100*time.Millisecond)
 	for _, role := range []string{"ingest", "ingest", "api", "api", "worker", "worker", "sampler", "sampler"} {
@@ -170,7 +171,7 @@ func TestFaults(t *testing.T) {
 		}
 	}
 	sent, ended := finish(), time.Now()
-	c.db.awaitScored(sent, 5*time.Minute+time.Since(began)/2) // a slow machine ends a long run with a backlog
+	c.db.awaitDrained(sent)
 	c.awaitReady()
 	checkResults(t, c.db, sent)
 	checkCases(t, c.nodes[2].process, sent)
