@@ -70,9 +70,12 @@ func (e Entry) changes(to Entry) []FieldChange {
 		{SentenceCheck, e.Expect.Sentence, to.Expect.Sentence},
 		{"scorers", list(e.Scorers), list(to.Scorers)},
 		{"tags", list(e.Tags), list(to.Tags)},
-		{"problem", strings.TrimSpace(e.Problem.ID + " " + e.Problem.Title), strings.TrimSpace(to.Problem.ID + " " + to.Problem.Title)},
+		{"problem", e.Problem.Line(), to.Problem.Line()},
 		{"count", strconv.Itoa(e.Count), strconv.Itoa(to.Count)},
 		{"folded", list(e.Folded), list(to.Folded)},
 		{"content", e.Content, to.Content},
 	}, func(c FieldChange) bool { return c.From == c.To })
 }
+
+// Line is the problem as a diff shows it.
+func (p Problem) Line() string { return strings.TrimSpace(p.ID + " " + p.Title) }

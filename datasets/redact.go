@@ -10,7 +10,8 @@ import (
 
 // Redacted returns the case under today's privacy settings, which may take more than those of the
 // day it was stored. Its ids stay, and so does all that a person wrote. The error is redact.ErrAnalyser.
-func (c Case) Redacted(ctx context.Context, r *redact.Redactor) (Case, error) {
+// notes are other texts about the case, which are redacted in place.
+func (c Case) Redacted(ctx context.Context, r *redact.Redactor, notes ...*string) (Case, error) {
 	s := &c.Source
 	t := &trace.Trace{
 		TraceID: s.TraceID, Service: s.Service, Agent: s.Agent, Environment: s.Environment, Version: s.Version, Model: s.Model,
@@ -20,7 +21,7 @@ func (c Case) Redacted(ctx context.Context, r *redact.Redactor) (Case, error) {
 	if s.BlamedSpan != nil {
 		t.Spans = []trace.Span{*s.BlamedSpan}
 	}
-	written := []*string{&c.Problem.Title} // by scorers and models, about the trace
+	written := append([]*string{&c.Problem.Title}, notes...) // by scorers and models, about the trace
 	s.Scores = slices.Clone(s.Scores)
 	for i := range s.Scores {
 		written = append(written, &s.Scores[i].Reason, &s.Scores[i].Label)

@@ -191,7 +191,7 @@ func (cat *Catalog) DiffDataset(ctx context.Context, req DiffRequest) (Diff, err
 	for i, d := range diff.Items {
 		diff.Items[i].Input = inputs[d.CaseID]
 	}
-	return diff, cmp.Or(err, cat.spellOutContents(ctx, diff.Items))
+	return diff, cmp.Or(err, cat.redactChanges(ctx, diff.Items, before, after), cat.spellOutContents(ctx, diff.Items))
 }
 
 // ExportRequest names a version and a format.

@@ -10,6 +10,41 @@ import (
 	"github.com/tracegrade/tracegrade/trace"
 )
 
+// modelWritten has the fields of a diff that a model may have written about the trace.
+var modelWritten = map[string]func(Case) string{
+	datasets.SentenceCheck: func(c Case) string { return c.Expect.Sentence },
+	"problem":              func(c Case) string { return c.Problem.Line() },
+}
+
+// redactChanges makes those fields read as each version's case shows them today. A forgotten case shows none.
+func (cat *Catalog) redactChanges(ctx context.Context, diffs []datasets.Difference, before, after []datasets.Entry) error {
+	wanted := map[string]bool{}
+	for _, d := range diffs {
+		wanted[d.CaseID] = slices.ContainsFunc(d.Fields, func(c datasets.FieldChange) bool { return modelWritten[c.Field] != nil })
+	}
+	read := func(entries []datasets.Entry) (map[string]Case, error) {
+		cases, err := cat.readCases(ctx, slices.DeleteFunc(slices.Clone(entries), func(e datasets.Entry) bool { return !wanted[e.ID] }))
+		byID := map[string]Case{}
+		for _, c := range cases {
+			byID[c.ID] = c
+		}
+		return byID, err
+	}
+	from, err := read(before)
+	if err != nil {
+		return err
+	}
+	to, err := read(after)
+	for _, d := range diffs {
+		for i, c := range d.Fields {
+			if text := modelWritten[c.Field]; text != nil {
+				d.Fields[i].From, d.Fields[i].To = text(from[d.CaseID]), text(to[d.CaseID])
+			}
+		}
+	}
+	return err
+}
+
 // spellOutContents replaces each change of a content's digest, which tells a reader nothing, by the changes in the content.
 func (cat *Catalog) spellOutContents(ctx context.Context, diffs []datasets.Difference) error {
 	for i, d := range diffs {

@@ -141,3 +141,26 @@ func TestWeakCasesAreMarked(t *testing.T) {
 		t.Errorf("notes = %q", file.Notes)
 	}
 }
+
+func TestWhatAModelWroteFollowsTodaysPatterns(t *testing.T) {
+	provider := judgetest.New(t, func(r judgetest.Request) judgetest.Reply {
+		return judgetest.Reply{Content: fmt.Sprintf(`{"reasoning": "EMP-123456 erred.", "agent_at_fault": %t, "sentence": "It names EMP-123456."}`, !strings.Contains(r.User, "typo"))}
+	})
+	b := newBench(t, "scorers: [polite]")
+	b.configure(withModel(provider, ""), "scorers: [polite]")
+	b.put(run(1, "fault", "polite"), run(2, "typo", "polite"))
+	b.promote()
+	b.edit(b.byInput()["fault"].ID, datasets.Edit{Sentence: new("It names EMP-654321.")})
+	shown := func() string {
+		diff, err := b.DiffDataset(t.Context(), catalog.DiffRequest{Name: "d"})
+		b.check(err)
+		return fmt.Sprint(diff.Items, b.byInput()["typo"].HeldBack)
+	}
+	if got := shown(); strings.Count(got, "EMP-123456") != 2 {
+		t.Fatalf("without the pattern: %s", got)
+	}
+	b.configure("privacy: {patterns: {staff: 'EMP-\\d{6}'}}\n"+withModel(provider, ""), "scorers: [polite]")
+	if got := shown(); strings.Count(got, "[STAFF_") != 2 || !strings.Contains(got, "EMP-654321") {
+		t.Errorf("want the model's two texts redacted and the person's kept: %s", got)
+	}
+}

@@ -99,7 +99,7 @@ func (cat *Catalog) readCases(ctx context.Context, entries []datasets.Entry) ([]
 			if err != nil {
 				return fmt.Errorf("read case %s: %w", e.ID, err)
 			}
-			c, err = e.Apply(c).Redacted(ctx, redactor)
+			c, err = e.Apply(c).Redacted(ctx, redactor, &e.HeldBack)
 			if err == nil {
 				cases[i] = Case{Case: c, Status: e.Status, HeldBack: e.HeldBack, Weak: gate.Weakness(ctx, cat.Scorers(), c)}
 			}

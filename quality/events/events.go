@@ -121,14 +121,19 @@ func newExporter(cfg config.Export, redactor *redact.Redactor) (*exporter, error
 func (e *exporter) sendPage(ctx context.Context, st *store.Store, rows []store.ScoreRow) error {
 	rows = slices.DeleteFunc(rows, func(r store.ScoreRow) bool { return r.Status == trace.Skipped })
 	refs := make([]trace.Ref, len(rows))
+	withText := map[trace.Ref][]*store.ScoreRow{}
 	for i, r := range rows {
 		refs[i] = r.Ref
+		if r.Label != "" || r.Reason != "" {
+			withText[r.Key()] = append(withText[r.Key()], &rows[i])
+		}
 	}
 	roots := map[trace.Ref]string{}
 	err := st.EachTrace(ctx, refs, func(t *trace.Trace) {
 		if len(t.Spans) > 0 {
 			roots[t.Ref().Key()] = t.Spans[0].SpanID
 		}
+		e.redactWith(t, withText[t.Ref().Key()])
 	})
 	if err != nil {
 		return err
@@ -144,8 +149,18 @@ func (e *exporter) sendPage(ctx context.Context, st *store.Store, rows []store.S
 	return nil
 }
 
-// redact applies today's settings and the analyser to labels and reasons. What their traces give
-// away was replaced when they were scored.
+// redactWith replaces what a trace gives away in its scores, which may have been written under other settings.
+func (e *exporter) redactWith(t *trace.Trace, rows []*store.ScoreRow) {
+	if len(rows) == 0 {
+		return
+	}
+	mask := e.redactor.LearnLocally(t)
+	for _, r := range rows {
+		r.Label, r.Reason = mask.Text(r.Label), mask.Text(r.Reason)
+	}
+}
+
+// redact applies the analyser to labels and reasons, and today's settings to those whose trace is gone.
 func (e *exporter) redact(ctx context.Context, rows []store.ScoreRow) error {
 	for i := range rows {
 		r := &rows[i]

@@ -128,6 +128,19 @@ func passed(scorer string) trace.Score {
 	return trace.Score{Scorer: scorer, Version: "v1", Status: trace.OK, Value: new(1.0), Passed: new(true), Probability: 1}
 }
 
+func TestAnOldReasonLosesWhatItsTraceGivesAway(t *testing.T) {
+	r := newReceiver(t)
+	r.expect(0)
+	score := passed("policy")
+	score.Reason = "It refunded qwabe twice."
+	storetest.Put(r, r.store, trace.Scored{Scores: []trace.Score{score}, Trace: &trace.Trace{
+		TraceID: fmt.Sprintf("%032x", 1), Start: time.Now(), Input: `{"last_name": "Qwabe"}`,
+	}})
+	if got, _ := r.expect(1)[0].Attributes().Get("gen_ai.evaluation.explanation"); !strings.HasPrefix(got.Str(), "It refunded [NAME_") {
+		t.Errorf("the explanation is %q", got.Str())
+	}
+}
+
 func TestScoresBecomeRedactedEvents(t *testing.T) {
 	r := newReceiver(t)
 	r.expect(0)
