@@ -1,62 +1,20 @@
 package redact
 
 import (
-	"regexp"
 	"strings"
 	"unicode"
-)
-
-const (
-	streetTypes          = "street st avenue ave road rd boulevard blvd lane ln drive dr parkway pkwy highway hwy crescent terrace broadway"
-	ambiguousStreetTypes = `way place pl court ct circle cir square sq trail trl close gardens grove row walk mews parade plaza alley loop
-		pike crossing heights hill hills park path ridge run view vista point cove creek meadow meadows manor green quay wharf rise gate
-		turnpike expressway freeway esplanade circuit cres ter landing commons estate estates bend marg nagar`
-	leadingStreetTypes = `rue avenue av avda avenida boulevard bd allee chemin impasse quai place route calle carrera carrer paseo plaza
-		camino rua travessa praca alameda estrada via viale piazza corso vicolo largo ul ulica aleja strada jalan jl ул улица проспект`
-	units = "apt apartment suite ste unit flat house box"
-)
-
-// streetEndings close a street's name in the languages that put the house number last.
-var streetEndings = []string{"straße", "strasse", "str", "weg", "gasse", "platz", "allee", "damm", "ufer", "straat", "laan", "gracht", "plein",
-	"kade", "vej", "gade", "gatan", "vagen", "veien", "vegen", "gata", "katu", "utca", "caddesi", "sokak", "ulica", "cesta", "straeti", "vegur", "braut", "ntie", "kuja"}
-
-// notInStreetNames tells "2 TB Hard Drive" and "a 20 minute drive" from addresses.
-var notInStreetNames = setOf(`gb tb mb hard flash usb ssd hdd thumb disk external portable google wheel test minute minutes min mins hour hours
-	day days mile miles km star stars inch x pm am items people`)
-
-const (
-	houseNumber = `\d{1,5}(?:[A-Za-z]\b|\b)(?:[-/]\d{1,4}[A-Za-z]?\b)?`
-	capitalised = `\p{Lu}(?:\.|[\pL'-]*)`
-	streetName  = `(?:(?:d[aeiou]s?|del|della|dei|la|las|los|le|l'|d') ?|` + capitalised + ` ){0,5}` + `\p{Lu}[\pL'-]*`
-	unitPattern = `(?i:(?:apt|apartment|suite|ste|unit|flat|floor|fl|room|rm|building|bldg|house no)\b\.? ?#?|#) ?(?:[A-Za-z]?-?\d{1,5}(?:-?[A-Za-z])?|[A-Z])\b`
-)
-
-var (
-	direction     = regexp.MustCompile(`^ (?:[NS][EW]|[NSEW]|North|South|East|West)\b(?:[,.\n"]|$)`)
-	unitAfter     = regexp.MustCompile(`^\.?,?\s{1,3}(` + unitPattern + `|\d{1,2}(?:st|nd|rd|th) (?i:floor))`)
-	unitAlone     = regexp.MustCompile(`^` + unitPattern)
-	postBox       = regexp.MustCompile(`(?i)\b(?:p\.? ?o\.?|post office|(?:psc|unit) \d+,?) box #?\d{1,6}\b`)
-	nameAndNumber = regexp.MustCompile(`^\.? (` + streetName + `)(,? (?:n[º°o.]{1,2} ?|#)?` + houseNumber + `)?`)
-	numberBefore  = regexp.MustCompile(`\b` + houseNumber + `(?: bis)?,? $`)
-	numberAfter   = regexp.MustCompile(`^\.? ` + houseNumber)
-	leadsToStreet = regexp.MustCompile(`(?:address(?: is| to| with)?:?|address\? it(?: i|')s|meet (?:me|you|us) at|(?:pick|drop)s? (?:me|you|us) (?:up|off) at|(?:live|lives|living|reside|resides|residing|located) (?:at|on)|` +
-		`(?:ship|shipped|deliver|delivered|send|sent|mail|moved|moving)(?: it| them| this| one)? to):? $`)
-	numberAndPostcode = regexp.MustCompile(`^( \d{1,3}[A-Za-z]?)(?:, ?|\r?\n)(?:\d{5}|\d{4}(?: ?[A-Z]{2})?|\d\d-\d{3}|\d{3} \d\d) \p{Lu}\p{Ll}`)
-	// mayLeadToStreet is enough before a street whose number comes first.
-	mayLeadToStreet = regexp.MustCompile(`(?:\b(?:is|am|are|'m|'re|'s|staying|office|house|property|meter) at|(?:place|flat|house|home) is|\b(?:ship|deliver|sen[dt]|mail|post|return|forward|bring|come|go)\w*(?: \w+){0,4} to):? $`)
-	houseName       = regexp.MustCompile(`(?:\p{Lu}\pL+ ){1,3}(?:Cottage|House|Farm|Lodge|Barn|Villa|Rectory), (?:\p{Lu}\pL+ ){1,2}$`)
-	postcode        = regexp.MustCompile(`^ ?[A-Z]{2} \d{4,5}\b`)
-	livesOn         = regexp.MustCompile(`liv(?:e|es|ing) (?:on|at|in) .?$`)
-	cityFollows     = regexp.MustCompile(`^(?:,|,?\n) ?(?:\d{4,5} \p{Lu}|(?:` + capitalised + `,?\s+){1,4}(?:\d{5}\b|[A-Z]{1,2}\d\w? \d[A-Z]))`)
-	anyStreet       = regexp.MustCompile(`^(?:` + houseNumber + `,? ` + streetName + `(?: \d{1,3}\b)?|` + streetName + ` \d{1,4}[A-Za-z]?\b)`)
 )
 
 // addressAround looks for a street address of which the word at s[start:end] is a sign.
 func (sc *scanner) addressAround(word string, start, end int, t traits) {
 	s := sc.s
 	capital := isCapitalised(s[start:end])
-	if t.has(streetLast) || t.has(streetIfCaps) && capital {
+	if t.has(streetLast | streetIfCaps) {
 		from, ok := houseNumberBefore(s, start, !capital, word == "broadway")
+		if ok && !capital && !t.has(streetLast) {
+			lead := behind(sc.lower, from, 48)
+			ok = leadsToStreet.MatchString(lead) || mayLeadToStreet.MatchString(lead) && isUnknown(previousWord(s, start))
+		}
 		if name := previousWord(s, start); !ok && isCapitalised(name) && t.has(streetLast) && livesOn.MatchString(behind(sc.lower, start-len(name), 12)) {
 			from, ok = start-len(name)-1, true
 		}
@@ -78,26 +36,58 @@ func (sc *scanner) addressAround(word string, start, end int, t traits) {
 		sc.streetBeforeNumber(word, start, end)
 	case t.has(streetFirst) && (capital || !t.has(grammar|streetIfCaps) && word != "route"):
 		sc.streetAfterType(start, end)
+	case word == "c" && at(s, end) == '/':
+		sc.add(Address, start, start+len(spanishStreet.FindString(ahead(s, start, 80))))
+	case plotWords[word] && plot.MatchString(ahead(s, start, 80)):
+		sc.addStreet(start, start+len(plot.FindString(ahead(s, start, 80))))
 	case t.has(unit):
 		sc.unitAt(word, start, end)
-	case t.has(addressCue):
-		from := skip(s, end, ": ")
-		if c := at(s, from); (isDigit(c) || isUpper(c)) && hasDigit(ahead(s, from, 40)) {
-			street := anyStreet.FindString(ahead(s, from, 80))
-			lead := behind(sc.lower, from, 48)
-			if street != "" && !hasOtherMeaning(street) && (leadsToStreet.MatchString(lead) || cityFollows.MatchString(ahead(s, from+len(street), 64)) ||
-				isDigit(c) && len(strings.Fields(street)) > 2 && !isAllCaps(strings.Fields(street)[1]) && mayLeadToStreet.MatchString(lead)) {
-				sc.addStreet(from, from+len(street))
-			}
+	case word == "fpo" || word == "apo":
+		if ship := navyShip.FindString(behind(s, start, 48)); ship != "" {
+			sc.add(Address, start-len(ship), skipBack(s, start, " ,\r\n"))
 		}
+	case word == "no" && isOneOf(at(s, end), ":. "):
+		if street, number := streetBeforeNo.FindString(behind(s, start, 64)), numberAfterNo.FindString(ahead(s, end, 16)); street != "" && number != "" {
+			sc.addStreet(start-len(street), end+len(number))
+		}
+	case t.has(addressCue):
+		sc.streetAfterCue(skip(s, end, ": "))
 	case isDigit(at(s, end+1)) && (capital || !t.has(grammar) && isCapitalised(previousWord(s, start)) && len(word) <= 5) && !t.has(common) && !isMonth(word):
 		if m := numberAndPostcode.FindStringSubmatch(ahead(s, end, 24)); m != nil {
 			if before := previousWord(s, start); isCapitalised(before) {
 				start -= len(before) + 1
 			}
 			sc.addStreet(start, end+len(m[1]))
+		} else if number := numberAfter.FindString(ahead(s, end, 16)); capital && number != "" && isUnknown(word) && isTitleCase(s[start:end]) && unitOrTown(s, end+len(number)) {
+			sc.addStreet(start, end+len(number))
 		}
 	}
+}
+
+// streetAfterCue reads a street of no known type at i, if the words before or after it show it to be one.
+func (sc *scanner) streetAfterCue(i int) {
+	s, numberFirst := sc.s, isDigit(at(sc.s, i))
+	if !numberFirst && !isUpper(at(s, i)) || !hasDigit(ahead(s, i, 40)) {
+		return
+	}
+	street, lead := anyStreet.FindString(ahead(s, i, 80)), behind(sc.lower, i, 48)
+	if street == "" && numberFirst && announced.MatchString(lead) {
+		street = strings.TrimSuffix(afterLead.FindString(ahead(s, i, 80)), ",")
+	}
+	if street == "" || hasOtherMeaning(street) {
+		return
+	}
+	parts, end := strings.Fields(street), i+len(street)
+	if leadsToStreet.MatchString(lead) || cityFollows.MatchString(ahead(s, end, 64)) ||
+		numberFirst && (unitOrTown(s, end) || len(parts) > 2 && !isAllCaps(parts[1]) && mayLeadToStreet.MatchString(lead)) {
+		sc.addStreet(i, end)
+	}
+}
+
+// unitOrTown reports whether a flat or a well-known town follows, which shows that a street ends at i.
+func unitOrTown(s string, i int) bool {
+	town := wordAt(s, skip(s, i, ", \r\n"))
+	return isOneOf(at(s, i), ",\r\n") && (traitsOf(town).has(unit) && unitAfter.MatchString(ahead(s, i, 32)) || isCapitalised(town) && towns[fold(town)])
 }
 
 // streetBeforeNumber reads "Hauptstraße 5", of which word is the last before the number.
@@ -151,6 +141,9 @@ func houseNumberBefore(s string, i int, anyCase, nameless bool) (start int, ok b
 // streetAfterType reads "12 rue de la Paix" and "Calle Mayor, 5".
 func (sc *scanner) streetAfterType(start, end int) {
 	m := nameAndNumber.FindStringSubmatch(ahead(sc.s, end, 80))
+	if m == nil && plainStreetTypes[sc.lower[start:end]] {
+		m = anyNameAndNumber.FindStringSubmatch(ahead(sc.s, end, 80))
+	}
 	if m == nil {
 		return
 	}
@@ -189,16 +182,24 @@ func (sc *scanner) unitAt(word string, start, end int) {
 	}
 }
 
-// addStreet takes a street, and each unit after it as a value of its own.
+// addStreet takes a street, and each unit or building beside it as a value of its own.
 func (sc *scanner) addStreet(start, end int) {
 	sc.add(Address, start, end)
+	if reach := behind(sc.s, start, 48); hasSuffix(reach, []string{", ", "\n"}) {
+		if m := buildingBefore.FindStringSubmatchIndex(reach); m != nil {
+			sc.add(Address, start-len(reach)+m[2], start-len(reach)+m[3])
+		}
+	}
 	for range 3 {
 		m := unitAfter.FindStringSubmatchIndex(ahead(sc.s, end, 32))
+		if m == nil {
+			m = buildingAfter.FindStringSubmatchIndex(ahead(sc.s, end, 56))
+		}
 		if m == nil {
 			return
 		}
 		sc.add(Address, end+m[2], end+m[3])
-		end += m[1]
+		end += m[3]
 	}
 }
 
@@ -210,6 +211,13 @@ func (sc *scanner) addressValue(start, end int, onlyStreet bool) {
 		return
 	}
 	if first := fold(wordAt(value, 0)); first == "address" || first == "street" || first == "city" { // a form that asks for them
+		return
+	}
+	if first, rest, ok := strings.Cut(value, "\n"); ok && onlyStreet { // each line is the street's, up to the one with a postcode
+		sc.addressValue(start, start+len(first), true)
+		if !cityLine.MatchString(rest) {
+			sc.addressValue(end-len(rest), end, true)
+		}
 		return
 	}
 	byForm := &scanner{s: value, lower: sc.lower[start:end], people: true}

@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -40,6 +41,7 @@ var nameCues = func() map[string][]phrase {
 		last name is, full name is, middle name is, maiden name is, family name is, given name is, legal name is, surname is,
 		under the name, under the name of, by the name of, name on the account is, name on the card is, name on the order is,
 		name on card is, name on the ticket is, maiden name was, name was, surname was, name should be, name should read,
+		sons name is, daughters name is, wifes name is, husbands name is, my name's, name change to,
 		name on the booking is, me llamo, mi nombre es, m'appelle, mon nom est, ich heiße, ich heisse, mein name ist, mi chiamo,
 		meu nome é, me chamo, mijn naam is, ik heet, jag heter, nazywam się, nama saya, еня зовут`)
 	add(relates, `wife, husband, son, daughter, mother, father, mom, mum, dad, brother, sister, friend, colleague, coworker, spouse, aunt, uncle,
@@ -47,12 +49,15 @@ var nameCues = func() map[string][]phrase {
 		neighbor, neighbour, roommate, flatmate, housemate, in-law, stepson, stepdaughter, my partner, landlord, landlady, my boss, my assistant, carer,
 		nurse, our engineer, your engineer, technician, receptionist, pharmacist, dentist, adviser, advisor, your driver, our driver, your rep,
 		policyholder, account holder, someone called, someone named, man called, woman called, lady called, guy called, man named, woman named,
-		lady named, guy named, agent called, agent named, love from, looping in`)
-	add(addresses, `i am, i'm, im, call me, calls me, goes by, my name, your name, 's name is, 's name, named him, named her, it's under, is under, booked under, be under, first name, last name, surname, name to, name from,
+		lady named, guy named, gentleman called, gentleman named, rep called, rep named, stepfather, stepmother, godson, goddaughter, granny, nan, auntie, toddler, my baby, my child, my kid,
+		my ex, my carer, caregiver, caseworker, midwife, therapist, physio, plumber, electrician, installer, solicitor, accountant, next of kin, beneficiary, my tenant, my manager, your agent, your courier,
+		 agent called, agent named, love from, looping in`)
+	add(addresses, `i am, i'm, im, myself, call me, calls me, goes by, my name, your name, 's name is, 's name, named him, named her, it's under, is under, booked under, be under, first name, last name, surname, name to, name from,
 		hi, hello, hey, dear, hola, bonjour, hallo, ciao, olá, liebe, lieber, estimado, estimada, good morning, good afternoon, good evening,
 		thanks, thank you, regards, sincerely, cheers, best, best wishes, yours truly, faithfully, warmly, saludos, cordialement, grüße, grüßen,
-		wife is, husband is, son is, daughter is, patient is, passenger is, holder is, recipient is, contact is, guest is, driver is,
+		passenger to, wife is, husband is, son is, daughter is, patient is, passenger is, holder is, recipient is, contact is, guest is, driver is,
 		in the name of, full name, signed for by, left it with, you're through to, spelt, spelled, many thanks, rgds, yours, fao,
+		surname, account is under, reservation under, booking under, order under, listed as, registered as, known as, attention of, care of, hiya, ta, thx, kind regards,
 		partner, attn, c/o, signed, signed by, spoke to, spoke with, speaking with, talked to, chatting with, ich bin, je suis`)
 	add(mentions, `this is, it's, its, name is, named, called, customer, client, passenger, guest, patient, user, caller, agent, holder,
 		cardholder, recipient, traveler, traveller, employee, tenant, driver, manager, on behalf of, belongs to, addressed to, registered to,
@@ -62,6 +67,8 @@ var nameCues = func() map[string][]phrase {
 		information, details, help you, right, bye, goodbye, day`)
 	return cues
 }()
+
+var greets = regexp.MustCompile(`\b(?:hi|hello|hey|morning|afternoon|evening|yes)\b[\w ]{0,8}[,.!]? (?:this is|it'?s)$`)
 
 // nameAfterCue reads the name after a phrase that ends in word. Like the others here, it returns where the name ends, or zero.
 func (sc *scanner) nameAfterCue(word string, end int) int {
@@ -99,6 +106,7 @@ func (sc *scanner) nameAfterCue(word string, end int) int {
 		return 0
 	case first.has(givenName) && !isAllCaps(s[start:last]) && (len(parts) > 1 || !first.has(everyday) || endsClause && !isDigit(at(s, last+1))):
 	case len(parts) > 1 && c != replies && traitsOf(s[parts[1].Start:parts[1].End]).isName(givenName|familyName):
+	case c == mentions && len(parts) == 1 && endsClause && isUnknown(s[start:last]) && isTitleCase(s[start:last]) && greets.MatchString(behind(sc.lower, end, 32)):
 	case !endsClause || c == mentions && len(parts) < 2 || isAllCaps(s[start:last]) && last-start < 5:
 		return 0
 	}
@@ -110,9 +118,18 @@ func (sc *scanner) nameAfterCue(word string, end int) int {
 	return sc.addName(parts, c != statesName)
 }
 
-// lowerCaseName takes "hi i'm priya" and "this is priya nair", where the first word is a listed name.
+// lowerCaseName takes "hi i'm priya" and "this is priya nair", where the first word is a listed name or no word is an ordinary one.
 func (sc *scanner) lowerCaseName(start int, c cue, gap string) int {
 	word := wordAt(sc.s, start)
+	if parts := lowerCaseWords(sc.s, start); len(parts) > 0 && c != replies && !strings.ContainsAny(gap, ".!?") && !isCapitalised(word) {
+		end := parts[len(parts)-1].End
+		next := nextWord(sc.s, end)
+		if len(parts) > 1 && (c != mentions || looksLikeFamilyName(wordBefore(sc.s, end)) || greets.MatchString(behind(sc.lower, start-len(gap), 32))) ||
+			c != mentions && (isOneOf(at(sc.s, end), "\x00,.!\n") || next == "here" || next == "btw" || c == relates && gap == " " && traitsOf(next).has(grammar)) ||
+			next == "from" || next == "speaking" || next == "again" || next == "i" && c == addresses {
+			return sc.addName(parts, true)
+		}
+	}
 	if !traitsOf(word).isName(givenName) && (gap != " " || !looksLikeFamilyName(word)) || c == statesName || c == replies {
 		return 0
 	}

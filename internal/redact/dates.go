@@ -10,6 +10,8 @@ import (
 const birthCues = "born birth dob birthday birthdate bday geboren geburtsdatum naissance nee nacimiento naci nacido nacida nascimento nascita nato nata geboortedatum рождения"
 
 // months has each month's number by its folded names and their usual abbreviations.
+//
+//nolint:misspell // they are in several languages
 var months = func() map[string]int {
 	all := map[string]int{}
 	for i, names := range []string{

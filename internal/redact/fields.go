@@ -23,13 +23,16 @@ const maxValue = 4096
 // fieldReader remembers what encloses the key that is being read.
 type fieldReader struct {
 	*scanner
-	parent    string   // the last key that had no value of its own
-	parentEnd int      // where it stood
-	outer     []string // the parent outside each open bracket
-	named     field    // the last field whose value may name the next one's, as in a name and value pair
-	unnamed   field    // the last value of such a pair that no name came before
+	parent    string // the last key that had no value of its own
+	parentEnd int    // where it stood
+	open      []bracket
+	named     field // the last field whose value may name the next one's, as in a name and value pair
+	unnamed   field // the last value of such a pair that no name came before
 	roles     map[[2]string]role
 }
+
+// A bracket is open, and has the parents that hold inside it and after it.
+type bracket struct{ inside, after string }
 
 func (sc *scanner) fields() {
 	r := fieldReader{scanner: sc}
@@ -37,20 +40,24 @@ func (sc *scanner) fields() {
 	for i := 0; i < len(s); i++ {
 		switch s[i] {
 		case '{', '[', '(':
-			r.outer = append(r.outer, r.parent)
+			after := r.parent
 			if class := wordBefore(s, i); s[i] == '(' && isCapitalised(class) { // as in Customer(name='Ann')
 				r.parent, r.parentEnd = class, i
 			}
 			r.pair(i)
 			if i-r.parentEnd <= 4 { // the bracket is the parent's value, so the parent ends with it
-				r.outer[len(r.outer)-1] = ""
+				after = ""
+				if len(r.open) > 0 {
+					after = r.open[len(r.open)-1].inside
+				}
 			}
+			r.open = append(r.open, bracket{r.parent, after})
 		case '}', ']', ')':
 			if s[i] == '}' {
 				r.unnamed = field{}
 			}
-			if last := len(r.outer) - 1; last >= 0 {
-				r.parent, r.outer = r.outer[last], r.outer[:last]
+			if last := len(r.open) - 1; last >= 0 {
+				r.parent, r.open = r.open[last].after, r.open[:last]
 			}
 		case ':', '=':
 			if key := r.keyAt(i); key != "" && at(s, i+1) != '/' && at(s, i+1) != '=' {
@@ -227,7 +234,7 @@ func (r *fieldReader) roleOf(key string) role {
 }
 
 func (r *fieldReader) take(f field) {
-	if len(r.outer) == 0 && f.start-r.parentEnd > 300 { // without brackets, nothing says where a parent ends
+	if len(r.open) == 0 && f.start-r.parentEnd > 300 { // without brackets, nothing says where a parent ends
 		r.parent = ""
 	}
 	f.parent = r.parent
@@ -243,7 +250,7 @@ func (r *fieldReader) take(f field) {
 		return
 	}
 	if (role == holdsAnyName || role == holdsKey || role == holdsKeyName) && f.end > f.start && f.end-f.start < 64 {
-		if r.named = f; r.unnamed.exact && len(r.outer) > 0 && f.start-r.unnamed.end < 80 {
+		if r.named = f; r.unnamed.exact && len(r.open) > 0 && f.start-r.unnamed.end < 80 {
 			r.pairValue(f, r.unnamed)
 			r.named, r.unnamed = field{}, field{}
 		}

@@ -31,6 +31,8 @@ const (
 )
 
 // roles has the keys in lower case and without separators.
+//
+//nolint:misspell // they are in several languages
 var roles = func() map[string]role {
 	all := map[string]role{}
 	for r, keys := range map[role]string{
@@ -44,8 +46,10 @@ var roles = func() map[string]role {
 			accountholder owner author employee member buyer payer payee beneficiary applicant caller driver tenant student subscriber insured
 			policyholder spouse child parent guardian attendee candidate assignee requester signer signedby enduser profile billing shipping
 			addressee consignee resident occupant renter borrower claimant dependent companion visitor participant
+			persons shopper purchaser attendant nextofkin guarantor cosigner lead prospect
 			billto shipto deliverto emergencycontact mother father doctor kunde cliente`,
 		holdsThing: `product item brand city town state country color colour month model tool function company organization hotel airline
+			location region district venue manufacturer make material style variant album song movie
 			airport restaurant store merchant vendor title category plan origin destination file service agent app`,
 		holdsStreet: `street streetaddress streetname streetline addressline addrline addresslines addressstreet housenumber streetnumber
 			streetandnumber addressroad addressthoroughfare addresspremise addresspremises addressbuilding addresshouse addressflat
@@ -76,6 +80,8 @@ var (
 	// notPostal and notSecret come before "address" and "key" where those mean something else.
 	notPostal = setOf("ip mac email mail web wallet server host peer remote local socket contract memory")
 	notSecret = setOf("public primary foreign partition sort cache idempotency object row routing dedup issue project boarding")
+	// wrappers add nothing to the key before them, as in "customer_info".
+	wrappers = setOf("info information detail details data record records list")
 	// qualifiers say which form of a value a key holds, as in "phone_primary" and {"surname": {"old": …}}.
 	// "c" ends Salesforce's own fields, and "s" wraps DynamoDB's strings.
 	qualifiers = setOf("c s one two three primary secondary alt alternate main home work old new before after current previous original raw formatted normalized local latin kana en")
@@ -113,6 +119,9 @@ func roleOf(key string) role {
 		if r := roleOf(strings.Join(parts[:last], "_")); r.isPersonal() {
 			return r
 		}
+	}
+	if last := len(parts) - 1; last > 0 && wrappers[parts[last]] && roleOfWord(parts[last-1]) == holdsPerson {
+		return holdsPerson
 	}
 	for n := min(len(parts), 4); n > 0; n-- {
 		r := roleOfWord(strings.Join(parts[len(parts)-n:], ""))

@@ -17,6 +17,8 @@ type known struct {
 	lengths map[string][]int // the lengths of the phrases that start with these minPhrase bytes
 	// labels are the names of the trace's tools, models and agents, in which a name stays.
 	labels map[string]bool
+	// weak has the names that are only weak guesses. Those that are also words of things stay.
+	weak, things map[string]bool
 }
 
 const (
@@ -29,10 +31,17 @@ func newKnown() *known {
 	return &known{
 		names: map[string]bool{}, numbers: map[string]Match{}, dates: map[date]bool{}, years: map[string]bool{},
 		phrases: map[string]Match{}, lengths: map[string][]int{}, labels: map[string]bool{},
+		weak: map[string]bool{}, things: map[string]bool{},
 	}
 }
 
-func (k *known) size() int { return len(k.names) + len(k.numbers) + len(k.dates) + len(k.phrases) }
+func (k *known) size() int {
+	return len(k.names) + len(k.numbers) + len(k.dates) + len(k.phrases) + len(k.things)
+}
+
+func (k *known) isThing(m Match) bool {
+	return m.Kind == Name && len(k.things) > 0 && k.things[fold(m.value)] && k.weak[fold(m.value)]
+}
 
 func (k *known) learn(m Match) {
 	m.value = strings.Clone(m.value) // so that a Mask does not keep whole texts alive
@@ -41,6 +50,8 @@ func (k *known) learn(m Match) {
 	case m.Kind == Email: // its form gives it away everywhere
 	case m.Kind == Name && value == wordAt(value, 0):
 		if word := fold(value); utf8.RuneCountInString(word) > 1 {
+			_, seen := k.names[word]
+			k.weak[word] = m.weak && (!seen || k.weak[word])
 			k.names[word] = k.names[word] || !m.guess || lexicon[word].isName(givenName|familyName)
 		}
 	case m.Kind == Phone || m.Kind == Card || m.Kind == NationalID:

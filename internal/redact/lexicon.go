@@ -47,8 +47,7 @@ var lexicon = func() map[string]traits {
 	for file, t := range map[string]traits{
 		"given": givenName, "family": familyName, "everyday": everyday, "grammar": grammar, "common": common, "places": placeEnd,
 	} {
-		words, _ := wordLists.ReadFile("lexicon/" + file + ".txt") // they are embedded
-		add(t, string(words))
+		add(t, wordList(file))
 	}
 	add(placeStart, "san santa santo sao saint st fort port lake mount los las new hotel cafe hurricane")
 	add(particle, "van von der den de del della di da dos das du la le bin binti ibn al el ter ten")
@@ -66,7 +65,7 @@ var lexicon = func() map[string]traits {
 	return all
 }()
 
-func (t traits) has(any traits) bool { return t&any != 0 }
+func (t traits) has(wanted traits) bool { return t&wanted != 0 }
 
 // isName reports whether the word is a listed name of that sort, and nothing else.
 func (t traits) isName(sort traits) bool { return t.has(sort) && !t.has(everyday|common|grammar) }
@@ -121,3 +120,37 @@ func inWords(r rune) bool {
 
 // isUnspaced reports whether r is a letter of a script in which a name runs on into its sentence.
 func isUnspaced(r rune) bool { return r >= 0x0E00 && !inWords(r) && unicode.IsLetter(r) }
+
+// otherWords are ordinary English words, and the names of well-known places and brands. Unlike the
+// common ones they count for a name where a phrase says so; they only keep one from being guessed.
+var otherWords = setOf(wordList("ordinary") + wordList("proper") + wordList("towns"))
+
+var towns = setOf(wordList("towns"))
+
+func wordList(name string) string {
+	words, _ := wordLists.ReadFile("lexicon/" + name + ".txt") // they are embedded
+	return string(words)
+}
+
+// rarerEndings are also those of a few names, so they count only against a guess.
+var rarerEndings = strings.Fields("nary tary tory ical tic phic ism ist ists ure ship ize ise ware proof logy ator ators ities ings wear board book tech ung ungen keit heit schaft cion dad")
+
+var inflections = []string{"s", "es", "ed", "d", "er", "r", "ers", "rs", "ing", "est", "ly", "y", "al"}
+
+// isUnknown reports whether a word is in no list, nor a form of an ordinary word. Most such words in a
+// customer's message are names.
+func isUnknown(word string) bool {
+	word = fold(word)
+	if len(word) < 3 || lexicon[word] != 0 || otherWords[word] || months[word] > 0 || isVocabulary(word) || len(word) > 6 && hasSuffix(word, rarerEndings) {
+		return false
+	}
+	return !slices.ContainsFunc(inflections, func(ending string) bool {
+		stem, ok := strings.CutSuffix(word, ending)
+		return ok && len(stem) > 2 && (otherWords[stem] || lexicon[stem].has(common|placeEnd|everyday) && len(stem) > 3 || ending == "ing" && otherWords[stem+"e"])
+	})
+}
+
+// mayBeName reports whether a word is a listed name and nothing else, or is unknown.
+func mayBeName(word string) bool {
+	return traitsOf(word).isName(givenName|familyName) && !otherWords[fold(word)] || isUnknown(word)
+}

@@ -111,6 +111,9 @@ func (m *Mask) read(key, text string) *scanned {
 		for _, found := range t.found {
 			m.known.learn(found)
 		}
+		for _, word := range t.things {
+			m.known.things[word] = true
+		}
 	}
 	return t
 }
@@ -162,7 +165,7 @@ func (m *Mask) Attribute(key, value string) string {
 	if first.redacted == "" || first.knownThen != m.known.size() {
 		first.redacted = untilStable(value, m.placeholder, func(s string) []Match {
 			t := m.read(key, s)
-			return t.with(t.view.locate(m.known.search(t.view.text)))
+			return slices.DeleteFunc(t.with(t.view.locate(m.known.search(t.view.text))), m.known.isThing)
 		})
 		first.knownThen = m.known.size()
 	}
@@ -192,6 +195,7 @@ type scanned struct {
 	view         view
 	found        []Match // in the original; they may overlap
 	placeholders []Match // in the view
+	things       []string
 
 	redacted  string // the last result, which holds until more is learned
 	knownThen int

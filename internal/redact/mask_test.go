@@ -71,7 +71,7 @@ func TestNamesThatAreWords(t *testing.T) {
 
 func TestAnAnswerIsReadWithItsQuestion(t *testing.T) {
 	for question, hidden := range map[string]bool{"May I have your full name?": true, "Which hotel?": false} {
-		run := &trace.Trace{Messages: []trace.Message{{Role: trace.RoleAssistant, Content: question}, {Role: trace.RoleUser, Content: "Sure, it is Xolo Qwabe"}}}
+		run := &trace.Trace{Messages: []trace.Message{{Role: trace.RoleAssistant, Content: question}, {Role: trace.RoleUser, Content: "Sure, it is Qwabe"}}}
 		if got := newRedactor(t, config.Privacy{}).LearnLocally(run).Text("Qwabe"); (got != "Qwabe") != hidden {
 			t.Errorf("after %q: %s", question, got)
 		}
@@ -119,7 +119,7 @@ func TestAnalyser(t *testing.T) {
 			return
 		}
 		entities := []entity{}
-		for value, kind := range map[string]string{"Zyx Wvut": "PERSON", "Leeds": "LOCATION", "X1234567": "US_PASSPORT"} {
+		for value, kind := range map[string]string{"Lemon Wvut": "PERSON", "Leeds": "LOCATION", "X1234567": "US_PASSPORT"} {
 			if before, _, ok := strings.Cut(req.Text, value); ok {
 				start := utf8.RuneCountInString(before)
 				entities = append(entities, entity{kind, start, start + len(value), 0.85})
@@ -129,7 +129,7 @@ func TestAnalyser(t *testing.T) {
 	}))
 	defer server.Close()
 	r := newRedactor(t, config.Privacy{Analyser: &config.Analyser{URL: server.URL}})
-	run := &trace.Trace{Input: strings.Repeat("杭州 ", 9000) + "Zyx Wvut of Leeds, X1234567", Output: "Is Wvut there?"}
+	run := &trace.Trace{Input: strings.Repeat("杭州 ", 9000) + "Lemon Wvut of Leeds, X1234567", Output: "Is Wvut there?"}
 	for range 2 {
 		mask, err := r.Learn(t.Context(), run)
 		if err != nil {

@@ -8,7 +8,7 @@ import (
 
 var familyEndings = []string{"sson", "sen", "ski", "ska", "sky", "wicz", "ova", "ov", "enko", "escu", "vic", "oglu", "poulos", "dottir", "elli", "etti", "mann", "stein", "berg", "ez",
 	"nen", "yev", "iev", "eva", "qvist", "lund", "strom", "gaard", "czyk", "wski", "chuk", "zadeh", "shvili", "moto", "mura", "awa",
-	"akis", "idis", "iadis", "ovich", "evich", "ovna", "ullah", "uddin", "swamy", "appa", "erjee", "meyer", "meier", "bauer", "baum", "quist", "sdotter", "ucci", "shita", "guchi", "yama"}
+	"akis", "idis", "iadis", "ovich", "evich", "ovna", "ullah", "uddin", "swamy", "appa", "erjee", "meyer", "meier", "bauer", "baum", "quist", "sdotter", "ucci", "aev", "oev", "idze", "adze", "yan", "auskas", "aitis", "ainen", "sund", "gren", "dahl", "hoff", "inho", "wala", "kar", "nathan", "singhe", "shita", "guchi", "yama"}
 
 func looksLikeFamilyName(word string) bool {
 	t := traitsOf(word)
@@ -32,8 +32,11 @@ func (sc *scanner) nameByForm(start, end int, t traits) int {
 		return 0
 	}
 	if !isCapitalised(s[start:end]) {
-		if t.isName(givenName) && looksLikeFamilyName(next) {
+		if t.isName(givenName) && (looksLikeFamilyName(next) || len(next) > 4 && end-start > 3 && isUnknown(next) && isOneOf(at(s, end+1+len(next)), "\x00,.!\n")) {
 			return sc.addName([]Match{{Start: start, End: end}, {Start: end + 1, End: end + 1 + len(next)}}, true)
+		}
+		if t.isName(givenName) && !traitsOf(previousWord(s, start)).has(determiner) && (sc.isTreatedAsPerson(start, end) || end == len(s) && hasSuffix(s[:start], []string{"\n", " - "})) {
+			return sc.addName([]Match{{Start: start, End: end}}, true)
 		}
 		return 0
 	}
@@ -57,6 +60,8 @@ func (sc *scanner) nameByForm(start, end int, t traits) int {
 		return 0
 	case t.isName(familyName) && traitsOf(next).isName(givenName|familyName): // the family name first
 	case len(parts) > 2 && traitsOf(next).has(givenName) && !t.isName(givenName): // as in "Will Ivan Smith fly?"
+		return 0
+	case t == 0 && otherWords[fold(s[start:end])]: // as in "Put Smith first"
 		return 0
 	case looksLikeFamilyName(last) && len(parts) <= 3:
 	case t.has(givenName) && traitsOf(last).has(familyName) && !isMonth(s[start:end]):
@@ -136,7 +141,7 @@ func (sc *scanner) nameValue(start, end int) {
 // the value is a person's, letter case and a word's ending do not count against it.
 func looksLikeName(value string, ofPerson bool) (count int, ok bool) {
 	if first, _ := utf8.DecodeRuneInString(value); isUnspaced(first) {
-		return 2, isUnspacedName(value)
+		return 2, isUnspacedName(value) || ofPerson && utf8.RuneCountInString(value) <= 12 && !hasDigit(value)
 	}
 	if len(value) > 80 || strings.ContainsFunc(value, func(r rune) bool { return !inWords(r) && !strings.ContainsRune(" .,'-", r) }) {
 		return 0, false
@@ -149,7 +154,7 @@ func looksLikeName(value string, ofPerson bool) (count int, ok bool) {
 			continue
 		}
 		first, _ := utf8.DecodeRuneInString(word)
-		if listed = listed || t.isName(givenName|familyName); isVocabulary(word) && (t != 0 || !ofPerson) || unicode.IsLower(first) && !listed && (!ofPerson || !strings.Contains(value, " ")) {
+		if listed = listed || t.isName(givenName|familyName); isVocabulary(word) && (t != 0 || !ofPerson) || unicode.IsLower(first) && !listed && (!ofPerson || !strings.Contains(value, " ") && (word != value || !isUnknown(word))) {
 			return 0, false
 		}
 		count++

@@ -53,6 +53,9 @@ type format struct {
 	labelled  bool // it counts only after a word that names its kind
 }
 
+// countryCode tells a number that is dialled from abroad from most ids that are padded with zeros.
+const countryCode = `(?:7|2[07]|3[0-469]|4[013-9]|5[1-8]|6[0-6]|8[1246]|9[0-58]|2[1-6]\d|3[578]\d|42[01]|5[09]\d|85[2-6]|88[06]|9[679]\d)`
+
 var formats = []format{
 	{NationalID, 17, regexp.MustCompile(`^[1-9]\d{16}[\dXx]`), isChineseID, false},
 	{NationalID, 17, regexp.MustCompile(`^[1-9]\d{16}[\dXx]`), nil, true},
@@ -63,6 +66,7 @@ var formats = []format{
 	{Phone, 8, regexp.MustCompile(`^\+1[ .-]?\(?\d{3}\)?[ .-]?\d{3}[ .-]?\d{4}`), nil, false},
 	{Phone, 8, regexp.MustCompile(`^\+[2-9]\d{0,2}(?:[ .-]?\(\d{1,4}\))?(?:[ ./-]?\d){6,12}`), isPhone, false},
 	{Phone, 11, regexp.MustCompile(`^(?:00|011[ -])[1-9]\d{0,2}[ .-](?:\(\d{1,4}\) ?)?\d(?:[ .-]?\d){6,11}`), nil, false}, // dialled from abroad
+	{Phone, 12, regexp.MustCompile(`^00(?:1[2-9]\d\d[2-9]\d{6}|` + countryCode + `[1-9]\d{7,10})`), nil, false},
 	{Phone, 9, regexp.MustCompile(`^(?:\(0\d{1,4}\) ?\d{3,4}[ -]?\d{3,4}|0[1-9]\d{1,3} ?/ ?\d{3}(?: ?\d){3,5}|0\d \d{4} \d{4}|\(\d\d\) 9?\d{4}-\d{4})`), nil, false},
 	{Phone, 10, regexp.MustCompile(`^(?:(?:1[ .-]?)?\(\d{3}\)[ -]?\d{3}[ .-]\d{4}|(?:1[ .-])?[2-9]\d\d[ .-]\d{3}[ .-]\d{4}` + // North America
 		`|1[3-9]\d[ -]?\d{4}[ -]?\d{4}` + // mobiles in China
@@ -137,7 +141,7 @@ var (
 		Card:       {"card", "cardnumber", "visa", "mastercard", "amex", "卡号"},
 		NationalID: {"ssn", "security", "身份证"},
 		amount:     {"balance", "amount", "total", "lat", "latitude", "lon", "lng", "longitude"},
-		reference:  {"order", "orderid", "invoice", "tracking", "ticket", "item", "product", "sku", "订单", "单号"},
+		reference:  {"order", "orderid", "invoice", "tracking", "ticket", "item", "product", "sku", "gtin", "ean", "upc", "barcode", "订单", "单号"},
 	}
 	fillers = []string{"number", "no", "num", "id", "ids", "is", "s"}
 )

@@ -47,6 +47,7 @@ type Match struct {
 	Kind       string
 	value      string // without escapes
 	guess      bool   // a name that no key or phrase states to be one
+	weak       bool   // a guess that rests on its words being unknown
 }
 
 // Redactor is safe for concurrent use.
@@ -198,12 +199,13 @@ func (r *Redactor) scan(key, s string, people bool) *scanned {
 		}
 		t.found = written.locate(r.matchPatterns(written.text))
 	}
-	found := scan(key, t.view.text, people)
+	found, things := scan(key, t.view.text, people)
+	t.things = things
 	if isCredentialHeader(key) {
 		found = append(found, Match{End: len(t.view.text), Kind: Secret})
 	}
 	found = slices.DeleteFunc(found, func(m Match) bool { return isInside(m, t.placeholders) })
-	if t.found = append(t.found, t.view.locate(found)...); len(t.found) == 0 {
+	if t.found = append(t.found, t.view.locate(found)...); len(t.found)+len(things) == 0 {
 		slot.Store(hash)
 	}
 	return t

@@ -17,7 +17,8 @@ type scanner struct {
 }
 
 // scan reads a text whose escapes are resolved. key is the attribute that holds it, or empty.
-func scan(key, s string, people bool) []Match {
+// things are the unknown words in the names of its products and places.
+func scan(key, s string, people bool) (found []Match, things []string) {
 	sc := &scanner{s: s, lower: lowerASCII(s), people: people}
 	if key != "" {
 		sc.attribute(key)
@@ -28,11 +29,12 @@ func scan(key, s string, people bool) []Match {
 	sc.fields()
 	sc.tables()
 	if people {
+		things = sc.wordsOfThings()
 		sc.prose()
 		sc.unspacedProse()
 		sc.dropGuessesInThings()
 	}
-	return sc.found
+	return sc.found, things
 }
 
 func (sc *scanner) add(kind string, start, end int) {
@@ -57,18 +59,22 @@ func (sc *scanner) prose() {
 		if t.has(nameCue) {
 			named = max(named, sc.nameAfterCue(word, end))
 		}
-		if t.has(title) {
+		named = max(named, sc.brandAt(word, start))
+		if t.has(title) && sc.brandAt(word, start) == 0 {
 			named = max(named, sc.nameAfterTitle(start, end))
 		}
 		if start >= named && (t.has(givenName) || !t.has(grammar|common) && isCapitalised(sc.s[start:end])) {
-			named = sc.nameByForm(start, end, t)
+			if named = sc.nameByForm(start, end, t); named == 0 {
+				named = sc.unknownName(start, end, t)
+			}
 		}
-		if t.has(birthCue) {
+		if t.has(birthCue) || word == "b" && hasSuffix(sc.lower[:end], []string{"d.o.b", "d/o/b"}) {
 			sc.birthAfterCue(end)
 			sc.birthBeforeCue(start)
 		}
 		if end == named {
 			sc.birthAfterName(end)
+			named = sc.nextPerson(end)
 		}
 		sc.addressAround(word, start, end, t)
 	}

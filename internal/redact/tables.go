@@ -2,6 +2,7 @@ package redact
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -10,6 +11,7 @@ import (
 func (sc *scanner) tables() {
 	sc.inserts()
 	sc.queryResults()
+	sc.htmlTables()
 	var separator string
 	var headings []role
 	offset := 0
@@ -36,21 +38,15 @@ func (sc *scanner) headings(line string, start int) (separator string, headings 
 		return "", nil
 	}
 	separator = line[i : i+1]
-	row, useful := cells(line, start, separator), false
+	row := cells(line, start, separator)
 	for _, cell := range row {
 		key := sc.s[cell.start:cell.end]
 		if key == "" || isDigit(key[0]) && hasLetter(key) || strings.Count(key, " ") > 3 {
 			return "", nil
 		}
-		headings = append(headings, roleIn("", key))
 	}
-	asKeys := strings.ReplaceAll(strings.ToLower(strings.TrimSpace(line))+separator, separator, ":")
-	for i, r := range headings {
-		if r == holdsAnyName && (personSigns.MatchString(asKeys) || contactSigns.MatchString(asKeys)) {
-			headings[i] = holdsPerson
-		}
-		useful = useful || r != noRole
-	}
+	headings = sc.columnRoles(row)
+	useful := slices.ContainsFunc(headings, func(r role) bool { return r != noRole })
 	if separator == "|" && len(row) == 2 && headings[0] != noRole && headings[1] == noRole && !isVocabulary(wordAt(sc.s, row[1].start)) {
 		sc.value(headings[0], row[1])
 		return "", nil
@@ -59,6 +55,19 @@ func (sc *scanner) headings(line string, start int) (separator string, headings 
 		return "", nil
 	}
 	return separator, headings
+}
+
+// columnRoles returns the role of each heading. "Name" is a person's if another heading says so.
+func (sc *scanner) columnRoles(headings []field) []role {
+	columns, asKeys := make([]role, len(headings)), ""
+	for i, cell := range headings {
+		columns[i] = roleIn("", sc.s[cell.start:cell.end])
+		asKeys += strings.ReplaceAll(sc.lower[cell.start:cell.end], " ", "_") + ": "
+	}
+	if i := slices.Index(columns, holdsAnyName); i >= 0 && (personSigns.MatchString(asKeys) || contactSigns.MatchString(asKeys)) {
+		columns[i] = holdsPerson
+	}
+	return columns
 }
 
 var (

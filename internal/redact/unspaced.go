@@ -14,6 +14,9 @@ const (
 		"張劉陳楊黃趙吳孫馬羅鄭謝許韓馮鄧蕭蔣葉蘇呂盧鍾譚陸賴佐鈴山中伊渡小加吉김이박최정강조윤장임한오서신권"
 	// nameChar leaves out the characters with which a sentence usually goes on after a name.
 	nameChar = `[^\P{Han}的了是在想要我你您他她和与跟请电手住来今这那有就也都把给吗呢吧啊订地身出邮账先女已收说]`
+	// givenChars are frequent in given names, and frequentSurnames start few other words.
+	givenChars       = "伟芳娜敏静丽强磊军洋勇艳杰娟涛明超秀霞平刚桂英华玉萍红玲芬燕彬斌鹏辉建国志文婷雪慧琳晓俊浩宇轩涵欣怡梓子思佳嘉雨晨博凯峰波宁龙海春梅兰凤云莉倩颖璐瑶琪萱诗雅淑美惠德永庆忠振家荣福祥瑞泽睿昊然婉悦彤琴珍翠健毅亮飞鑫丹洁小"
+	frequentSurnames = "王李张刘陈杨黄赵吴周徐孙朱胡郭何林罗郑梁宋唐许韩冯邓曹彭曾肖董袁潘蒋蔡杜苏魏吕沈姚卢姜崔谭陆汪廖贾邹孟秦邱尹薛張劉陳楊黃趙吳孫鄭"
 	// fullName is a surname of one or two characters and a given name, or a familiar form such as 小周.
 	fullName = `[小老][` + chineseSurnames + `]|(?:欧阳|司马|诸葛|上官|[` + chineseSurnames + `])` + nameChar + `{1,2}`
 	// streetChar leaves out what comes before a street: its district, or a verb.
@@ -32,6 +35,9 @@ var (
 		{[]string{"人", "主", "师傅", "员", "客服"}, regexp.MustCompile(`(?:乘机人|乘车人|入住人|就诊人|投保人|收款人|寄件人|收件人|收货人|户主|机主|师傅|快递员|客服)[是为:]? ?(` + fullName + `)`)},
 		{[]string{"先生", "女士", "小姐", "太太", "老师", "医生", "经理"}, regexp.MustCompile(`([` + chineseSurnames + `]` + nameChar + `{0,2})(?:先生|女士|小姐|太太|老师|医生|经理)`)},
 		{[]string{"1"}, regexp.MustCompile(`(?:^|[ ,:])([` + chineseSurnames + `]` + nameChar + `{1,2})[ ,]+1[3-9]\d{9}`)}, // before a mobile number
+		{strings.Split(frequentSurnames, ""), regexp.MustCompile(`([` + frequentSurnames + `][` + givenChars + `]{2})`)},
+		{[]string{"我", "给", "找", "本人", "同事", "朋友", "叫", "是"}, regexp.MustCompile(`(?:我是|本人|给|找|叫|同事|朋友|老公|老婆|爱人|儿子|女儿|妈妈?|爸爸?|母亲|父亲|[人主名]是)([` + chineseSurnames + `][` + givenChars + `]{1,2})`)},
+		{[]string{"师傅", "阿姨", "同学", "主任", "大夫", "律师"}, regexp.MustCompile(`([` + frequentSurnames + `])(?:师傅|阿姨|同学|主任|大夫|律师)`)},
 		{[]string{"我姓"}, regexp.MustCompile(`我姓(\p{Han})`)},
 		{[]string{"と申します", "様", "さん"}, regexp.MustCompile(`([^\P{Han}客皆同仕模多奥私]{2,5}(?: \p{Han}{1,3})?)(?:と申します|様|さん)`)},
 		{[]string{"名前は"}, regexp.MustCompile(`名前は ?([\p{Han}\p{Katakana}ー]{2,8}(?: \p{Han}{1,3})?)`)},

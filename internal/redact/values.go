@@ -2,6 +2,7 @@ package redact
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -27,7 +28,7 @@ func (sc *scanner) value(r role, f field) {
 		if !f.exact {
 			text = strings.ReplaceAll(text[:until(text, 0, ";&|}\"", len(text))], ". ", "\n\n")
 			text, _, _ = strings.Cut(text, "\n\n")
-			if text = strings.TrimRight(text, " .,"); !hasDigit(text) && !isCapitalised(text) || isVocabulary(wordAt(text, 0)) || strings.Count(strings.Split(text, ",")[0], " ") > 6 {
+			if text = strings.TrimRight(text, " .,"); !hasDigit(text) && !isCapitalised(text) || isVocabulary(wordAt(text, 0)) && !isDigit(at(f.key, len(f.key)-1)) || strings.Count(strings.Split(text, ",")[0], " ") > 6 {
 				return
 			}
 			if r == holdsStreet {
@@ -50,18 +51,33 @@ func (sc *scanner) value(r role, f field) {
 }
 
 var (
-	personSigns = regexp.MustCompile(`(?:mail|membership|nationality|dob|birth|birthday|birth_?date|\bage|gender|passport|ssn|\bseat|salary|job_?title|(?:user|customer|patient|member|employee)_?id)(?:_?number|_?address)?["']? ?[:=>]`)
+	personSigns = regexp.MustCompile(`(?:mail|membership|nationality|dob|birth|birthday|birth_?date|\bage|gender|passport|ssn|\bseat|occupation|loyalty(?:_?tier|_?id)?|frequent_?flyer|(?:first|last|sur|user)_?name|pronouns|salary|job_?title|(?:user|customer|patient|member|employee)_?id)(?:_?number|_?address)?["']? ?[:=>]` +
+		`|(?:type|role)["']? ?[:=>] ?["']?(?:adult|child|infant|customer|passenger|patient|guest|person|individual)\b`)
 	// contactSigns are also beside the name of a shop or a hotel.
 	contactSigns = regexp.MustCompile(`(?:phone|mobile|address)(?:_?number)?["']? ?[:=>]`)
 	nameParts    = regexp.MustCompile(`(?s)\b(?:first|given)\W.*\b(?:last|family)\W|\b(?:last|family)\W.*\b(?:first|given)\W`)
-	productID    = regexp.MustCompile(`(?:sku|(?:product|item)_?id)["']? ?[:=>]`)
+	productID    = regexp.MustCompile(`(?:sku|version|(?:product|item)_?id)["']? ?[:=>]`)
 	thingSigns   = regexp.MustCompile(`(?:price|sku|(?:product|item|plan)[_ ]?id|item|product|options|type|description|quantity|rating|cuisine|stars|parameters|arguments|website|version)["'*]{0,2} ?[:=>]|\$\d`)
 )
 
-// siblings returns what stands near a field in the same object, in lower case.
+// siblings returns what stands near a field in the same object, in lower case and without the objects inside it.
 func (sc *scanner) siblings(f field) string {
-	before, after := behind(sc.lower, f.start, 160), ahead(sc.lower, f.end, 160)
-	return before[strings.LastIndexAny(before, "{}")+1:] + after[:until(after, 0, "{}", len(after))]
+	gather := func(i, step int, leave, enter byte) (near []byte) {
+		for depth, n := 0, 0; depth >= 0 && n < 1000 && len(near) < 200 && at(sc.lower, i) != 0; i, n = i+step, n+1 {
+			switch c := sc.lower[i]; {
+			case c == enter:
+				depth++
+			case c == leave:
+				depth--
+			case depth == 0:
+				near = append(near, c)
+			}
+		}
+		return near
+	}
+	before := gather(f.start-1, -1, '{', '}')
+	slices.Reverse(before)
+	return string(before) + string(gather(f.end, 1, '}', '{'))
 }
 
 // nameField takes a name under a key. A key that may hold other things needs a value that looks like one.
@@ -73,12 +89,11 @@ func (sc *scanner) nameField(r role, f field) {
 		}
 		f.end = f.start + len(text)
 	}
-	parent := noRole
 	if r == holdsAnyName {
-		parent = roleOf(f.parent)
+		sc.bareName(f)
+		return
 	}
-	ofPerson := parent == holdsPerson || parent == holdsAddress
-	count, fits := looksLikeName(text, ofPerson && f.exact)
+	count, fits := looksLikeName(text, false)
 	switch {
 	case r == holdsNamePart && fits && f.exact && nameParts.MatchString(sc.siblings(f)):
 		sc.nameValue(f.start, f.end)
@@ -86,20 +101,39 @@ func (sc *scanner) nameField(r role, f field) {
 		sc.nameValue(f.start, f.end)
 	case r == holdsName:
 		sc.addName(readName(sc.s, f.start, false), false)
-	case r == holdsPerson && fits && (count > 1 || traitsOf(text).has(givenName)):
+	case r == holdsPerson && fits && (count > 1 || traitsOf(text).has(givenName)),
+		r == holdsPerson && f.exact && isCapitalised(text) && isUnknown(wordAt(text, 0)) && mayBeFullName(text):
 		sc.nameValue(f.start, f.end)
-	case r == holdsAnyName && fits && sc.people:
-		siblings := sc.siblings(f)
-		isThing := strings.Contains(siblings, `"product_id"`) || thingSigns.MatchString(siblings) // the first test is the quick one
-		switch {
-		case ofPerson && !productID.MatchString(siblings):
-			sc.nameValue(f.start, f.end)
-		case parent == holdsThing || isThing && !personSigns.MatchString(siblings) && f.exact:
-			sc.things = append(sc.things, Match{Start: f.start, End: f.end})
-		case personSigns.MatchString(siblings) || contactSigns.MatchString(siblings) && !isThing || count > 1 && (traitsOf(wordAt(text, 0)).has(givenName) || looksLikeFamilyName(wordBefore(text, len(text)))):
-			sc.nameValue(f.start, f.end)
-		case f.key == "Name" && !f.exact && count > 1 && !isThing: // a form that someone filled in
-			sc.addName(readName(sc.s, f.start, false), true)
-		}
 	}
+}
+
+// bareName takes the value of "name" where its parent, the keys beside it or its own words show it to be a person's.
+func (sc *scanner) bareName(f field) {
+	text := sc.s[f.start:f.end]
+	count, mayFit := looksLikeName(text, f.exact)
+	if !mayFit || !sc.people {
+		return
+	}
+	_, fits := looksLikeName(text, false)
+	parent, siblings := roleOf(f.parent), sc.siblings(f)
+	isProduct := strings.Contains(siblings, `"product_id"`) || productID.MatchString(siblings) // the first test is the quick one
+	isThing := isProduct || parent == holdsThing || thingSigns.MatchString(siblings)
+	switch {
+	case !isProduct && (parent == holdsPerson || parent == holdsAddress):
+		sc.nameValue(f.start, f.end)
+	case !isProduct && parent != holdsThing && (fits || count > 1 || !isThing && !isASCII(text)) && personSigns.MatchString(siblings):
+		sc.nameValue(f.start, f.end)
+	case !fits:
+	case parent == holdsThing || isThing && f.exact:
+		sc.things = append(sc.things, Match{Start: f.start, End: f.end})
+	case contactSigns.MatchString(siblings) && !isThing || count > 1 && (traitsOf(wordAt(text, 0)).has(givenName) || looksLikeFamilyName(wordBefore(text, len(text)))):
+		sc.nameValue(f.start, f.end)
+	case f.key == "Name" && !f.exact && count > 1 && !isThing: // a form that someone filled in
+		sc.addName(readName(sc.s, f.start, false), true)
+	}
+}
+
+func mayBeFullName(text string) bool {
+	count, ok := looksLikeName(text, true)
+	return ok && count > 1
 }

@@ -2,6 +2,8 @@ package redact
 
 import (
 	"cmp"
+	"html"
+	"regexp"
 	"sort"
 	"strconv"
 	"strings"
@@ -19,7 +21,7 @@ type view struct {
 // shift says that view offsets from `from` on lie `by` bytes further on in the original.
 type shift struct{ from, by int }
 
-// newView resolves JSON escapes at any depth of quoting. With fold, it also reads %40, %2B,
+// newView resolves JSON escapes at any depth of quoting. With fold, it also reads %40, %2B, XML's entities,
 // full-width characters, and typographic spaces, hyphens and apostrophes as their ASCII forms.
 func newView(s string, fold bool) view {
 	var v view
@@ -48,7 +50,7 @@ func newView(s string, fold bool) view {
 	return v
 }
 
-var mayBeEscape = [256]bool{'\\': true, '%': true, 0xC2: true, 0xE2: true, 0xEF: true}
+var mayBeEscape = [256]bool{'\\': true, '%': true, '&': true, 0xC2: true, 0xE2: true, 0xEF: true}
 
 // unescape reads one character. It returns -1 where the next size bytes stand for themselves.
 func unescape(s string, fold bool) (r rune, size int) {
@@ -72,6 +74,8 @@ func unescape(s string, fold bool) (r rune, size int) {
 		return '\\', n
 	case !fold:
 		return -1, 1
+	case s[0] == '&':
+		return unescapeEntity(s)
 	case strings.HasPrefix(s, "%40"):
 		return '@', 3
 	case strings.HasPrefix(s, "%2B"):
@@ -81,6 +85,20 @@ func unescape(s string, fold bool) (r rune, size int) {
 		return ascii(r), size
 	}
 	return -1, size
+}
+
+// xmlEntity matches one that was escaped any number of times, as in &amp;lt;.
+var xmlEntity = regexp.MustCompile(`^&(?:amp;)*(#?\w{2,8};)`)
+
+func unescapeEntity(s string) (r rune, size int) {
+	m := xmlEntity.FindStringSubmatch(ahead(s, 0, 32))
+	if m == nil {
+		return -1, 1
+	}
+	if text := []rune(html.UnescapeString("&" + m[1])); len(text) == 1 {
+		return ascii(text[0]), len(m[0])
+	}
+	return -1, 1
 }
 
 func ascii(r rune) rune {
