@@ -28,7 +28,7 @@ func (s Slice) resolve(now time.Time) (trace.Period, store.Dimension, error) {
 	if err != nil {
 		return trace.Period{}, by, request.Invalidf("%w", err)
 	}
-	period, err := s.Period.Resolve(now, "24h")
+	period, err := s.Resolve(now, "24h")
 	return period, by, err
 }
 

@@ -87,7 +87,7 @@ func (t *Tracker) List(ctx context.Context, req ListRequest) (List, error) {
 
 // Resolve reads a Slice's period, and catches up if it asks for that.
 func (t *Tracker) Resolve(ctx context.Context, s Slice) (store.FailureFilter, error) {
-	period, err := s.Period.Resolve(time.Now(), request.AllTime)
+	period, err := s.Resolve(time.Now(), request.AllTime)
 	if err == nil && s.Fresh {
 		limited, cancel := context.WithTimeout(ctx, 20*time.Second)
 		defer cancel()

@@ -183,7 +183,7 @@ func TestWhatIsBesideACall(t *testing.T) {
 		"one that lasts longer":      {bare("gpt-5-mini", 8), 2},
 	} {
 		call := recorded(chat("1", "root", 2, said("user: q"), said("assistant: a")), "framework", 7)
-		equal(t, name, int(read(t, span("root", "", 0, 9), call, c.span).ModelCalls), c.calls)
+		equal(t, name, read(t, span("root", "", 0, 9), call, c.span).ModelCalls, c.calls)
 	}
 	for step, want := range map[string]string{"output_guardrail": "a", "PII Guardrails.task": "a", "rewrite": "b"} {
 		got := read(t, span("root", "", 0, 9), chat("1", "root", 1, said("user: q"), said("assistant: a")),
