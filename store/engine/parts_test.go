@@ -60,3 +60,19 @@ func TestAfterACrashALostPartIsNamedAndARemovedOneIsNot(t *testing.T) {
 	}
 	mustExec(t, start(t, dir).DSN(), "SELECT throwIf(count() != 1000) FROM kept.scores")
 }
+
+// The list of parts relies on this: see notePartsEvery.
+func TestTheEmptyPartOfADroppedPartitionLingers(t *testing.T) {
+	t.Parallel()
+	e := start(t, t.TempDir())
+	mustExec(t, e.DSN(), "CREATE DATABASE kept",
+		"CREATE TABLE kept.scores (day UInt8) ENGINE = MergeTree PARTITION BY day ORDER BY day SETTINGS old_parts_lifetime = 10, cleanup_delay_period = 1, max_cleanup_delay_period = 1, cleanup_delay_period_random_add = 0",
+		"INSERT INTO kept.scores SELECT 1")
+	dropped := time.Now()
+	mustExec(t, e.DSN(), "ALTER TABLE kept.scores DROP PARTITION 1")
+	for ; time.Since(dropped) < 4*notePartsEvery; time.Sleep(100 * time.Millisecond) {
+		if len(e.folder.partsIn("data/data/kept/scores")) == 0 && time.Since(dropped) < 4*notePartsEvery {
+			t.Fatalf("no part is left after %v", time.Since(dropped))
+		}
+	}
+}
