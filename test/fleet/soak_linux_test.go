@@ -77,9 +77,10 @@ func TestSoak(t *testing.T) {
 			`SELECT max(greatest(now() - remove_time, 0)) FROM system.parts WHERE NOT active AND remove_time BETWEEN 1 AND now()`)},
 		{name: "seconds that assembly is behind", ceiling: 30, read: metric("tracegrade_assembly_lag_seconds", 1)},
 	}
-	const samples = 4 * 45
+	// A sample every ten seconds or so, and as many in each quarter. More would be a load of their own.
+	samples := 4 * max(3, *soak/(40*time.Second))
 	began := time.Now()
-	for n := range time.Duration(samples) {
+	for n := range samples {
 		time.Sleep(time.Until(began.Add(*soak / samples * (n + 1))))
 		for i, g := range gauges {
 			gauges[i].samples = append(gauges[i].samples, g.read())
