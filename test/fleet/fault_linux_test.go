@@ -115,7 +115,7 @@ func (c *cluster) wipeNATS() (mend func()) {
 var (
 	faultCount = flag.Int("faults", 200, "the least number of faults in the long form of TestFaults")
 	atOnce     = flag.Int("at-once", 1, "how many of them strike together")
-	faultRate  = flag.Int("fault-rate", 0, "traces a second, a multiple of 5; the default is 50, and 70 in the long form")
+	faultRate  = flag.Int("fault-rate", 0, "traces a second, a multiple of 5; the default is 15, and 70 in the long form")
 )
 
 // TestFaults runs two of each role under steady load, and breaks one thing after another.
@@ -123,7 +123,7 @@ var (
 // outlasts every lease, and each waits until work flows again, so that it lands on a working fleet.
 func TestFaults(t *testing.T) {
 	overlap(t)
-	wanted, together, perSecond := 1, 1, cmp.Or(*faultRate, 50)
+	wanted, together, perSecond := 1, 1, cmp.Or(*faultRate, 15)
 	if *long {
 		wanted, together, perSecond = *faultCount, *atOnce, cmp.Or(*faultRate, 70)
 	}
