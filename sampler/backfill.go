@@ -148,20 +148,33 @@ func (s *Stage) advance(ctx context.Context, current Backfill) error {
 	return err
 }
 
-// nextPage moves a backfill on, unless its next page has to be read again.
+// nextPage moves a backfill on, unless its next page has to be read again. It meets a trace where that
+// first arrived, whatever came later. Failures are revised more often than the rest, and a backfill that
+// stops halfway must not have left them for the end.
 func (s *Stage) nextPage(ctx context.Context, set *scorers.Set, scorer *scorers.Scorer, b *Backfill) error {
-	page := 2 * ruleJobRefs
+	size := 2 * ruleJobRefs
 	if scorer.Lane != scorers.RulesLane {
-		page = int(min(float64(page), backfillJobs/b.Rate))
+		size = int(min(float64(size), backfillJobs/b.Rate))
 	}
-	refs, err := s.Store.PageHistory(ctx, b.History, b.After, page)
+	if scorer.Level == trace.LevelSession {
+		s.conversations.Lock()
+		defer s.conversations.Unlock()
+	}
+	page, err := s.Store.PageHistory(ctx, b.History, b.After, size)
 	if err != nil {
 		return err
+	}
+	refs, err := s.latestRefs(ctx, page)
+	if err != nil {
+		return err
+	}
+	if stored, err := s.Store.Stored(ctx, refs); err != nil || len(stored) < len(refs) {
+		return err // assembly has yet to write one
 	}
 	var decided []trace.Scored
 	var queued uint64
 	early := false
-	err = s.eachStored(ctx, refs, scorer.Level, func(sub subject) {
+	err = s.eachStored(ctx, b.History, refs, scorer.Level, func(sub subject) {
 		r := rescore(scorer, b.Rate, sub)
 		if decided, early = append(decided, r.Scored), early || r.early; r.queued {
 			queued++
@@ -174,25 +187,33 @@ func (s *Stage) nextPage(ctx context.Context, set *scorers.Set, scorer *scorers.
 		return err
 	}
 	b.Queued += queued
-	if revised, err := s.beingRevised(ctx, refs); err != nil || revised {
+	// A revision that was made meanwhile may have missed these rows.
+	if again, err := s.latestRefs(ctx, page); err != nil || !slices.Equal(again, refs) {
 		return err
 	}
-	b.Seen += uint64(len(refs))
-	b.Total = max(b.Total, b.Seen) // a trace that is revised meanwhile comes again
-	if len(refs) < page {
-		b.State = BackfillDone
-	} else {
-		b.After = refs[len(refs)-1]
+	if len(page) < size {
+		b.State, b.Seen = BackfillDone, b.Total
+		return nil
+	}
+	b.After = page[len(page)-1]
+	for _, ref := range page {
+		if _, isLatest := slices.BinarySearchFunc(refs, ref, trace.Ref.Compare); isLatest {
+			b.Seen = min(b.Seen+1, b.Total)
+		}
 	}
 	return nil
 }
 
-// beingRevised reports whether one of the revisions has a later one, which may have missed its latest rows.
-func (s *Stage) beingRevised(ctx context.Context, refs []trace.Ref) (bool, error) {
-	ids, arrived := make([]string, len(refs)), map[string]time.Time{}
+// latestRefs returns, in the store's order, the latest revision of each trace that refs has one of.
+func (s *Stage) latestRefs(ctx context.Context, refs []trace.Ref) ([]trace.Ref, error) {
+	ids := make([]string, len(refs))
 	for i, ref := range refs {
-		ids[i], arrived[ref.TraceID] = ref.TraceID, ref.Arrived
+		ids[i] = ref.TraceID
 	}
 	latest, err := s.Store.Refs(ctx, ids)
-	return slices.ContainsFunc(latest, func(ref trace.Ref) bool { return ref.Arrived.After(arrived[ref.TraceID]) }), err
+	for i, ref := range latest {
+		latest[i] = ref.Key()
+	}
+	slices.SortFunc(latest, trace.Ref.Compare)
+	return latest, err
 }

@@ -75,7 +75,7 @@ func (s *Stage) EstimateBackfill(ctx context.Context, req BackfillRequest) (Back
 	weight := plan.Rate * float64(plan.Total) / float64(max(len(refs), 1))
 	var scores, tokens float64
 	var quote judge.Quote
-	err = s.eachStored(ctx, refs, scorer.Level, func(sub subject) {
+	err = s.eachStored(ctx, plan.History, refs, scorer.Level, func(sub subject) {
 		// With the real rate, a low one would leave too few of the sample to judge by.
 		if !rescore(scorer, 1, sub).queued {
 			return

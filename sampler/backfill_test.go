@@ -53,3 +53,49 @@ func TestBackfillTakesInTracesThatAreRevisedMeanwhile(t *testing.T) {
 	r.work(trace.OK)
 	r.want(`SELECT eligible, fail_rate_low <= 0.1 AND fail_rate_high > 0.1`+rates, "100 1")
 }
+
+func TestAnUnfinishedBackfillHasTheRevisedTracesOfItsPart(t *testing.T) {
+	r := newRig(t, `scorers: []`)
+	const page = 2 * ruleJobRefs
+	old := r.arrive(r.fresh(page + 200))
+	r.arrive(r.revised(failures(old), false))
+	r.configure(`scorers: [{name: s, rule: {not_contains: [BAD]}}]`)
+	r.startBackfill(1)
+	if state := r.advanceBackfill(); state != BackfillRunning {
+		t.Fatalf("after one page, the backfill is %s", state)
+	}
+	r.work(trace.OK)
+	r.want(`SELECT eligible, fail_rate`+rates, fmt.Sprint(page, 0.1))
+	r.advanceBackfill()
+	r.work(trace.OK)
+	r.want(`SELECT eligible, fail_rate`+rates, fmt.Sprint(len(old), 0.1))
+}
+
+func TestBackfillTakesInConversationsThatGoOn(t *testing.T) {
+	r := newRig(t, fmt.Sprintf(talk, "BAD"))
+	first := r.turn()
+	r.configure(fmt.Sprintf(talk, "WORSE"))
+	r.startBackfill(1)
+	more := r.fresh(10)
+	for i, failed := range failures(first) {
+		more[i].SessionID = failed.SessionID
+	}
+	r.arrive(more)
+	r.advanceBackfill()
+	r.work(trace.OK)
+	r.idle(more)
+	r.want(`SELECT eligible, scored`+rates+`WHERE version = '`+r.set.Get("s").Version+`'`, "100 100")
+}
+
+func TestBackfillKeepsNoLiveConversationFromOtherScorers(t *testing.T) {
+	r := newRig(t, `scorers: [{name: s, level: session, rule: {not_contains: [BAD]}}, {name: other, level: session, rule: {not_contains: [BAD]}}]`)
+	live := r.fresh(20)
+	for i, t := range live {
+		t.SessionID = fmt.Sprint("session", i)
+	}
+	r.arrive(live)
+	r.startBackfill(1)
+	r.advanceBackfill()
+	r.idle(live)
+	r.want(`SELECT scorer, eligible, fail_rate`+rates+`ORDER BY scorer`, "other 20 0.1", "s 20 0.1")
+}

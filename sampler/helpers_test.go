@@ -122,11 +122,14 @@ func (r *rig) commit(traces []trace.Revised) {
 	r.t.Helper()
 	var encoded []store.Encoded
 	var replaced []trace.Ref
+	var listed []store.Revision
 	for _, t := range traces {
 		e, err := store.Encode(t.Trace)
 		must(r.t, err)
 		encoded, replaced = append(encoded, e), append(replaced, t.Replaces...)
+		listed = append(listed, store.Revision{Ref: t.Ref(), Number: uint32(t.Revision)})
 	}
+	must(r.t, r.Store.WriteRevisions(r.t.Context(), listed))
 	must(r.t, r.Store.SupersedeTraces(r.t.Context(), replaced))
 	must(r.t, r.Store.WriteTraces(r.t.Context(), encoded))
 }

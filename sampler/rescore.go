@@ -3,6 +3,7 @@ package sampler
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/tracegrade/tracegrade/internal/config"
 	"github.com/tracegrade/tracegrade/internal/expr"
@@ -64,8 +65,9 @@ func rescore(scorer *scorers.Scorer, rate float64, sub subject) rescoring {
 	return r
 }
 
-// eachStored gives use the traces at refs or, at the session level, the conversations that end in them.
-func (s *Stage) eachStored(ctx context.Context, refs []trace.Ref, level trace.Level, use func(subject)) error {
+// eachStored gives use the traces at refs or, at the session level, the conversations that ended in them
+// when the history was chosen. It leaves out those that are no longer of its period.
+func (s *Stage) eachStored(ctx context.Context, h store.History, refs []trace.Ref, level trace.Level, use func(subject)) error {
 	scored, err := s.Store.Scored(ctx, refs)
 	if err != nil {
 		return err
@@ -73,22 +75,43 @@ func (s *Stage) eachStored(ctx context.Context, refs []trace.Ref, level trace.Le
 	var sessionIDs []string
 	inPage := map[string]bool{}
 	for _, item := range scored {
-		if level != trace.LevelSession {
-			use(subject{keptWith: item.Trace, seen: item.Trace, earlier: item.Scores})
-		} else if item.Trace.SessionID != "" {
-			sessionIDs, inPage[item.Trace.TraceID] = append(sessionIDs, item.Trace.SessionID), true
+		switch t := item.Trace; {
+		case !h.Covers(t.Start):
+		case level != trace.LevelSession:
+			use(subject{keptWith: t, seen: t, earlier: item.Scores})
+		case t.SessionID != "":
+			sessionIDs, inPage[t.TraceID] = append(sessionIDs, t.SessionID), true
 		}
 	}
 	return s.Store.EachConversation(ctx, sessionIDs, func(conversations []store.Conversation) error {
+		conversations = slices.DeleteFunc(slices.Clone(conversations), func(c store.Conversation) bool { return !inPage[lastTurnBy(c, h.Arrived)] })
 		scores, err := s.sessionScores(ctx, conversations)
+		if err != nil {
+			return err
+		}
 		for _, c := range conversations {
 			sub := conversationSubject(c)
-			sub.earlier = scores[sub.keptWith.Ref().Key()]
-			// One that has gone on since its last decision is left to Sessions, which replaces that.
-			if inPage[sub.keptWith.TraceID] && (len(sub.earlier) > 0 || len(latestScores(scores, turnRefs(c))) == 0) {
-				use(sub)
+			// One that has gone on has its rows with an earlier revision, until Sessions moves them all.
+			decided := slices.DeleteFunc(turnRefs(c), func(ref trace.Ref) bool { return len(scores[ref.Key()]) == 0 })
+			if len(decided) > 0 && len(scores[sub.keptWith.Ref().Key()]) == 0 {
+				if err := s.Store.EachTrace(ctx, []trace.Ref{slices.MaxFunc(decided, trace.Ref.Compare)}, func(t *trace.Trace) { sub.keptWith = t }); err != nil {
+					return err
+				}
 			}
+			sub.earlier = scores[sub.keptWith.Ref().Key()]
+			use(sub)
 		}
-		return err
+		return nil
 	})
+}
+
+// lastTurnBy returns the id of the trace that was the last to arrive by some time.
+func lastTurnBy(c store.Conversation, by time.Time) string {
+	var last trace.Ref
+	for _, turn := range c.Turns {
+		if !turn.Arrived.After(by) && !turn.Arrived.Before(last.Arrived) {
+			last = turn.Ref
+		}
+	}
+	return last.TraceID
 }

@@ -82,6 +82,8 @@ func (w *sessionWatcher) resume(ctx context.Context, until time.Time) error {
 }
 
 func (w *sessionWatcher) decide(ctx context.Context, set *scorers.Set, due []store.Activity) error {
+	w.conversations.Lock()
+	defer w.conversations.Unlock()
 	coming := len(due)
 	for round := range slices.Chunk(due, sessionsRound) {
 		ids := make([]string, len(round))
@@ -105,21 +107,25 @@ func (w *sessionWatcher) decideOn(ctx context.Context, set *scorers.Set, convers
 	if err != nil {
 		return err
 	}
-	mine := ofKind(set, true)
 	var subjects []subject
 	var carried []trace.Scored
 	var takenBack []store.Values
 	for _, c := range conversations {
 		sub := conversationSubject(c)
 		key := sub.keptWith.Ref().Key()
-		if len(replaced[key]) > 0 { // it was decided on as it is now
-			delete(replaced, key)
+		// It may have been decided on as it is now: by all the scorers, or by the one that has a backfill.
+		made := replaced[key]
+		delete(replaced, key)
+		open := slices.DeleteFunc(ofKind(set, true), func(scorer *scorers.Scorer) bool {
+			return slices.ContainsFunc(made, func(s trace.Score) bool { return s.Scorer == scorer.Name })
+		})
+		h := conversationHistory(c, sub.keptWith, replaced, w.began)
+		if len(open) == 0 || len(made) > 0 && len(h.scores) > 0 {
 			continue
 		}
-		h := conversationHistory(c, sub.keptWith, replaced, w.began)
-		rows := h.rows(mine, set.Config.Traces)
-		sub.undecided = rows[:len(mine)]
-		subjects, carried = append(subjects, sub), append(carried, trace.Scored{Trace: sub.keptWith, Scores: rows[len(mine):]})
+		rows := h.rows(open, set.Config.Traces)
+		sub.undecided = rows[:len(open)]
+		subjects, carried = append(subjects, sub), append(carried, trace.Scored{Trace: sub.keptWith, Scores: rows[len(open):]})
 		takenBack = append(takenBack, takeBack(c, h.scores)...)
 	}
 	decided, err := w.decider.decide(ctx, w.Store, set, subjects, coming)

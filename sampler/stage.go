@@ -3,6 +3,8 @@
 package sampler
 
 import (
+	"sync"
+
 	"github.com/tracegrade/tracegrade/internal/loop"
 	"github.com/tracegrade/tracegrade/queue"
 	"github.com/tracegrade/tracegrade/scorers"
@@ -16,4 +18,7 @@ type Stage struct {
 	Store   *store.Store
 	Queue   *queue.Queue
 	Scorers func() *scorers.Set // of the config in force
+
+	// conversations is held by Sessions or a backfill from reading a conversation's rows to writing the next.
+	conversations sync.Mutex
 }

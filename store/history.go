@@ -7,16 +7,23 @@ import (
 	"github.com/tracegrade/tracegrade/trace"
 )
 
-// History chooses the traces that started in [Since, Until) and had arrived by Arrived. It has later
-// revisions too, or being revised would keep a trace out. A zero Until is no end.
+// History chooses the traces that started in [Since, Until) and had arrived by Arrived. A zero Until is no end.
 type History struct {
 	Since   time.Time `json:"since,omitzero"`
 	Until   time.Time `json:"until,omitzero"`
 	Arrived time.Time `json:"arrived"`
 }
 
-const inHistory = ` FROM traces FINAL WHERE revision > 0 AND NOT superseded AND (arrived <= {arrived:DateTime64(6)} OR revision > 1)
-	AND start >= {since:DateTime64(6)} AND (start < {until:DateTime64(6)} OR {endless:Bool})`
+const (
+	revisionsInHistory = ` FROM traces FINAL WHERE revision > 0 AND arrived <= {arrived:DateTime64(6)}
+		AND start >= {since:DateTime64(6)} AND (start < {until:DateTime64(6)} OR {endless:Bool})`
+	inHistory = revisionsInHistory + ` AND NOT superseded`
+)
+
+// Covers reports whether a trace with this start is of the period.
+func (h History) Covers(start time.Time) bool {
+	return !start.Before(h.Since) && (h.Until.IsZero() || start.Before(h.Until))
+}
 
 func (h History) params() params {
 	return params{"since": h.Since, "until": h.Until, "endless": h.Until.IsZero(), "arrived": h.Arrived}
@@ -28,11 +35,12 @@ func (s *Store) CountHistory(ctx context.Context, h History) (count uint64, err 
 	return count, err
 }
 
-// PageHistory returns up to limit of its traces that come after a ref in the store's order.
+// PageHistory returns up to limit of its traces' revisions that come after a ref in the store's order.
+// Replaced ones are among them, so a trace keeps the place where it first arrived.
 func (s *Store) PageHistory(ctx context.Context, h History, after trace.Ref, limit int) ([]trace.Ref, error) {
 	p := h.params()
 	p["after"], p["after_id"], p["limit"] = after.Arrived, after.TraceID, limit
-	return collect(ctx, s, `SELECT trace_id, arrived`+inHistory+`
+	return collect(ctx, s, `SELECT trace_id, arrived`+revisionsInHistory+`
 		AND arrived >= {after:DateTime64(6)} AND (arrived, trace_id) > ({after:DateTime64(6)}, {after_id:String})
 		ORDER BY arrived, trace_id LIMIT {limit:UInt32}`, p, refFields)
 }

@@ -113,7 +113,7 @@ func (w *world) report() (all []scorerReport, tokens int64) {
 		Earlier []scorerReport `json:"earlier_versions"`
 	}
 	w.service.api(http.MethodGet, "/report?since=all&parts=scorers&by=version", "", &report)
-	all = append(report.Scorers, report.Earlier...)
+	all = slices.Concat(report.Scorers, report.Earlier)
 	if report.Spend != nil {
 		return all, report.Spend.Tokens
 	}
