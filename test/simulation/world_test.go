@@ -247,27 +247,27 @@ func (s status) version(name string) string {
 	return ""
 }
 
-// settle waits for all that can be done. While the provider is paused, the judge's picks stay pending.
+// settle waits for all that can be done. It asks about conversations last, since that starts a process.
 func (w *world) settle() {
+	await(w.t, "the work is done", func() bool { return w.idle() && w.conversationsAreDecided() && w.idle() })
+}
+
+// idle allows the judge's picks to stay pending while the provider is paused.
+func (w *world) idle() bool {
 	paused := w.provider.paused()
-	await(w.t, "the work is done", func() bool {
-		if slices.ContainsFunc(w.backfills(), func(name string) bool { return name != judge || !paused }) || !w.conversationsAreDecided() {
+	if slices.ContainsFunc(w.backfills(), func(name string) bool { return name != judge || !paused }) {
+		return false
+	}
+	s := w.status()
+	if !paused {
+		return !s.Settled.Before(s.Last)
+	}
+	for _, scorer := range s.Scorers {
+		if scorer.Pending > 0 && scorer.Name != judge {
 			return false
 		}
-		s := w.status()
-		if !paused {
-			return !s.Settled.Before(s.Last)
-		}
-		for _, scorer := range s.Scorers {
-			if scorer.Pending > 0 && scorer.Name != judge {
-				return false
-			}
-		}
-		return s.Assembly.Open == 0 && s.Now.Sub(s.Last) > 5*time.Second && w.conversationsAreDecided()
-	})
-	await(w.t, "the conversations are scored", func() bool {
-		return paused || w.conversationsAreDecided() && !w.status().Settled.Before(w.status().Last)
-	})
+	}
+	return s.Assembly.Open == 0 && s.Now.Sub(s.Last) > 5*time.Second
 }
 
 func (w *world) conversationsAreDecided() bool {
