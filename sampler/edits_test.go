@@ -89,7 +89,7 @@ func TestAHandOverCatchesRevisionsThatWereInFlight(t *testing.T) {
 	waiting := r.arrive(r.fresh(600))
 	late := r.revised(waiting[:50], false)
 	var rows []trace.Scored
-	must(t, r.eachStored(t.Context(), refsOf(waiting[:50]), trace.LevelTrace, func(sub subject) {
+	must(t, r.eachStored(t.Context(), store.History{}, refsOf(waiting[:50]), trace.LevelTrace, func(sub subject) {
 		rows = append(rows, trace.Scored{Trace: late[len(rows)].Trace, Scores: sub.earlier})
 	}))
 	r.configure(risky("two"))
