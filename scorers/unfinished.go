@@ -6,6 +6,7 @@ import (
 
 	"github.com/tracegrade/tracegrade/internal/config"
 	"github.com/tracegrade/tracegrade/trace"
+	"github.com/tracegrade/tracegrade/trace/normalize"
 )
 
 // laterFields are those of a trace that a run fills in as it goes on.
@@ -42,7 +43,7 @@ func (s *Scorer) tooEarly(t *trace.Trace) bool { return t.Partial && s.needsEnd(
 // looksEnded tells a run whose root is never sent, as when it belongs to another service, from one that
 // is still going: the last thing in it is a final answer, or the end of a span that holds the run.
 func looksEnded(t *trace.Trace) bool {
-	if len(t.Spans) == 0 {
+	if len(t.Spans) == 0 || slices.Contains(t.Flags, normalize.FlagRootExpected) {
 		return false
 	}
 	end := func(s trace.Span) time.Time {

@@ -50,5 +50,9 @@ func TestARunWhoseRootIsNeverSentIsScoredOnceItLooksEnded(t *testing.T) {
 		if got := score(t, set, ended)[0]; !got.Failed() {
 			t.Errorf("with spans %+v: %s", ended.Spans, brief(got))
 		}
+		ended.Flags = []string{"root_expected"}
+		if got := score(t, set, ended)[0]; !got.NotApplicable {
+			t.Errorf("with its root expected, and spans %+v: %s", ended.Spans, brief(got))
+		}
 	}
 }

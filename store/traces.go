@@ -97,6 +97,14 @@ func (s *Store) Traces(ctx context.Context, refs []trace.Ref) (map[trace.Ref]*tr
 	return traces, s.EachTrace(ctx, refs, func(t *trace.Trace) { traces[t.Ref().Key()] = t })
 }
 
+// LatestRooted returns the latest traces of the last day that have their root, up to limit for each service.
+func (s *Store) LatestRooted(ctx context.Context, services []string, limit int) ([]trace.Ref, error) {
+	return collect(ctx, s, `
+		SELECT trace_id, arrived FROM traces
+		WHERE arrived > now() - INTERVAL 1 DAY AND revision > 0 AND NOT partial AND service IN {services:Array(String)}
+		ORDER BY arrived DESC LIMIT {limit:UInt32} BY service`, params{"services": services, "limit": limit}, refFields)
+}
+
 // EachTrace reads the revisions at refs one at a time, in no order.
 func (s *Store) EachTrace(ctx context.Context, refs []trace.Ref, visit func(*trace.Trace)) error {
 	if len(refs) == 0 {

@@ -49,6 +49,9 @@ func (a *assembler) assemble(ctx context.Context, c *compiled.Config, known map[
 	if err := a.build(ctx, c, work); err != nil {
 		return err
 	}
+	if err := a.flagExpectedRoots(ctx, work); err != nil {
+		return err
+	}
 
 	var listing []store.Revision
 	var traces []store.Encoded

@@ -20,6 +20,7 @@ const (
 	FlagTextCut       = "text_cut"
 	FlagCycle         = "parent_cycle"
 	FlagOrphans       = "orphan_spans"
+	FlagRootExpected  = "root_expected" // set by assembly, which knows the other traces
 	FlagSeveralRoots  = "several_roots"
 	FlagNoContent     = "no_content"
 	FlagUnpricedModel = "unpriced_model"
