@@ -56,8 +56,7 @@ func TestBackfillTakesInTracesThatAreRevisedMeanwhile(t *testing.T) {
 
 func TestAnUnfinishedBackfillHasTheRevisedTracesOfItsPart(t *testing.T) {
 	r := newRig(t, `scorers: []`)
-	const page = 2 * ruleJobRefs
-	old := r.arrive(r.fresh(page + 200))
+	old := r.arrive(r.fresh(100))
 	r.arrive(r.revised(failures(old), false))
 	r.configure(`scorers: [{name: s, rule: {not_contains: [BAD]}}]`)
 	r.startBackfill(1)
@@ -65,10 +64,10 @@ func TestAnUnfinishedBackfillHasTheRevisedTracesOfItsPart(t *testing.T) {
 		t.Fatalf("after one page, the backfill is %s", state)
 	}
 	r.work(trace.OK)
-	r.want(`SELECT eligible, fail_rate`+rates, fmt.Sprint(page, 0.1))
+	r.want(`SELECT eligible, failed`+rates, "64 7") // a page, of which every tenth fails
 	r.advanceBackfill()
 	r.work(trace.OK)
-	r.want(`SELECT eligible, fail_rate`+rates, fmt.Sprint(len(old), 0.1))
+	r.want(`SELECT eligible, failed`+rates, "100 10")
 }
 
 func TestBackfillTakesInConversationsThatGoOn(t *testing.T) {
@@ -81,6 +80,7 @@ func TestBackfillTakesInConversationsThatGoOn(t *testing.T) {
 		more[i].SessionID = failed.SessionID
 	}
 	r.arrive(more)
+	r.advanceBackfill()
 	r.advanceBackfill()
 	r.work(trace.OK)
 	r.idle(more)
