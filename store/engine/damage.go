@@ -151,7 +151,7 @@ func damagedParts(ctx context.Context, conn clickhouse.Conn, budget uint64) (dam
 			Passed  uint8  `ch:"is_passed"`
 			Message string `ch:"message"`
 		}
-		if err := conn.Select(ctx, &checked, `CHECK TABLE `+t.table()+` SETTINGS check_query_single_value_result = 0`); err != nil {
+		if err := conn.Select(ctx, &checked, `CHECK TABLE `+t.table()+` SETTINGS check_query_single_value_result = 0`); err != nil && !wasDropped(err) {
 			return nil, err
 		}
 		for _, part := range checked {
@@ -161,6 +161,14 @@ func damagedParts(ctx context.Context, conn clickhouse.Conn, budget uint64) (dam
 		}
 	}
 	return damaged, nil
+}
+
+// wasDropped reports whether a table that was just listed is gone. The engine takes clients while it is
+// being checked, and a table that one of them drops is not damaged.
+func wasDropped(err error) bool {
+	const unknownTable, unknownDatabase, tableIsDropped = 60, 81, 218
+	e, ok := errors.AsType[*clickhouse.Exception](err)
+	return ok && (e.Code == unknownTable || e.Code == unknownDatabase || e.Code == tableIsDropped)
 }
 
 func drop(ctx context.Context, conn clickhouse.Conn, parts []damagedPart) error {

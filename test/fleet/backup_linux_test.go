@@ -1,6 +1,8 @@
 package fleet
 
 import (
+	"bytes"
+	"errors"
 	"os/exec"
 	"path/filepath"
 	"testing"
@@ -34,7 +36,13 @@ func TestBackupAndRestore(t *testing.T) {
 	must(t, db.conn.Exec(t.Context(), "BACKUP DATABASE tracegrade TO "+backup))
 	service.stop()
 	address := freeAddress()
-	launch(t, "clickhouse", address, nil, tracegrade, "engine", "run", "--data-dir", copied, "--port", port(address))
+	server := launch(t, "clickhouse", address, nil, tracegrade, "engine", "run", "--data-dir", copied, "--port", port(address))
+	await(t, time.Minute, func() error {
+		if !bytes.Contains(server.output(), []byte(copied)) {
+			return errors.New("the engine has not printed the path of its DSN")
+		}
+		return nil
+	})
 	db = connect(t, copied)
 	must(t, db.conn.Exec(t.Context(), "DROP DATABASE tracegrade SYNC"))
 	must(t, db.conn.Exec(t.Context(), "RESTORE DATABASE tracegrade FROM "+backup))
