@@ -1,6 +1,10 @@
 package redact
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/tracegrade/tracegrade/internal/config"
+)
 
 func TestBareNames(t *testing.T) {
 	check(t,
@@ -54,4 +58,14 @@ func TestStreetsOfOtherCountries(t *testing.T) {
 		"moved to ‹88 larch close› last week", "‹C/ Alcalá 45›, Madrid", "ship to ‹2-14-3 Ebisu›, Tokyo", "I am 2 steps close",
 		"‹USS Qwabe›\nFPO AP 92066", "It went to ‹9 Kloof Nek›, Durban.", "d.o.b. ‹3/8/94›", "Lot 12 sold, and block 4 is on floor 2.",
 	)
+}
+
+func TestAPlaceholdersDigitsChangeNothingBesideIt(t *testing.T) {
+	r := newRedactor(t, config.Privacy{})
+	for _, digits := range []string{"abcdef", "123456", "12345c", "000000"} {
+		text := "<dl><dt>Last name</dt><dd>[NAME_" + digits + "]</dd><dt>City</dt><dd>Leeds</dd></dl>"
+		if got := r.Text("t", text); got != text {
+			t.Errorf("%s\n got %s", text, got)
+		}
+	}
 }

@@ -32,6 +32,21 @@ func Placeholders(s string) []Match {
 	}
 }
 
+// withFixedDigits gives all of a text's placeholders the same digits. The real ones are random, and could
+// pass for a word or a number, which would make what is found beside them a matter of chance.
+func withFixedDigits(s string, placeholders []Match) string {
+	if len(placeholders) == 0 {
+		return s
+	}
+	fixed := []byte(s)
+	for _, p := range placeholders {
+		for i := p.Start + len("["+p.Kind+"_"); i < p.End-len("]"); i++ {
+			fixed[i] = 'f'
+		}
+	}
+	return string(fixed)
+}
+
 // placeholder has six digits that stand for the value within one trace.
 func (r *Redactor) placeholder(traceID string, m Match) string {
 	return fmt.Sprintf("[%s_%x]", m.Kind, r.hash(traceID, canonical(m))[:3])

@@ -199,7 +199,7 @@ func (r *Redactor) scan(key, s string, people bool) *scanned {
 		}
 		t.found = written.locate(r.matchPatterns(written.text))
 	}
-	found, things := scan(key, t.view.text, people)
+	found, things := scan(key, withFixedDigits(t.view.text, t.placeholders), people)
 	t.things = things
 	if isCredentialHeader(key) {
 		found = append(found, Match{End: len(t.view.text), Kind: Secret})

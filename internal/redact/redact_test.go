@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"cmp"
 	"encoding/json"
 	"flag"
 	"fmt"
@@ -18,6 +19,7 @@ import (
 
 func newRedactor(t testing.TB, p config.Privacy) *Redactor {
 	t.Helper()
+	p.Key = cmp.Or(p.Key, "the same in every run")
 	r, err := New(p)
 	if err != nil {
 		t.Fatal(err)
