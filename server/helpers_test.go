@@ -47,9 +47,12 @@ func said(role, text string) string {
 	return fmt.Sprintf(`[{"role":%q,"parts":[{"type":"text","content":%s}]}]`, role, quoted)
 }
 
+// firstStart is fixed, so that a run which is made twice is the same both times.
+var firstStart = time.Now().Add(-time.Minute).Truncate(time.Second)
+
 // run is a root, a model call of 10 tokens and a tool call, in that order.
 func run(n int, answer string, rootAttrs ...trace.Attr) trace.Raw {
-	start := time.Now().Add(-time.Minute).Truncate(time.Hour).Add(time.Duration(n) * time.Millisecond)
+	start := firstStart.Add(time.Duration(n) * time.Millisecond)
 	talk := trace.Attrs{
 		{Key: "gen_ai.input.messages", Value: said("user", fmt.Sprintf("Question %d", n))},
 		{Key: "gen_ai.output.messages", Value: said("assistant", answer)},
