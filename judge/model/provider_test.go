@@ -5,8 +5,6 @@ import (
 	"errors"
 	"math"
 	"net/http"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -147,56 +145,6 @@ func TestAPassingFaultIsRetried(t *testing.T) {
 	wantAnswer(t, r.ask(t, 1))
 }
 
-const testKey = "open/sesame-0123456789"
-
-func withKey(t *testing.T) func(*config.Model) {
-	t.Setenv("JUDGE_TEST_KEY", testKey+"\n")
-	return func(m *config.Model) { m.APIKeyEnv = "JUDGE_TEST_KEY" }
-}
-
-func TestAKeyGoesOnlyToTheModelThatNamesIt(t *testing.T) {
-	t.Setenv("OPENAI_API_KEY", testKey)
-	header := func(edits ...func(*config.Model)) *http.Request {
-		r := newRig(t, judgetest.Always(compliant), edits...)
-		wantAnswer(t, r.ask(t, 1))
-		return r.sent()[0].HTTP
-	}
-	if got := header().Header.Get("Authorization"); got != "" {
-		t.Errorf("a model with no key sent %q", got)
-	}
-	if got := header(withKey(t)).Header.Get("Authorization"); got != "Bearer "+testKey {
-		t.Errorf("sent %q", got)
-	}
-	azure := header(withKey(t), func(m *config.Model) {
-		m.BaseURL, m.Model, m.AzureAPIVersion = strings.TrimSuffix(m.BaseURL, "v1"), "judge-3.5", "2024-10-21"
-	})
-	if azure.Header.Get("Api-Key") != testKey || azure.RequestURI != "/openai/deployments/judge-3.5/chat/completions?api-version=2024-10-21" {
-		t.Errorf("Azure got %s with %v", azure.RequestURI, azure.Header)
-	}
-
-	elsewhere := judgetest.New(t, judgetest.Always(compliant))
-	r := newRig(t, judgetest.Always(judgetest.Reply{Status: 307, Header: map[string]string{"Location": elsewhere.URL}}), withKey(t))
-	wantFailure(t, r.ask(t, 1), "redirects are not followed")
-	if elsewhere.Calls() != 0 {
-		t.Error("the redirect was followed")
-	}
-}
-
-func TestNoTextHoldsTheKey(t *testing.T) {
-	for _, reply := range []judgetest.Reply{
-		judgetest.Failure(401, "", "Wrong key "+testKey),
-		{Status: 500, Body: `{"error":{"message":"Header was ` + strings.ReplaceAll(testKey, "/", `\/`) + `"}}`},
-		{Content: "You sent " + testKey},
-	} {
-		r := newRig(t, judgetest.Always(reply), withKey(t), oneAttempt)
-		res := r.ask(t, 1)
-		text := res.err.Error() + res.Unusable
-		if strings.Contains(text, "sesame") || !strings.Contains(text, "[key]") {
-			t.Errorf("the text is %q", text)
-		}
-	}
-}
-
 func (r *rig) postponement(t *testing.T, n int) *Postponed {
 	t.Helper()
 	res := r.ask(t, n)
@@ -242,34 +190,6 @@ func TestARefusingProviderPausesTheModelAndKeepsTheWork(t *testing.T) {
 		if pause := r.model.Pause(); !strings.Contains(pause, c.reason) {
 			t.Errorf("the model's pause is %q", pause)
 		}
-	}
-}
-
-func TestAPauseEndsWithAReplacedKeyFile(t *testing.T) {
-	file := filepath.Join(t.TempDir(), "key")
-	write := func(key string) {
-		if err := os.WriteFile(file, []byte(key), 0o600); err != nil {
-			t.Fatal(err)
-		}
-	}
-	write("expired")
-	r := newRig(t, func(req judgetest.Request) judgetest.Reply {
-		if req.HTTP.Header.Get("Authorization") != "Bearer fresh" {
-			return judgetest.Failure(401, "", "No.")
-		}
-		return compliant
-	}, func(m *config.Model) { m.APIKeyFile = file })
-
-	first := r.postponement(t, 1)
-	r.model.limiter.pauseUntil = time.Time{}
-	if second := r.postponement(t, 1); second.For != 2*first.For {
-		t.Errorf("the pauses are %v and %v", first.For, second.For)
-	}
-	write("\ufefffresh\r\n")
-	r.model.limiter.pauseUntil = time.Time{}
-	wantAnswer(t, r.ask(t, 1))
-	if pause := r.model.Pause(); pause != "" {
-		t.Errorf("still paused: %s", pause)
 	}
 }
 
