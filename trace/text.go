@@ -5,12 +5,15 @@ import (
 	"slices"
 )
 
-// EditText replaces each text of t with what edit returns for it. For an attribute's value, key is the
+// EditText replaces each text that t has with what edit returns for it. For an attribute's value, key is the
 // attribute's; otherwise it is empty. Trace and span ids are not texts. Only what changes is written,
 // so an edit that changes nothing may read a trace that others are reading.
 func (t *Trace) EditText(edit func(key, text string) string) {
 	each := func(texts ...*string) {
 		for _, text := range texts {
+			if *text == "" {
+				continue
+			}
 			if edited := edit("", *text); edited != *text {
 				*text = edited
 			}

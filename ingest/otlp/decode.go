@@ -17,10 +17,8 @@ import (
 // afterwards. Fragments from Split and Encode give no error. Should a payload be damaged, the Raw
 // still holds every span and record that could be read, and the error names the first damage.
 func Decode(frags []trace.Fragment) (trace.Raw, error) {
-	var (
-		raw trace.Raw
-		d   decoder
-	)
+	var raw trace.Raw
+	d := decoder{scratch: make(trace.Attrs, 0, usualAttrs)}
 	for _, frag := range frags {
 		raw.TraceID = frag.TraceID
 		expected := min(frag.Count, len(frag.Payload)/32)
@@ -48,6 +46,9 @@ func Decode(frags []trace.Fragment) (trace.Raw, error) {
 	}
 	return raw, nil
 }
+
+// usualAttrs is how many attributes most spans stay within.
+const usualAttrs = 24
 
 type decoder struct {
 	resource trace.Attrs
@@ -174,6 +175,15 @@ func (d *decoder) attr(attr []byte) {
 }
 
 func (d *decoder) pair(attr []byte) (key string, value []byte) {
+	// Encoders write the key and the value in either order.
+	value, rest, valueFirst := cutField(attr, attrValue)
+	name, rest, _ := cutField(rest, attrKey)
+	if !valueFirst {
+		value, rest, _ = cutField(rest, attrValue)
+	}
+	if len(rest) == 0 {
+		return asText(name), value
+	}
 	f := fields{rest: attr}
 	for f.next() {
 		switch f.FieldNum {
@@ -206,5 +216,5 @@ func hexID(id []byte) string {
 	if len(id) != spanIDSize || isZero(id) {
 		return ""
 	}
-	return hex.EncodeToString(id)
+	return string(hex.AppendEncode(make([]byte, 0, 2*spanIDSize), id)) // one allocation, not two
 }

@@ -13,9 +13,12 @@ import (
 // text spells an AnyValue as a Collector's table does, so that a trace reads the same by either way
 // in: strings as they are, bytes as base64, arrays and maps as JSON with sorted keys.
 func (d *decoder) text(value []byte) string {
+	if text, rest, ok := cutField(value, valueString); ok && len(rest) == 0 {
+		return asText(text)
+	}
 	switch v := d.choice(value); v.FieldNum {
 	case valueArray, valueMap:
-		return string(d.appendJSON(make([]byte, 0, len(value)+8), value, 0))
+		return asText(d.appendJSON(make([]byte, 0, len(value)+8), value, 0))
 	default:
 		s, _ := v.scalar()
 		return s
@@ -48,7 +51,10 @@ func (f *fields) scalar() (text string, quoted bool) {
 		return strconv.FormatInt(n, 10), false
 	case valueDouble:
 		x, _ := f.Double()
-		return jsontext.Float(x).String(), math.IsNaN(x) || math.IsInf(x, 0)
+		if math.IsNaN(x) || math.IsInf(x, 0) {
+			return jsontext.Float(x).String(), true
+		}
+		return string(jsontext.AppendFloat(make([]byte, 0, 32), x, 64)), false
 	case valueBytes:
 		b, _ := f.Bytes()
 		return base64.StdEncoding.EncodeToString(b), true

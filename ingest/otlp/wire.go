@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"unsafe"
 
 	"github.com/VictoriaMetrics/easyproto"
 	"google.golang.org/protobuf/encoding/protowire"
@@ -115,6 +116,23 @@ func (f *fields) text() string {
 	s, _ := f.String()
 	return s
 }
+
+// cutField parts a message that starts with the given field of bytes. It is the short way through the
+// attributes that make up most of a request, and reports false for whatever needs the long one.
+func cutField(message []byte, field byte) (data, rest []byte, ok bool) {
+	if len(message) < 2 || message[0] != field<<3|byte(protowire.BytesType) {
+		return nil, message, false
+	}
+	size, n := binary.Uvarint(message[1:])
+	if n <= 0 || size > uint64(len(message)-1-n) {
+		return nil, message, false
+	}
+	data = message[1+n:]
+	return data[:size], data[size:], true
+}
+
+// asText returns bytes that never change as a string, without a copy.
+func asText(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 
 // keep records the first error.
 func (f *fields) keep(err error) {

@@ -5,6 +5,7 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"unsafe"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
@@ -35,8 +36,8 @@ func (v value) text() string {
 	if strings.IndexByte(inner, '\\') < 0 && strings.IndexByte(inner, '"') < 0 && strings.IndexByte(inner, '\n') < 0 {
 		return inner // most have nothing to decode, and these searches are many times faster than parsing
 	}
-	if text, err := jsontext.AppendUnquote(make([]byte, 0, len(inner)), []byte(v)); err == nil {
-		return string(text)
+	if text, err := jsontext.AppendUnquote(nil, v); err == nil {
+		return unsafe.String(unsafe.SliceData(text), len(text)) // nothing else holds these bytes
 	}
 	// Prose may also start and end with a quotation mark.
 	if s := gjson.Parse(string(v)); len(s.Raw) == len(v) && !strings.Contains(s.Raw, "\n") {

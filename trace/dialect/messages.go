@@ -113,6 +113,11 @@ func (t *transcript) finishMessage(d *draft, before int) {
 // hasResults reports whether content is a list of tool results rather than the body of one.
 func hasResults(content value) bool {
 	if content.isArray() {
+		if rest, ok := strings.CutPrefix(string(content), `[{"type":"`); ok { // then the rest need not be read
+			if typ, _, _ := strings.Cut(rest, `"`); kindOfType(typ) != partUnknown {
+				return kindOfType(typ) == partResult
+			}
+		}
 		for _, first := range content.all() {
 			o := readObject(first)
 			return o.kind() == partResult
@@ -164,11 +169,11 @@ func (t *transcript) flush(d *draft) {
 
 // content adds text, a part or a list of parts to a draft.
 func (t *transcript) content(d *draft, v value) {
-	eachPart(v, func(o *object) {
+	eachPart(v, func(o object) {
 		if d.role != trace.RoleAssistant || !strings.HasSuffix(string(o.content), `)"`) {
-			t.part(d, o)
+			t.part(d, &o)
 		} else if printed := readObject(printedPart(o.content.text())); printed.source == "" {
-			t.part(d, o)
+			t.part(d, &o)
 		} else if printed.role == "" {
 			t.part(d, &printed)
 		} else { // a whole message
@@ -202,21 +207,20 @@ func (t *transcript) part(d *draft, o *object) {
 }
 
 // eachPart calls f with each part of a message's content. Anything else is one part of text.
-func eachPart(content value, f func(*object)) {
-	var o object
+func eachPart(content value, f func(object)) {
 	if !isParts(content) {
-		o.content = content
-		f(&o)
+		f(object{content: content})
 		return
 	}
 	if content.isObject() {
 		content = "[" + content + "]"
 	}
 	for _, part := range content.all() {
-		if o = (object{content: part}); part.isObject() {
-			o = readObject(part)
+		if part.isObject() {
+			f(readObject(part))
+		} else {
+			f(object{content: part})
 		}
-		f(&o)
 	}
 }
 
@@ -241,7 +245,7 @@ func isParts(v value) bool {
 func contentText(v value) string {
 	var texts lines
 	if v != "" {
-		eachPart(v, func(o *object) { texts.add(o.text()) })
+		eachPart(v, func(o object) { texts.add(o.text()) })
 	}
 	return texts.String()
 }

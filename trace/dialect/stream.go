@@ -120,6 +120,9 @@ func toolPieces(calls value) (pieces []trace.ToolRequest) {
 func streamed(list value) (body, bool) {
 	// Most lists are of whole messages, and need no closer look.
 	head := string(list[:min(len(list), 512)])
+	if strings.HasPrefix(head, `[{"role":"assistant","parts":`) {
+		return body{}, false
+	}
 	if !strings.HasPrefix(strings.TrimLeft(head, "[ \n"), `"`) && !containsAny(head, "chunk", "Chunk", "delta", `"response.`, "message_start", "messageStart", `"candidates"`, `"done"`, `"token"`) {
 		return body{}, false
 	}

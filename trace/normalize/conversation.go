@@ -45,8 +45,9 @@ func keyOf(m *trace.Message) turnKey {
 	return turnKey{m.Role, m.Content, "", m.ToolCallID}
 }
 
-func newConversation() *conversation {
-	return &conversation{byKey: map[turnKey][]*turn{}, systems: map[string]bool{}}
+// newConversation makes room for about so many turns.
+func newConversation(turns int) *conversation {
+	return &conversation{turns: make([]*turn, 0, turns), byKey: make(map[turnKey][]*turn, turns), systems: map[string]bool{}}
 }
 
 // add appends a message as a new turn.
@@ -60,11 +61,13 @@ func (c *conversation) add(m dialect.Message, agent string) *turn {
 
 // register makes a turn findable with its id and without, since not every copy of it has one.
 func (c *conversation) register(t *turn) {
-	withID := keyOf(&t.Message.Message)
-	for _, key := range []turnKey{withID, {withID.role, withID.content, withID.tool, ""}} {
+	for key := keyOf(&t.Message.Message); ; key.id = "" {
 		list := c.byKey[key]
 		if i, found := slices.BinarySearchFunc(list, t.index, byIndex); !found {
 			c.byKey[key] = slices.Insert(list, i, t)
+		}
+		if key.id == "" {
+			return
 		}
 	}
 }

@@ -36,7 +36,7 @@ func (r *run) identify(reader *dialect.Reader, table *dialect.Table) dialect.Run
 	r.SessionID, r.UserID, r.Tags = all.SessionID, all.UserID, sortedSet(all.Tags)
 	r.Service, r.Environment, r.Version = all.Service, all.Environment, all.Version
 
-	r.Attributes = map[string]string{}
+	r.Attributes = make(map[string]string, len(r.main.raw.Resource)+len(r.main.raw.Attrs))
 	for _, attrs := range []trace.Attrs{r.main.raw.Resource, r.main.raw.Attrs} {
 		for _, a := range attrs {
 			if !table.IsContent(a.Key) {

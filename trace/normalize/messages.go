@@ -15,7 +15,7 @@ func (r *run) foldConversation() *conversation {
 	if !slices.ContainsFunc(r.calls, func(n *node) bool { return hasContent(n.Prompt) || hasContent(n.Reply) }) {
 		speakers = outermostWithMessages(nil, r.roots)
 	}
-	c := newConversation()
+	c := newConversation(4 * len(speakers))
 	main := r.Agent
 	if len(speakers) > 0 && !slices.ContainsFunc(speakers, func(n *node) bool { return n.agent == main }) {
 		main = speakers[0].agent // the outermost agent is only a frame

@@ -79,6 +79,7 @@ func (n *Normalizer) Trace(raw trace.Raw) *trace.Trace {
 	}
 	r := &run{Trace: &trace.Trace{TraceID: raw.TraceID, Flags: []string{}}}
 	r.buildTree(raw.Spans)
+	defer r.release()
 
 	records := map[string][]trace.Record{}
 	for _, record := range raw.Records {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/tracegrade/tracegrade/trace"
 	"github.com/tracegrade/tracegrade/trace/dialect"
@@ -34,16 +35,33 @@ type tree struct {
 	main    *node   // the first span that names no parent, or else the first of roots
 	nodes   []*node // parents before children
 	byStart []*node
+	memory  *[]node // from nodePool
+}
+
+// nodePool saves the largest allocation of a trace. Nothing in the finished trace points to a node.
+var nodePool = sync.Pool{New: func() any { return new([]node) }}
+
+// maxPooledNodes keeps the memory of a rare huge trace out of the pool.
+const maxPooledNodes = 1024
+
+// release ends the use of the tree.
+func (t *tree) release() {
+	if cap(*t.memory) <= maxPooledNodes {
+		clear(*t.memory)
+		nodePool.Put(t.memory)
+	}
 }
 
 // buildTree builds the tree from spans that may repeat, lack their parents or be their own ancestors.
 func (r *run) buildTree(spans []trace.RawSpan) {
 	byID := make(map[string]*node, len(spans))
-	all := make([]node, 0, min(len(spans), MaxSpans))
+	r.memory = nodePool.Get().(*[]node)
+	all := slices.Grow((*r.memory)[:0], min(len(spans), MaxSpans))
 	for _, raw := range foldSummary(r.distinct(spans)) {
 		all = append(all, node{raw: raw})
 		byID[raw.SpanID] = &all[len(all)-1]
 	}
+	*r.memory = all
 	r.byStart = make([]*node, len(all))
 	for i := range all {
 		n := &all[i]

@@ -15,7 +15,7 @@ import (
 // The history that a run started from is folded into the runs before it. The rest is added as it is:
 // a user who asks the same thing twice has asked twice.
 func Turns(runs []*trace.Trace) [][]trace.Message {
-	s := sessionFold{conversation: newConversation(), prompts: map[string]bool{}, byReply: map[string]int{}}
+	s := sessionFold{conversation: newConversation(4 * len(runs)), prompts: map[string]bool{}, byReply: map[string]int{}}
 	ends := make([]int, len(runs))
 	for i, run := range runs {
 		s.addRun(run)
