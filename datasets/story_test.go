@@ -28,7 +28,7 @@ func TestMain(m *testing.M) {
 	storetest.Main(m)
 }
 
-// TestTheWholeStory follows "On the demo" in docs/ci.md.
+// TestTheWholeStory follows "On the demo" and "Baselines" in docs/ci.md.
 func TestTheWholeStory(t *testing.T) {
 	self, err := os.Executable()
 	if err != nil {

@@ -21,7 +21,7 @@ func eachMatch(t *testing.T, pattern string, check func(page, place, text string
 	t.Helper()
 	pages, _ := filepath.Glob("*.md")
 	found := 0
-	for _, page := range append(pages, "../README.md") {
+	for _, page := range append(pages, "../README.md", "../CHANGELOG.md") {
 		content, err := os.ReadFile(page)
 		if err != nil {
 			t.Fatal(err)

@@ -1,5 +1,5 @@
 # An OpenTelemetry Collector in front of tracegrade. It holds traces while tracegrade is away.
-# To evaluate what a Collector already writes to ClickHouse instead, see docs/ingest.md.
+# To evaluate what a Collector already writes to ClickHouse instead, see docs/sending-traces.md.
 receivers:
   otlp:
     protocols:

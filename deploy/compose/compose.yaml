@@ -1,4 +1,4 @@
-# tracegrade on a ClickHouse and a NATS server, with workers that scale. See docs/deploy.md.
+# tracegrade on a ClickHouse and a NATS server, with workers that scale. See docs/operations.md.
 name: tracegrade
 
 x-tracegrade: &tracegrade

@@ -1,4 +1,4 @@
-# Alerts on the pipeline's health. Alerts on quality belong in tracegrade's own config: docs/alerts.md.
+# Alerts on the pipeline's health. Alerts on quality belong in tracegrade's own config: docs/report.md.
 # Every process with the api role reports the same fleet-wide gauges, hence max.
 groups:
   - name: tracegrade
