@@ -22,7 +22,7 @@ for platform in "${platforms[@]}"; do
 	mkdir "$stage/$name"
 	CGO_ENABLED=0 GOOS=${platform%/*} GOARCH=${platform#*/} \
 		go build -trimpath -ldflags "-s -w" -o "$stage/$name/tracegrade" ./cmd/tracegrade
-	cp -R "$library" LICENSE README.md docs deploy "$stage/$name/"
+	cp -R "$library" LICENSE README.md CHANGELOG.md docs deploy "$stage/$name/"
 	echo "libchdb.so is chDB, a build of ClickHouse, by ClickHouse, Inc. It is under the Apache License 2.0." >"$stage/$name/NOTICE"
 	tar -czf "dist/$name.tar.gz" -C "$stage" "$name"
 	rm -r "${stage:?}/$name"
