@@ -154,7 +154,7 @@ func (r *rig) work(status trace.Status) (calls int) {
 	for _, scorer := range r.set.All() {
 		refs, err := r.Store.Waiting(ctx, scorer.Name, scorer.Version, time.Time{}, r.now(), sweepRefs)
 		must(r.t, err)
-		scored, err := r.Store.Scored(ctx, refs)
+		scored, err := r.Store.Scored(ctx, store.Batch{Refs: refs})
 		must(r.t, err)
 		for i, item := range scored {
 			result := trace.Score{Scorer: scorer.Name, Version: scorer.Version, Level: scorer.Level, Status: status}

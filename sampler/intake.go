@@ -1,7 +1,6 @@
 package sampler
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -116,34 +115,36 @@ func (in *Intake) step(ctx context.Context) (loop.Pace, error) {
 	}
 	refs := slices.SortedFunc(maps.Keys(undecided), trace.Ref.Compare)
 	set, coming := in.Scorers(), len(refs)+int(in.coming.Load())
-	var decided []trace.Scored
-	for chunk := range slices.Chunk(refs, ruleJobRefs) {
-		read, err := in.Store.Traces(ctx, slices.DeleteFunc(slices.Clone(chunk), func(ref trace.Ref) bool { return atHand[ref] != nil }))
-		if err != nil {
-			return loop.Pace{}, err
-		}
+	decideOn := func(refs []trace.Ref, traces map[trace.Ref]*trace.Trace) error {
 		var subjects []subject
-		for _, ref := range chunk {
+		for _, ref := range refs {
 			// A trace that is not stored yet is met again when its round is committed.
-			if t := cmp.Or(atHand[ref], read[ref]); t != nil {
+			if t := traces[ref]; t != nil {
 				subjects = append(subjects, subject{keptWith: t, seen: t, undecided: undecided[ref]})
 			}
 		}
-		coming -= len(chunk)
-		more, err := in.decider.decide(ctx, in.Store, set, subjects, coming)
+		coming -= len(subjects)
+		decided, err := in.decider.decide(ctx, in.Store, set, subjects, coming)
+		if err != nil {
+			return err
+		}
+		return in.record(ctx, set, decided)
+	}
+	batches, err := in.Store.Batches(ctx, slices.DeleteFunc(slices.Clone(refs), func(ref trace.Ref) bool { return atHand[ref] != nil }))
+	if err != nil {
+		return loop.Pace{}, err
+	}
+	for _, b := range batches {
+		read, err := in.Store.Traces(ctx, b)
+		if err == nil {
+			err = decideOn(b.Refs, read)
+		}
 		if err != nil {
 			return loop.Pace{}, err
 		}
-		// What was read is written and let go chunk by chunk. What was at hand shares one insert.
-		if decided = append(decided, more...); len(read) > 0 {
-			if err := in.record(ctx, set, decided); err != nil {
-				return loop.Pace{}, err
-			}
-			decided = nil
-		}
 	}
 	if len(refs) == undecidedTraces {
-		return loop.Pace{}, in.record(ctx, set, decided)
+		return loop.Pace{}, decideOn(refs, atHand)
 	}
-	return loop.Pace{Latest: publishGrace}, in.record(ctx, set, decided)
+	return loop.Pace{Latest: publishGrace}, decideOn(refs, atHand)
 }

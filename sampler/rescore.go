@@ -28,7 +28,7 @@ type rescoring struct {
 // or the scored traces would no longer be like the others of their stratum.
 func rescore(scorer *scorers.Scorer, rate float64, sub subject) rescoring {
 	own := slices.DeleteFunc(slices.Clone(sub.earlier), func(s trace.Score) bool { return s.Scorer != scorer.Name || s.Version != scorer.Version })
-	r := rescoring{Scored: trace.Scored{Trace: sub.keptWith}}
+	r := rescoring{Scored: trace.Scored{Trace: sub.keptWith.Brief()}}
 	i := slices.IndexFunc(own, func(s trace.Score) bool { return s.Target == "" })
 	if i < 0 || own[i].Status == trace.Filtered {
 		row := decision(scorer, history{}.undecided(scorer, config.Traces{}), expr.Vars{Trace: sub.seen}, func(risk.Chance) risk.Decision {
@@ -68,20 +68,22 @@ func rescore(scorer *scorers.Scorer, rate float64, sub subject) rescoring {
 // eachStored gives use the traces at refs or, at the session level, the conversations that ended in them
 // when the history was chosen. It leaves out those that are no longer of its period.
 func (s *Stage) eachStored(ctx context.Context, h store.History, refs []trace.Ref, level trace.Level, use func(subject)) error {
-	scored, err := s.Store.Scored(ctx, refs)
-	if err != nil {
-		return err
-	}
 	var sessionIDs []string
 	inPage := map[string]bool{}
-	for _, item := range scored {
-		switch t := item.Trace; {
-		case !h.Covers(t.Start):
-		case level != trace.LevelSession:
-			use(subject{keptWith: t, seen: t, earlier: item.Scores})
-		case t.SessionID != "":
-			sessionIDs, inPage[t.TraceID] = append(sessionIDs, t.SessionID), true
+	err := s.Store.EachScored(ctx, refs, func(scored []trace.Scored) error {
+		for _, item := range scored {
+			switch t := item.Trace; {
+			case !h.Covers(t.Start):
+			case level != trace.LevelSession:
+				use(subject{keptWith: t, seen: t, earlier: item.Scores})
+			case t.SessionID != "":
+				sessionIDs, inPage[t.TraceID] = append(sessionIDs, t.SessionID), true
+			}
 		}
+		return nil
+	})
+	if err != nil {
+		return err
 	}
 	return s.Store.EachConversation(ctx, sessionIDs, func(conversations []store.Conversation) error {
 		conversations = slices.DeleteFunc(slices.Clone(conversations), func(c store.Conversation) bool { return !inPage[lastTurnBy(c, h.Arrived)] })

@@ -15,9 +15,6 @@ import (
 // A labelled trace is copied to kept_traces as it expires, with its verdicts. It is then in no rate or
 // list, and is still there for trials and calibration. So are the other turns of a labelled conversation.
 
-// keptPerQuery bounds the traces that are held in memory at once.
-const keptPerQuery = 50
-
 // storedOrKept is a table of the traces that a deletion must find by their owners.
 const storedOrKept = `(SELECT trace_id, session_id, user_id FROM traces UNION ALL SELECT trace_id, session_id, user_id FROM kept_traces)`
 
@@ -35,7 +32,7 @@ func (s *Store) keepLabelled(ctx context.Context, cutoff time.Time) error {
 	if err != nil {
 		return err
 	}
-	for some := range slices.Chunk(expiring, keptPerQuery) {
+	for some := range slices.Chunk(expiring, refsPerQuery) {
 		if err := s.keep(ctx, some, cutoff); err != nil {
 			return err
 		}
@@ -57,18 +54,20 @@ func (s *Store) keep(ctx context.Context, traceIDs []string, cutoff time.Time) e
 	if err != nil {
 		return err
 	}
-	scored, err := s.Scored(ctx, slices.DeleteFunc(refs, func(r trace.Ref) bool { return !r.Arrived.Before(cutoff) }))
-	if err != nil {
-		return err
-	}
 	// If expiry was cut short, the trace may have lost its scores since it was first copied.
-	copied, err := s.keptWhere(ctx, `trace_id IN {ids:Array(String)}`, params{"ids": traceIDs})
+	copied, err := s.keptSizes(ctx, traceIDs)
 	if err != nil {
 		return err
 	}
-	scored = slices.DeleteFunc(scored, func(one trace.Scored) bool {
-		return slices.ContainsFunc(copied, func(c trace.Scored) bool { return c.Trace.Ref().Key() == one.Trace.Ref().Key() })
-	})
+	refs = slices.DeleteFunc(refs, func(r trace.Ref) bool { return !r.Arrived.Before(cutoff) || copied.of(r) > 0 })
+	return s.EachScored(ctx, refs, func(scored []trace.Scored) error { return s.writeKept(ctx, scored) })
+}
+
+func (s *Store) keptSizes(ctx context.Context, traceIDs []string) (refSizes, error) {
+	return s.sizes(ctx, `kept_traces WHERE trace_id IN {ids:Array(String)}`, params{"ids": traceIDs})
+}
+
+func (s *Store) writeKept(ctx context.Context, scored []trace.Scored) error {
 	return insert(ctx, s, "kept_traces (trace_id, arrived, start, session_id, user_id, body, scores, session_scores)", scored, func(one trace.Scored) []any {
 		t := one.Trace
 		body, _ := json.Marshal(t, bodyFormat) // it was read from JSON
@@ -116,20 +115,43 @@ func (s *Store) readKept(ctx context.Context, body, where string, p params) (kep
 }
 
 // LatestOrKept returns the latest revisions of traces, and the kept copies of those that have expired.
-func (s *Store) LatestOrKept(ctx context.Context, traceIDs []string) ([]trace.Scored, error) {
+// It takes only the first ids, as many as make a batch, and says how many those are. With conversations,
+// it leaves room for the TurnsBefore each.
+func (s *Store) LatestOrKept(ctx context.Context, traceIDs []string, conversations bool) (scored []trace.Scored, taken int, err error) {
 	refs, err := s.Refs(ctx, traceIDs)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
-	scored, err := s.Scored(ctx, refs)
+	sizes, err := s.sizesByID(ctx, traceIDs, refs, conversations)
+	if err != nil {
+		return nil, 0, err
+	}
+	taken, _ = fitting(traceIDs, s.ReadBytes, func(id string) int { return int(sizes[id]) })
+	traceIDs = traceIDs[:taken]
+	scored, err = s.Scored(ctx, Batch{Refs: slices.DeleteFunc(refs, func(r trace.Ref) bool { return !slices.Contains(traceIDs, r.TraceID) })})
 	missing := slices.DeleteFunc(slices.Clone(traceIDs), func(id string) bool {
 		return slices.ContainsFunc(scored, func(one trace.Scored) bool { return one.Trace.TraceID == id })
 	})
 	if err != nil || len(missing) == 0 {
-		return scored, err
+		return scored, taken, err
 	}
 	kept, err := s.keptWhere(ctx, `trace_id IN {ids:Array(String)}`, params{"ids": missing})
-	return append(scored, kept...), err
+	return append(scored, kept...), taken, err
+}
+
+// sizesByID weighs traces, of which those at refs are stored, or else the conversations that they are in.
+func (s *Store) sizesByID(ctx context.Context, traceIDs []string, refs []trace.Ref, conversations bool) (map[string]uint64, error) {
+	const columns = `SELECT trace_id, session_id, length(body) AS size FROM `
+	const own = `(` + columns + `traces WHERE arrived IN {arrived:Array(DateTime64(6))} AND trace_id IN {ids:Array(String)}
+		UNION ALL ` + columns + `kept_traces WHERE trace_id IN {ids:Array(String)})`
+	query := `SELECT trace_id, max(size) FROM ` + own + ` GROUP BY trace_id`
+	if conversations {
+		const turns = ` WHERE session_id IN (SELECT session_id FROM ` + own + ` WHERE session_id != '')`
+		query = `SELECT trace_id, max(greatest(size, total)) FROM ` + own + ` AS own LEFT JOIN (
+			SELECT session_id, sum(size) AS total FROM (` + columns + `traces` + turns + ` UNION ALL ` + columns + `kept_traces` + turns + `)
+			GROUP BY session_id) AS whole USING (session_id) GROUP BY trace_id`
+	}
+	return lookUp[uint64](ctx, s, query, newRefSet(refs).params(), traceIDs)
 }
 
 // TurnsBefore returns the traces of t's conversation that started or arrived before it, kept ones included.
@@ -144,7 +166,11 @@ func (s *Store) TurnsBefore(ctx context.Context, t *trace.Trace) ([]*trace.Trace
 	if err != nil {
 		return nil, err
 	}
-	kept, err := s.keptWhere(ctx, `session_id = {id:String}`, params{"id": t.SessionID})
+	// Of the kept turns, too, only the latest are read.
+	kept, err := s.keptWhere(ctx, `trace_id IN (SELECT trace_id FROM (
+			SELECT trace_id, sum(length(body)) OVER (ORDER BY start DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS later
+			FROM kept_traces WHERE session_id = {id:String} AND (start <= {start:DateTime64(6)} OR arrived <= {arrived:DateTime64(6)})
+		) WHERE later < {bytes:UInt64})`, params{"id": t.SessionID, "start": startColumn(t), "arrived": t.Arrived, "bytes": s.ReadBytes})
 	for _, one := range kept {
 		if !slices.ContainsFunc(turns, func(turn *trace.Trace) bool { return turn.TraceID == one.Trace.TraceID }) {
 			turns = append(turns, one.Trace)

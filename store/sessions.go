@@ -8,12 +8,8 @@ import (
 	"github.com/tracegrade/tracegrade/trace"
 )
 
-// A conversation is read as its latest traces, up to this many and this much JSON. No more than about
-// sessionBytes is read at a time.
-const (
-	MaxSessionTraces = 200
-	sessionBytes     = 64 << 20
-)
+// MaxSessionTraces is how many of a conversation's latest traces are read, as far as Store.ReadBytes allows.
+const MaxSessionTraces = 200
 
 // Activity is when a session last gained a trace or a revision.
 type Activity struct {
@@ -43,7 +39,7 @@ type Conversation struct {
 	SessionID string
 	Turns     []Turn         // every revision of every trace, in the order they started
 	Traces    []*trace.Trace // the latest of the current revisions, in that order
-	toRead    []trace.Ref
+	toRead    Batch
 }
 
 // Current returns the revision that stands for each trace, whether it was read or not.
@@ -56,8 +52,13 @@ func (c Conversation) Current() (refs []trace.Ref) {
 	return refs
 }
 
-// EachConversation reads sessions, and hands them to use a few at a time. One with no trace is left out.
+// EachConversation reads sessions, and hands them to use a batch at a time. One with no trace is left out.
 func (s *Store) EachConversation(ctx context.Context, sessionIDs []string, use func([]Conversation) error) error {
+	return s.EachConversationWithin(ctx, s.NewAllowance(), sessionIDs, use)
+}
+
+// EachConversationWithin is EachConversation for one of many readers that share an allowance.
+func (s *Store) EachConversationWithin(ctx context.Context, a *Allowance, sessionIDs []string, use func([]Conversation) error) error {
 	if len(sessionIDs) == 0 {
 		return nil
 	}
@@ -66,31 +67,34 @@ func (s *Store) EachConversation(ctx context.Context, sessionIDs []string, use f
 		return err
 	}
 	var latest []trace.Ref
-	for i, c := range all {
+	for _, c := range all {
 		current := c.Current()
-		all[i].toRead = current[max(0, len(current)-MaxSessionTraces):]
-		latest = append(latest, all[i].toRead...)
+		latest = append(latest, current[max(0, len(current)-MaxSessionTraces):]...)
 	}
 	sizes, err := s.traceSizes(ctx, latest)
-	if err != nil {
-		return err
+	for i, c := range all {
+		all[i].toRead = s.latestFitting(c.Current(), sizes)
 	}
-	first, size := 0, 0
-	for i := range all {
-		size += all[i].fit(sizes)
-		if size < sessionBytes && i < len(all)-1 {
-			continue
-		}
-		batch, err := s.withTraces(ctx, all[first:i+1])
-		if err != nil {
-			return err
-		}
-		if err := use(batch); err != nil {
-			return err
-		}
-		first, size = i+1, 0
+	for err == nil && len(all) > 0 {
+		n, bytes := fitting(all, s.ReadBytes, func(c Conversation) int { return c.toRead.Bytes })
+		err = a.Hold(ctx, bytes, func() error {
+			read, err := s.withTraces(ctx, all[:n])
+			if err != nil {
+				return err
+			}
+			return use(read)
+		})
+		all = all[n:]
 	}
-	return nil
+	return err
+}
+
+// latestFitting returns the end of a conversation, as much of it as is read.
+func (s *Store) latestFitting(turns []trace.Ref, sizes refSizes) Batch {
+	backwards := slices.Clone(turns[max(0, len(turns)-MaxSessionTraces):])
+	slices.Reverse(backwards)
+	n, bytes := fitting(backwards, s.ReadBytes, sizes.of)
+	return Batch{Refs: turns[len(turns)-n:], Bytes: bytes}
 }
 
 func (s *Store) turnsOf(ctx context.Context, sessionIDs []string) ([]Conversation, error) {
@@ -115,27 +119,15 @@ func (s *Store) turnsOf(ctx context.Context, sessionIDs []string) ([]Conversatio
 	return all, err
 }
 
-// fit leaves out the oldest traces until the rest are within sessionBytes, and returns their size.
-func (c *Conversation) fit(sizes map[trace.Ref]int) (size int) {
-	for i, ref := range slices.Backward(c.toRead) {
-		if size > 0 && size+sizes[ref.Key()] > sessionBytes {
-			c.toRead = c.toRead[i+1:]
-			break
-		}
-		size += sizes[ref.Key()]
-	}
-	return size
-}
-
 func (s *Store) withTraces(ctx context.Context, conversations []Conversation) ([]Conversation, error) {
 	var refs []trace.Ref
 	for _, c := range conversations {
-		refs = append(refs, c.toRead...)
+		refs = append(refs, c.toRead.Refs...)
 	}
-	traces, err := s.Traces(ctx, refs)
+	traces, err := s.Traces(ctx, Batch{Refs: refs})
 	var read []Conversation
 	for _, c := range conversations {
-		for _, ref := range c.toRead {
+		for _, ref := range c.toRead.Refs {
 			if t := traces[ref.Key()]; t != nil {
 				c.Traces = append(c.Traces, t)
 			}
@@ -145,19 +137,4 @@ func (s *Store) withTraces(ctx context.Context, conversations []Conversation) ([
 		}
 	}
 	return read, err
-}
-
-// traceSizes returns the length of the revisions' JSON, by Ref.Key.
-func (s *Store) traceSizes(ctx context.Context, refs []trace.Ref) (map[trace.Ref]int, error) {
-	type row struct {
-		trace.Ref
-		size uint64
-	}
-	rows, err := collect(ctx, s, `SELECT trace_id, arrived, length(body) FROM traces PREWHERE revision > 0 AND `+atRefs+byKeyOnly,
-		newRefSet(refs).params(), func(r *row) []any { return []any{&r.TraceID, &r.Arrived, &r.size} })
-	sizes := make(map[trace.Ref]int, len(rows))
-	for _, r := range rows {
-		sizes[r.Key()] = int(r.size)
-	}
-	return sizes, err
 }

@@ -2,15 +2,52 @@ package store
 
 import (
 	"context"
+	"fmt"
 	"reflect"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 )
 
+// heldBytes is how much of an answer is kept back, so that the query can still be run again.
+const heldBytes = 4 << 20
+
 // ReadOnly runs a user's query, which can neither write nor change that setting. It calls row
 // with the column names and each row's values, where NULL is nil.
 func (s *Store) ReadOnly(ctx context.Context, query string, row func(columns []string, values []any) error) error {
-	rows, err := s.conn.Query(clickhouse.Context(ctx, clickhouse.WithSettings(clickhouse.Settings{"readonly": 1})), query)
+	return s.orFrugally(ctx, clickhouse.Settings{"readonly": 1}, func(ctx context.Context, again bool) (passedOn bool, err error) {
+		if again {
+			if query, err = s.withoutViewSettings(ctx, query); err != nil {
+				return false, err
+			}
+		}
+		var names []string
+		var held [][]any
+		passOn := func() error {
+			for passedOn = true; len(held) > 0; held = held[1:] {
+				if err := row(names, held[0]); err != nil {
+					return err
+				}
+			}
+			return nil
+		}
+		size := 0
+		err = s.anyRows(ctx, query, func(columns []string, values []any) error {
+			if names, held = columns, append(held, values); size > heldBytes {
+				return passOn()
+			}
+			size += len(fmt.Sprint(values...))
+			return nil
+		})
+		if err == nil {
+			err = passOn()
+		}
+		return passedOn, err
+	})
+}
+
+// anyRows reads a query whose columns are not known beforehand.
+func (s *Store) anyRows(ctx context.Context, query string, row func(columns []string, values []any) error) error {
+	rows, err := s.conn.Query(ctx, query)
 	if err != nil {
 		return err
 	}

@@ -25,6 +25,8 @@ var ErrNotFound = errors.New("not found")
 type Store struct {
 	// OnScores is called after scores were written or hidden. Set it before the first write.
 	OnScores func()
+	// ReadBytes is how much of traces' JSON one reader holds at a time. Set it before the first read.
+	ReadBytes int
 
 	conn       driver.Conn
 	options    *clickhouse.Options
@@ -54,7 +56,7 @@ func Open(ctx context.Context, dsn string) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("connect to ClickHouse: %w", err)
 	}
-	return &Store{OnScores: func() {}, conn: conn, options: options, replicated: server.engine == "Replicated", deleted: newDeletedSet()}, nil
+	return &Store{OnScores: func() {}, ReadBytes: 64 << 20, conn: conn, options: options, replicated: server.engine == "Replicated", deleted: newDeletedSet()}, nil
 }
 
 // parseDSN reads a DSN and sizes its pool. Its errors never repeat the DSN, which holds a password.

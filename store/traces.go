@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/zeebo/xxh3"
@@ -91,62 +90,12 @@ func (s *Store) Stored(ctx context.Context, refs []trace.Ref) (map[trace.Ref]boo
 	return stored, err
 }
 
-// Traces returns the revisions at refs, by Ref.Key. Those that are not stored are left out.
-func (s *Store) Traces(ctx context.Context, refs []trace.Ref) (map[trace.Ref]*trace.Trace, error) {
-	traces := make(map[trace.Ref]*trace.Trace, len(refs))
-	return traces, s.EachTrace(ctx, refs, func(t *trace.Trace) { traces[t.Ref().Key()] = t })
-}
-
 // LatestRooted returns the latest traces of the last day that have their root, up to limit for each service.
 func (s *Store) LatestRooted(ctx context.Context, services []string, limit int) ([]trace.Ref, error) {
 	return collect(ctx, s, `
 		SELECT trace_id, arrived FROM traces
 		WHERE arrived > now() - INTERVAL 1 DAY AND revision > 0 AND NOT partial AND service IN {services:Array(String)}
 		ORDER BY arrived DESC LIMIT {limit:UInt32} BY service`, params{"services": services, "limit": limit}, refFields)
-}
-
-// EachTrace reads the revisions at refs one at a time, in no order.
-func (s *Store) EachTrace(ctx context.Context, refs []trace.Ref, visit func(*trace.Trace)) error {
-	if len(refs) == 0 {
-		return nil
-	}
-	at := newRefSet(refs)
-	query := `SELECT trace_id, arrived, revision, body FROM traces PREWHERE revision > 0 AND ` + atRefs + byKeyOnly
-	return s.each(ctx, query, at.params(), func(rows driver.Rows) error {
-		var ref trace.Ref
-		var revision uint32
-		var body []byte
-		if err := rows.Scan(&ref.TraceID, &ref.Arrived, &revision, &body); err != nil || !at.has(ref) {
-			return err
-		}
-		t := new(trace.Trace)
-		if err := json.Unmarshal(body, t, bodyFormat); err != nil {
-			return fmt.Errorf("read trace %s: %w", ref.TraceID, err)
-		}
-		t.Revision, t.Arrived = int(revision), ref.Arrived.UTC()
-		visit(t)
-		return nil
-	})
-}
-
-// Scored returns the revisions at refs, in that order, each with all its decisions and results.
-// Those that are not stored are left out.
-func (s *Store) Scored(ctx context.Context, refs []trace.Ref) ([]trace.Scored, error) {
-	traces, err := s.Traces(ctx, refs)
-	if err != nil {
-		return nil, err
-	}
-	scores, err := s.Scores(ctx, refs)
-	if err != nil {
-		return nil, err
-	}
-	scored := make([]trace.Scored, 0, len(traces))
-	for _, ref := range refs {
-		if t := traces[ref.Key()]; t != nil {
-			scored = append(scored, trace.Scored{Trace: t, Scores: append([]trace.Score{}, scores[ref.Key()]...)})
-		}
-	}
-	return scored, nil
 }
 
 // Trace returns the latest revision of a trace with its scores, or its kept copy, or ErrNotFound.
@@ -158,7 +107,7 @@ func (s *Store) Trace(ctx context.Context, traceID string) (trace.Scored, error)
 	// The latest may be listed and not written yet, and then the one before is returned.
 	listed := revisions[traceID]
 	for i := len(listed) - 1; i >= 0; i-- {
-		scored, err := s.Scored(ctx, []trace.Ref{listed[i].Ref})
+		scored, err := s.Scored(ctx, Batch{Refs: []trace.Ref{listed[i].Ref}})
 		if err != nil {
 			return trace.Scored{}, err
 		}

@@ -21,7 +21,6 @@ import (
 const (
 	triggersPerRead    = 200_000
 	triggersPerVersion = 10_000 // bounds how long a person's edit waits for the lock
-	tracesPerRead      = 500
 )
 
 // Promotion is what one run did.
@@ -160,18 +159,15 @@ func (cat *Catalog) promote(ctx context.Context, d *datasets.Dataset, refs []tra
 		if err := cat.followProblems(ctx, set); err != nil {
 			return "", err
 		}
-		for chunk := range slices.Chunk(refs, tracesPerRead) {
-			scored, err := cat.Store.Scored(ctx, chunk)
-			if err == nil {
-				err = cat.addLabels(ctx, d, scored)
+		read := 0
+		err = cat.Store.EachScored(ctx, refs, func(scored []trace.Scored) error {
+			read += len(scored)
+			if err := cat.addLabels(ctx, d, scored); err != nil {
+				return err
 			}
-			if err != nil {
-				return "", err
-			}
-			done.traceMissing = done.traceMissing || len(scored) < len(chunk)
 			failures, err := cat.failures(ctx, d, scored, done)
 			if err != nil {
-				return "", err
+				return err
 			}
 			set.VariedFirst(failures)
 			datasets.OpeningsFirst(failures)
@@ -182,7 +178,12 @@ func (cat *Catalog) promote(ctx context.Context, d *datasets.Dataset, refs []tra
 					done.NoRoom++
 				}
 			}
+			return nil
+		})
+		if err != nil {
+			return "", err
 		}
+		done.traceMissing = done.traceMissing || read < len(refs)
 		done.Promoted += links.added
 		return "promotion", cat.saveLinks(ctx, links, set)
 	})

@@ -10,6 +10,8 @@ import (
 	"github.com/tracegrade/tracegrade/trace"
 )
 
+const idsPerLookUp = 500
+
 // withdraw takes out of their cases the traces whose failures have been revised away after a time.
 // Doing it again changes nothing.
 func (cat *Catalog) withdraw(ctx context.Context, d *datasets.Dataset, after time.Time) error {
@@ -18,8 +20,12 @@ func (cat *Catalog) withdraw(ctx context.Context, d *datasets.Dataset, after tim
 		return err
 	}
 	_, err = cat.changeDataset(ctx, d.Name, func(set *datasets.Set) (string, error) {
-		for traceIDs := range slices.Chunk(revised, tracesPerRead) {
-			if err := cat.withdrawFrom(ctx, d, set, traceIDs); err != nil {
+		for traceIDs := range slices.Chunk(revised, idsPerLookUp) {
+			refs, err := cat.Store.Refs(ctx, traceIDs)
+			if err == nil {
+				err = cat.Store.EachScored(ctx, refs, func(scored []trace.Scored) error { return cat.withdrawFrom(ctx, d, set, scored) })
+			}
+			if err != nil {
 				return "", err
 			}
 		}
@@ -28,12 +34,12 @@ func (cat *Catalog) withdraw(ctx context.Context, d *datasets.Dataset, after tim
 	return err
 }
 
-func (cat *Catalog) withdrawFrom(ctx context.Context, d *datasets.Dataset, set *datasets.Set, traceIDs []string) error {
-	caseOf, err := cat.Store.CaseIDs(ctx, d.Name, traceIDs)
+func (cat *Catalog) withdrawFrom(ctx context.Context, d *datasets.Dataset, set *datasets.Set, scored []trace.Scored) error {
+	caseOf, err := cat.Store.CaseIDs(ctx, d.Name, convert(scored, func(s trace.Scored) string { return s.Trace.TraceID }))
 	if err != nil {
 		return err
 	}
-	scored, err := cat.asTheyAreNow(ctx, traceIDs)
+	err = cat.addConversationScores(ctx, scored)
 	if err == nil {
 		err = cat.addLabels(ctx, d, scored)
 	}
@@ -60,21 +66,13 @@ func (cat *Catalog) withdrawFrom(ctx context.Context, d *datasets.Dataset, set *
 	return nil
 }
 
-// asTheyAreNow returns the traces' latest revisions, each with its own scores and its conversation's.
-func (cat *Catalog) asTheyAreNow(ctx context.Context, traceIDs []string) ([]trace.Scored, error) {
-	refs, err := cat.Store.Refs(ctx, traceIDs)
-	if err != nil {
-		return nil, err
-	}
-	scored, err := cat.Store.Scored(ctx, refs)
-	if err != nil {
-		return nil, err
-	}
+// addConversationScores gives each trace the scores that its conversation has now, whichever turn holds them.
+func (cat *Catalog) addConversationScores(ctx context.Context, scored []trace.Scored) error {
 	sessionIDs := slices.DeleteFunc(convert(scored, func(s trace.Scored) string { return s.Trace.SessionID }), func(id string) bool { return id == "" })
 	shared, err := cat.Store.ConversationScores(ctx, sessionIDs)
 	for i, s := range scored {
 		own := slices.DeleteFunc(s.Scores, func(score trace.Score) bool { return score.Level == trace.LevelSession })
 		scored[i].Scores = slices.Concat(own, shared[s.Trace.SessionID])
 	}
-	return scored, err
+	return err
 }

@@ -172,23 +172,29 @@ func (t *Tracker) examples(ctx context.Context, failures []store.FailureRow) ([]
 	for i, f := range failures {
 		refs[i] = f.Ref
 	}
-	scored, err := t.store.Scored(ctx, refs)
 	var examples []Example
-	for _, s := range scored {
-		f := failures[slices.IndexFunc(failures, func(f store.FailureRow) bool { return f.TraceID == s.Trace.TraceID })]
-		e := Example{TraceID: f.TraceID, Start: f.Start, Scope: f.Scope, SpanID: f.SpanID, Step: f.Form.Tool, Input: quote(s.Trace.Input)}
-		for _, score := range s.Scores {
-			if score.Scorer == f.Scorer && score.Version == f.Version && score.Target == "" {
-				e.Reason = quote(score.Reason)
-			}
+	err := t.store.EachScored(ctx, refs, func(scored []trace.Scored) error {
+		for _, s := range scored {
+			i := slices.IndexFunc(failures, func(f store.FailureRow) bool { return f.TraceID == s.Trace.TraceID })
+			examples = append(examples, exampleOf(failures[i], s))
 		}
-		if i := slices.IndexFunc(s.Trace.Spans, func(span trace.Span) bool { return span.SpanID == f.SpanID }); i >= 0 {
-			span := s.Trace.Spans[i]
-			e.Step, e.StepInput, e.StepOutput = cmp.Or(e.Step, span.Name), quote(span.Input), quote(cmp.Or(span.ErrorMessage, span.Output))
-		}
-		examples = append(examples, e)
-	}
+		return nil
+	})
 	return examples, err
+}
+
+func exampleOf(f store.FailureRow, s trace.Scored) Example {
+	e := Example{TraceID: f.TraceID, Start: f.Start, Scope: f.Scope, SpanID: f.SpanID, Step: f.Form.Tool, Input: quote(s.Trace.Input)}
+	for _, score := range s.Scores {
+		if score.Scorer == f.Scorer && score.Version == f.Version && score.Target == "" {
+			e.Reason = quote(score.Reason)
+		}
+	}
+	if i := slices.IndexFunc(s.Trace.Spans, func(span trace.Span) bool { return span.SpanID == f.SpanID }); i >= 0 {
+		span := s.Trace.Spans[i]
+		e.Step, e.StepInput, e.StepOutput = cmp.Or(e.Step, span.Name), quote(span.Input), quote(cmp.Or(span.ErrorMessage, span.Output))
+	}
+	return e
 }
 
 func quote(text string) string {

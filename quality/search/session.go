@@ -11,7 +11,7 @@ import (
 	"github.com/tracegrade/tracegrade/trace/normalize"
 )
 
-// A conversation is read up to its latest maxTurns traces, and maxTurnsPage at a time, since they come whole.
+// A conversation is read up to its latest maxTurns traces, and at most maxTurnsPage at a time.
 const (
 	maxTurns     = 2000
 	maxTurnsPage = 100
@@ -23,7 +23,8 @@ type SessionQuery struct {
 	request.Paging
 }
 
-// Session returns a conversation's traces whole, in the order they started.
+// Session returns a conversation's traces whole, in the order they started. A page of large ones is shorter
+// than was asked for.
 func (f *Finder) Session(ctx context.Context, q SessionQuery) (request.Page[trace.Scored], error) {
 	if q.SessionID == "" {
 		return request.Page[trace.Scored]{}, request.Invalidf("session_id is missing")
@@ -42,11 +43,18 @@ func (f *Finder) Session(ctx context.Context, q SessionQuery) (request.Page[trac
 	for i, turn := range turns {
 		refs[i] = turn.Ref
 	}
-	page, err := request.PageOf(refs, request.Paging{Limit: min(q.Limit, maxTurnsPage), Cursor: q.Cursor})
+	q.Limit = min(q.Limit, maxTurnsPage)
+	page, err := request.PageOf(refs, q.Paging)
 	if err != nil {
 		return request.Page[trace.Scored]{}, err
 	}
-	scored, err := f.Store.Scored(ctx, page.Items)
+	batches, err := f.Store.Batches(ctx, page.Items)
+	if err != nil || len(batches) == 0 {
+		return request.Page[trace.Scored]{Items: []trace.Scored{}}, err
+	}
+	q.Limit = len(batches[0].Refs)
+	page, _ = request.PageOf(refs, q.Paging) // the cursor was found good above
+	scored, err := f.Store.Scored(ctx, batches[0])
 	return request.Page[trace.Scored]{Items: scored, Next: page.Next}, err
 }
 

@@ -95,6 +95,7 @@ type TracesRequest struct {
 
 // Batch holds traces with what the live scorer has said of them.
 type Batch struct {
+	Taken  int                    `json:"taken" doc:"How many of the trace ids, from the first, this answer is for. Large traces leave some to be asked for again."`
 	Traces []*trace.Trace         `json:"traces"`
 	Live   map[string]trace.Score `json:"live" doc:"By trace id. A judge or webhook that has given a trace no verdict has no entry."`
 	Quote  judge.Quote            `json:"quote" doc:"For scoring the traces that have no entry."`
@@ -102,15 +103,15 @@ type Batch struct {
 
 // Traces returns traces with the live scorer's verdicts, and makes no paid call.
 func (s *Service) Traces(ctx context.Context, req TracesRequest) (Batch, error) {
-	stored, err := s.read(ctx, req.TraceIDs)
+	live := s.Scorers().Get(req.Scorer)
+	stored, taken, err := s.read(ctx, req.TraceIDs, req.Sessions || live != nil && live.Level == trace.LevelSession)
 	if err != nil {
 		return Batch{}, err
 	}
-	batch := Batch{Live: map[string]trace.Score{}}
+	batch := Batch{Taken: taken, Live: map[string]trace.Score{}}
 	if batch.Traces, err = s.subjects(ctx, stored, req.Sessions); err != nil {
 		return Batch{}, err
 	}
-	live := s.Scorers().Get(req.Scorer)
 	if live == nil {
 		return batch, nil
 	}
@@ -148,7 +149,7 @@ func (s *Service) Score(ctx context.Context, req ScoreRequest) (batch Batch, err
 	if live.Version != req.Version {
 		return Batch{}, request.Invalidf("%s was edited during the trial, and is now version %s: try again", live.Name, live.Version)
 	}
-	stored, err := s.read(ctx, req.TraceIDs)
+	stored, taken, err := s.read(ctx, req.TraceIDs, live.Level == trace.LevelSession)
 	if err != nil {
 		return Batch{}, err
 	}
@@ -156,7 +157,7 @@ func (s *Service) Score(ctx context.Context, req ScoreRequest) (batch Batch, err
 	if err != nil {
 		return Batch{}, err
 	}
-	batch.Live = map[string]trace.Score{}
+	batch = Batch{Taken: taken, Live: map[string]trace.Score{}}
 	err = scoreInto(ctx, batch.Live, live, traces)
 	if p, ok := errors.AsType[*model.Postponed](err); ok {
 		err = request.Invalidf("the live version cannot be asked: %s", p.Reason)
@@ -172,12 +173,12 @@ func scoreInto(ctx context.Context, byID map[string]trace.Score, s *scorers.Scor
 	return err
 }
 
-func (s *Service) read(ctx context.Context, list string) ([]trace.Scored, error) {
+func (s *Service) read(ctx context.Context, list string, sessions bool) (stored []trace.Scored, taken int, err error) {
 	ids := strings.Split(list, ",")
 	if len(ids) > MaxTraces || slices.ContainsFunc(ids, func(id string) bool { return !trace.IsID(id) }) {
-		return nil, request.Invalidf("trace_ids must hold from 1 to %d whole trace ids, separated by commas", MaxTraces)
+		return nil, 0, request.Invalidf("trace_ids must hold from 1 to %d whole trace ids, separated by commas", MaxTraces)
 	}
-	return s.Store.LatestOrKept(ctx, ids)
+	return s.Store.LatestOrKept(ctx, ids, sessions)
 }
 
 // subjects returns what a scorer reads of each trace: itself, or its conversation up to it. A trace

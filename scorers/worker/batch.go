@@ -18,14 +18,20 @@ import (
 
 // batch is what a fetch of jobs needs from the store.
 type batch struct {
+	store.Batch
 	traces map[trace.Ref]*trace.Trace
+	later  map[trace.Ref]bool // there was no room for them, so their jobs have to come again
 
 	mu      sync.Mutex
 	pending map[trace.Ref][]trace.Score
 }
 
-// load reads only what is still pending, so a job that is delivered twice is scored once.
-func (l *lane) load(ctx context.Context, deliveries []queue.Delivery) (b *batch, err error) {
+// plan chooses the traces to read: of those that are still pending, as many as make a batch. So a job
+// that is delivered twice is scored once.
+//
+// It leaves pending a decision whose version of the scorer this process does not have. The sweep hands
+// that to the new version, or closes it.
+func (l *lane) plan(ctx context.Context, deliveries []queue.Delivery) (b *batch, err error) {
 	var refs []trace.Ref
 	names := map[string]bool{}
 	for _, d := range deliveries {
@@ -34,11 +40,33 @@ func (l *lane) load(ctx context.Context, deliveries []queue.Delivery) (b *batch,
 			names[name] = true
 		}
 	}
-	b = &batch{}
+	b = &batch{later: map[trace.Ref]bool{}}
 	if b.pending, err = l.Store.Pending(ctx, slices.Collect(maps.Keys(names)), refs); err != nil {
 		return nil, err
 	}
-	b.traces, err = l.Store.Traces(ctx, slices.Collect(maps.Keys(b.pending)))
+	for ref, decisions := range b.pending {
+		b.pending[ref] = slices.DeleteFunc(decisions, func(d trace.Score) bool {
+			scorer := l.set.Get(d.Scorer)
+			return scorer == nil || scorer.Version != d.Version
+		})
+	}
+	var wanted []trace.Ref
+	for _, d := range deliveries {
+		for _, ref := range d.Job.Refs {
+			if slices.ContainsFunc(b.pending[ref.Key()], func(s trace.Score) bool { return slices.Contains(d.Job.Scorers, s.Scorer) }) {
+				wanted = append(wanted, ref.Key())
+			}
+		}
+	}
+	slices.SortFunc(wanted, trace.Ref.Compare)
+	wanted = slices.Compact(wanted)
+	batches, err := l.Store.Batches(ctx, wanted)
+	if len(batches) > 0 {
+		b.Batch = batches[0]
+	}
+	for _, ref := range wanted[len(b.Refs):] {
+		b.later[ref] = true
+	}
 	return b, err
 }
 
@@ -64,40 +92,38 @@ type result struct {
 	unfinished bool
 }
 
-// score leaves pending a decision whose trace is not stored yet, or whose version of the scorer this
-// process does not have. The sweep brings it back, hands it to the new version, or closes it.
-func (r *result) score(ctx context.Context, db *store.Store, set *scorers.Set, b *batch) error {
+// score leaves pending a decision whose trace is not stored yet, which the sweep brings back.
+func (l *lane) score(ctx context.Context, r *result, b *batch) error {
 	sessions := map[string][]trace.Scored{} // decisions, by session
 	for _, ref := range r.delivery.Job.Refs {
+		r.unfinished = r.unfinished || b.later[ref.Key()]
 		t := b.traces[ref.Key()]
 		if t == nil {
 			continue
 		}
 		var own, shared []trace.Score
 		for _, decision := range b.take(ref.Key(), r.delivery.Job.Scorers) {
-			switch scorer := set.Get(decision.Scorer); {
-			case scorer == nil || scorer.Version != decision.Version:
-			case scorer.Level == trace.LevelSession:
+			if l.set.Get(decision.Scorer).Level == trace.LevelSession {
 				shared = append(shared, decision)
-			default:
+			} else {
 				own = append(own, decision)
 			}
 		}
 		if len(shared) > 0 {
 			sessions[t.SessionID] = append(sessions[t.SessionID], trace.Scored{Trace: t, Scores: shared})
 		}
-		if err := r.answer(ctx, set, trace.Scored{Trace: t, Scores: own}, t, []trace.Ref{ref}, ""); err != nil {
+		if err := r.answer(ctx, l.set, trace.Scored{Trace: t, Scores: own}, t, []trace.Ref{ref}, ""); err != nil {
 			return err
 		}
 	}
-	return db.EachConversation(ctx, slices.Collect(maps.Keys(sessions)), func(conversations []store.Conversation) error {
+	return l.Store.EachConversationWithin(ctx, l.conversations, slices.Collect(maps.Keys(sessions)), func(conversations []store.Conversation) error {
 		for _, c := range conversations {
 			turns, remark := c.Current(), ""
 			if len(c.Traces) < len(turns) {
 				remark = fmt.Sprintf(" (only the latest %d of the conversation's %d traces were read)", len(c.Traces), len(turns))
 			}
 			for _, decided := range sessions[c.SessionID] {
-				if err := r.answer(ctx, set, decided, normalize.Session(c.Traces), turns, remark); err != nil {
+				if err := r.answer(ctx, l.set, decided, normalize.Session(c.Traces), turns, remark); err != nil {
 					return err
 				}
 			}

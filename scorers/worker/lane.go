@@ -27,6 +27,10 @@ type lane struct {
 	set   *scorers.Set
 	limit func() int // this process's share of the calls allowed at once
 
+	// What the jobs in hand have read. A job waits for its conversation while it holds its trace, so
+	// the two cannot share an allowance.
+	traces, conversations *store.Allowance
+
 	held        atomic.Int64 // jobs fetched and not yet handed to the writer
 	freed       chan struct{}
 	slots       chan struct{}
@@ -38,6 +42,7 @@ type lane struct {
 func (l *lane) run(ctx, working context.Context) {
 	defer l.Metrics.Forget(l.name)
 	l.freed, l.slots, l.results = make(chan struct{}, 1), make(chan struct{}, l.Slots), make(chan result, l.room())
+	l.traces, l.conversations = l.Store.NewAllowance(), l.Store.NewAllowance()
 	var writer, jobs sync.WaitGroup
 	writer.Go(func() { l.write(working) })
 
@@ -75,24 +80,39 @@ func (l *lane) room() int {
 // work reads what the deliveries need in one go, and then scores each on its own.
 func (l *lane) work(ctx context.Context, deliveries []queue.Delivery) {
 	done := l.Metrics.Begin(l.name)
-	b, err := l.load(ctx, deliveries)
-	done(err)
-	if err != nil && ctx.Err() == nil {
+	b, err := l.plan(ctx, deliveries)
+	if done(err); err == nil {
+		err = l.traces.Hold(ctx, b.Bytes, func() error { return l.readAndScore(ctx, b, deliveries) })
+	}
+	if err == nil {
+		return
+	}
+	if ctx.Err() == nil {
 		l.Log.Warn("will try again", "lane", l.name, "error", err)
 		l.pause(retryAfter)
+	}
+	for _, d := range deliveries {
+		d.Retry(retryAfter)
+		l.release()
+	}
+}
+
+// readAndScore fails only if it has begun no job.
+func (l *lane) readAndScore(ctx context.Context, b *batch, deliveries []queue.Delivery) (err error) {
+	done := l.Metrics.Begin(l.name)
+	b.traces, err = l.Store.Traces(ctx, b.Batch)
+	if done(err); err != nil {
+		return err
 	}
 	var jobs sync.WaitGroup
 	for _, d := range deliveries {
 		jobs.Go(func() {
 			defer l.release()
-			if err != nil {
-				d.Retry(retryAfter)
-				return
-			}
 			l.results <- l.finish(ctx, b, d)
 		})
 	}
 	jobs.Wait()
+	return nil
 }
 
 func (l *lane) finish(ctx context.Context, b *batch, d queue.Delivery) result {
@@ -102,9 +122,9 @@ func (l *lane) finish(ctx context.Context, b *batch, d queue.Delivery) result {
 
 	began := time.Now()
 	r := result{delivery: d}
-	err := r.score(ctx, l.Store, l.set, b)
+	err := l.score(ctx, &r, b)
 	l.Metrics.Worked(l.name, time.Since(began))
-	r.unfinished = err != nil
+	r.unfinished = r.unfinished || err != nil
 	if postponed, ok := errors.AsType[*model.Postponed](err); ok {
 		if l.pause(postponed.For) {
 			l.Log.Warn("paused; the work is kept", "lane", l.name, "for", postponed.For.Round(time.Second), "reason", postponed.Reason)

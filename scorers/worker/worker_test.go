@@ -33,7 +33,7 @@ type rig struct {
 	scorer *scorers.Scorer
 }
 
-func newRig(t *testing.T, yaml string, cache judge.Cache) *rig {
+func newRig(t *testing.T, yaml string, cache judge.Cache, adjust ...func(*store.Store)) *rig {
 	t.Parallel()
 	cfg, err := config.Parse("test.yaml", []byte(yaml))
 	must(t, err)
@@ -43,6 +43,9 @@ func newRig(t *testing.T, yaml string, cache judge.Cache) *rig {
 	must(t, err)
 	t.Cleanup(q.Close)
 	db := storetest.New(t)
+	for _, change := range adjust {
+		change(db)
+	}
 	w := &worker.Worker{Store: db, Queue: q, Cache: worker.NewCache(db), Charges: db.NewChargeLog(nil), Metrics: metrics.New(), Log: slog.Default(), Slots: 4}
 	var running sync.WaitGroup
 	running.Go(func() { w.Run(t.Context(), set) })
@@ -157,4 +160,46 @@ func TestAScoreOverPartOfAConversationSaysSo(t *testing.T) {
 			r.want(`SELECT countIf(scores['s'] = 1) FROM scored_traces`, fmt.Sprint(c.turns))
 		})
 	}
+}
+
+func TestALaneHoldsTracesByTheirSize(t *testing.T) {
+	for level, limit := range map[string]int{"trace": 100_000, "session": 150_000} {
+		t.Run(level, func(t *testing.T) {
+			slow := judgetest.Verdict("yes", "Polite.")
+			slow.Delay = 300 * time.Millisecond
+			provider := judgetest.New(t, judgetest.Always(slow))
+			r := newRig(t, judged(provider, level), nil, func(s *store.Store) { s.ReadBytes = limit })
+			var jobs []queue.Job
+			for n := range 4 {
+				// For a session, the weight is in an earlier turn.
+				heavy, light := run(2*n), run(2*n+1)
+				heavy.SessionID, light.SessionID = fmt.Sprint(n), fmt.Sprint(n)
+				heavy.Attributes = map[string]string{"padding": strings.Repeat("x", limit*9/10)}
+				heavy.Messages[0].Content = fmt.Sprint("Hello ", n) // equal prompts would share a call
+				if level == "session" {
+					storetest.Put(t, r.Store, trace.Scored{Trace: heavy})
+					heavy = light
+				}
+				jobs = append(jobs, queue.Job{Scorers: []string{"s"}, Refs: []trace.Ref{r.pick(heavy, r.scorer.Version).Ref()}})
+			}
+			_, err := r.Queue.Publish(t.Context(), r.scorer.Lane, jobs...)
+			must(t, err)
+			r.want(`SELECT count() FROM trace_scores WHERE status = 'ok'`, "4")
+			if provider.Peak() > 2 || provider.Calls() != 4 {
+				t.Errorf("%d calls, %d of them at once", provider.Calls(), provider.Peak())
+			}
+		})
+	}
+}
+
+func TestAJobOfLargeTracesIsScoredInParts(t *testing.T) {
+	r := newRig(t, `scorers: [{name: s, rule: {contains: [Hi]}}]`, nil, func(s *store.Store) { s.ReadBytes = 1 })
+	// The first stays pending, and must not keep the others from their turn.
+	job := queue.Job{Scorers: []string{"s"}, Refs: []trace.Ref{r.pick(run(0), "older").Ref()}}
+	for n := range 3 {
+		job.Refs = append(job.Refs, r.pick(run(n+1), r.scorer.Version).Ref())
+	}
+	_, err := r.Queue.Publish(t.Context(), r.scorer.Lane, job)
+	must(t, err)
+	r.want(`SELECT count(), uniqExact(scored_at) FROM trace_scores WHERE status = 'ok'`, "3 3")
 }

@@ -41,8 +41,7 @@ func (c *console) session(ctx context.Context, req sessionRequest) (*sessionView
 	if err != nil {
 		return nil, err
 	}
-	before := min(from, turnsBefore)
-	page, err := c.backend.Traces.Session(ctx, search.SessionQuery{SessionID: req.SessionID, Paging: request.Paging{Cursor: strconv.Itoa(from - before), Limit: before + size}})
+	page, before, err := c.turnsFrom(ctx, req.SessionID, from, size)
 	if err != nil {
 		return nil, err
 	}
@@ -73,6 +72,18 @@ func (c *console) session(ctx context.Context, req sessionRequest) (*sessionView
 		v.Next = link(page.Next, whole)
 	}
 	return v, nil
+}
+
+// turnsFrom returns a page of a conversation that begins with some turns before it. It does with fewer
+// of those if they are so large that they fill the page.
+func (c *console) turnsFrom(ctx context.Context, id string, from, size int) (page request.Page[trace.Scored], before int, err error) {
+	for before = min(from, turnsBefore); ; before = len(page.Items) / 2 {
+		paging := request.Paging{Cursor: strconv.Itoa(from - before), Limit: before + size}
+		page, err = c.backend.Traces.Session(ctx, search.SessionQuery{SessionID: id, Paging: paging})
+		if err != nil || page.Next == "" || len(page.Items) > before || before == 0 {
+			return page, before, err
+		}
+	}
 }
 
 // turnOf returns a run with only the messages that it adds to its conversation, and no spans.

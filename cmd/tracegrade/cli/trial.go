@@ -107,12 +107,14 @@ func (r *trialRun) fetch(ctx context.Context, ids []string, labels []trial.Settl
 	for i := range labels {
 		labelOf[labels[i].TraceID] = &labels[i]
 	}
-	for some := range slices.Chunk(ids, trial.MaxTraces) {
+	for rest := ids; len(rest) > 0; {
+		some := rest[:min(len(rest), trial.MaxTraces)]
 		var batch trial.Batch
 		req := trial.TracesRequest{Ref: r.ref, TraceIDs: strings.Join(some, ","), Sessions: r.scorer.Level == trace.LevelSession}
 		if err := r.client.Call(ctx, "GET /trials/{scorer}/traces", req, &batch); err != nil {
 			return nil, lacking, err
 		}
+		rest = rest[batch.Taken:]
 		lacking.Merge(batch.Quote)
 		for _, t := range batch.Traces {
 			item := &trial.Item{Trace: t, Label: labelOf[t.TraceID]}

@@ -162,7 +162,8 @@ func (r *trialRun) scoreLive(ctx context.Context, items []*trial.Item) error {
 	if r.live == "" {
 		return nil
 	}
-	for some := range slices.Chunk(trial.Unscored(items), trial.MaxTraces) {
+	for rest := trial.Unscored(items); len(rest) > 0; {
+		some := rest[:min(len(rest), trial.MaxTraces)]
 		var ids []string
 		for _, item := range some {
 			ids = append(ids, item.Trace.TraceID)
@@ -174,6 +175,10 @@ func (r *trialRun) scoreLive(ctx context.Context, items []*trial.Item) error {
 		if err != nil && (refused == nil || refused.Status != http.StatusForbidden) {
 			return err
 		}
+		if err == nil {
+			some = some[:batch.Taken]
+		}
+		rest = rest[len(some):]
 		for _, item := range some {
 			score, ok := batch.Live[item.Trace.TraceID]
 			if !ok {
