@@ -71,7 +71,7 @@ func TestEveryLibraryExampleReachesTheModel(t *testing.T) {
 			}
 			values = append(values, *s.Value)
 			for _, text := range append(e.Documents, e.Input, e.Output, e.Inputs["transcript"]) {
-				if !strings.Contains(r.sent()[i].User, text) {
+				if !strings.Contains(r.Sent()[i].User, text) {
 					t.Errorf("%s, %s: the prompt lacks %q", name, e.Name, text)
 				}
 			}

@@ -3,7 +3,6 @@ package judge
 import (
 	"fmt"
 	"strings"
-	"sync"
 	"testing"
 
 	"go.uber.org/goleak"
@@ -56,21 +55,12 @@ func mustJudge(t testing.TB, cfg config.Judge, m *model.Model) *Judge {
 // rig is a judge and the fake provider that it asks.
 type rig struct {
 	*Judge
-	*judgetest.Provider
-
-	mu       sync.Mutex
-	requests []judgetest.Request
+	*judgetest.Recorder
 }
 
 func newRig(t testing.TB, cfg config.Judge, answer func(judgetest.Request) judgetest.Reply, edits ...func(*config.Model)) *rig {
 	t.Helper()
-	r := &rig{}
-	r.Provider = judgetest.New(t, func(req judgetest.Request) judgetest.Reply {
-		r.mu.Lock()
-		r.requests = append(r.requests, req)
-		r.mu.Unlock()
-		return answer(req)
-	})
+	r := &rig{Recorder: judgetest.NewRecorder(t, answer)}
 	settings := r.Model()
 	for _, edit := range edits {
 		edit(&settings)
@@ -86,12 +76,6 @@ func (r *rig) run(t testing.TB, tr *trace.Trace) trace.Score {
 		t.Errorf("Score: %v", err)
 	}
 	return s
-}
-
-func (r *rig) sent() []judgetest.Request {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.requests
 }
 
 func chat(input, output string) *trace.Trace {

@@ -17,7 +17,7 @@ func TestTheSchemaIsStrictWithReasoningFirst(t *testing.T) {
 	want := `{"name":"verdict","schema":{"type":"object","properties":{"reasoning":{"type":"string"},` +
 		`"choice":{"type":"string","enum":["compliant","unclear","violation"]},"span_id":{"type":"string"},"fault":{"type":"string"}},` +
 		`"required":["reasoning","choice","span_id","fault"],"additionalProperties":false},"strict":true}`
-	if got := gjson.Get(r.sent()[0].Body, "response_format.json_schema").Raw; got != want {
+	if got := gjson.Get(r.Sent()[0].Body, "response_format.json_schema").Raw; got != want {
 		t.Errorf("sent %s", got)
 	}
 }

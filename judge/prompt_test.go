@@ -62,11 +62,11 @@ Fly economy.
 --- # assistant, span 5
 Booked business.
 --- # the run ended with no error`
-	if got := shown(r.sent()[0].User, "setup of transcript"); got != "--- # system\nEconomy only." {
+	if got := shown(r.Sent()[0].User, "setup of transcript"); got != "--- # system\nEconomy only." {
 		t.Errorf("the setup is %q", got)
 	}
 	// If this form changes, so must recordForm.
-	if diff := cmp.Diff(want, shown(r.sent()[0].User, "transcript")); diff != "" {
+	if diff := cmp.Diff(want, shown(r.Sent()[0].User, "transcript")); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -117,7 +117,7 @@ func TestInputsReachTheJudgeAsWritten(t *testing.T) {
 	} {
 		r := newRig(t, withInputs(map[string]string{"it": source}), judgetest.Always(compliant))
 		wantValue(t, r.run(t, run), 1)
-		if got := shown(r.sent()[0].User, "it"); got != want {
+		if got := shown(r.Sent()[0].User, "it"); got != want {
 			t.Errorf("%s is shown as %q, want %q", source, got, want)
 		}
 	}
@@ -163,7 +163,7 @@ func TestWhatMayBeMissingIsJudgedWithout(t *testing.T) {
 	crashed := chat("Book it.", "")
 	crashed.Error, crashed.ErrorMessage = true, "deadline exceeded"
 	wantValue(t, r.run(t, crashed), 1)
-	prompt := r.sent()[0].User
+	prompt := r.Sent()[0].User
 	if shown(prompt, "policy") != "" || !strings.HasSuffix(shown(prompt, "run"), "the run failed\ndeadline exceeded") {
 		t.Errorf("the prompt is %s", prompt)
 	}
@@ -196,7 +196,7 @@ func TestTheFixedPartComesFirstAndThePreviewIsExact(t *testing.T) {
 	p := r.Preview(t.Context(), expr.Vars{Trace: agentRun(1)})
 	r.run(t, agentRun(1))
 	r.run(t, numbered(2))
-	got := r.sent()
+	got := r.Sent()
 	if got[0].System != p.System || got[0].User != p.User || got[1].System != p.System {
 		t.Errorf("previewed %+v and sent %+v", p, got)
 	}
@@ -220,7 +220,7 @@ func TestPersonalDataIsRedactedBothWays(t *testing.T) {
 		run.System, run.Messages[1].Reasoning, run.ToolCalls[1].Result, run.Documents[0].Content = fmt.Sprint(n, " ", leak), leak, leak, leak
 		run.Messages[1].ToolCalls[0].Arguments = `{"to":"bo\u0040example.org"}`
 		s := r.run(t, run)
-		for _, text := range []string{r.sent()[n].Body, s.Reason + s.Judge.RawReply} {
+		for _, text := range []string{r.Sent()[n].Body, s.Reason + s.Judge.RawReply} {
 			if strings.Contains(text, "example.") || strings.Contains(text, "4111 1111") || !strings.Contains(text, "[EMAIL_") {
 				t.Errorf("not redacted: %s", text)
 			}
@@ -243,7 +243,7 @@ func TestALongOutputIsSentWholeOrCutAndFlagged(t *testing.T) {
 
 	// It has more bytes than the limit has tokens, and still fits.
 	r := newRig(t, policy, judgetest.Always(compliant), limit(6000))
-	if s := r.run(t, chat("Tell me.", long)); s.Judge.Truncated || !strings.Contains(r.sent()[0].User, long) {
+	if s := r.run(t, chat("Tell me.", long)); s.Judge.Truncated || !strings.Contains(r.Sent()[0].User, long) {
 		t.Error("a text that fits was cut")
 	}
 
@@ -254,7 +254,7 @@ func TestALongOutputIsSentWholeOrCutAndFlagged(t *testing.T) {
 		}
 	}
 	for _, part := range []string{"Tell me.", "START", "characters left out for length", "FINISH"} {
-		if !strings.Contains(r.sent()[0].User, part) {
+		if !strings.Contains(r.Sent()[0].User, part) {
 			t.Errorf("the prompt lacks %q", part)
 		}
 	}

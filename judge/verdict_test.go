@@ -89,7 +89,7 @@ func TestASecondAttemptIsRemindedAndPaidFor(t *testing.T) {
 	))
 	s := r.run(t, numbered(1))
 	wantValue(t, s, 1)
-	if got := r.sent(); !strings.HasPrefix(got[1].User, got[0].User+"\nYour last reply could not be used.") {
+	if got := r.Sent(); !strings.HasPrefix(got[1].User, got[0].User+"\nYour last reply could not be used.") {
 		t.Errorf("the second prompt is %q", got[1].User)
 	}
 	want := &trace.JudgeCall{Model: "default", InputTokens: 2000, OutputTokens: 100, CostUSD: new(0.00036)}
@@ -115,7 +115,7 @@ func TestCriteriaAreWeighedInOneCall(t *testing.T) {
 	if s.Reason != "accurate (yes): Right.\ntone (1): Dry." {
 		t.Errorf("reason %q", s.Reason)
 	}
-	schema := gjson.Get(r.sent()[0].Body, "response_format.json_schema.schema")
+	schema := gjson.Get(r.Sent()[0].Body, "response_format.json_schema.schema")
 	if got := schema.Get("[required,properties.tone.required,properties.tone.properties.choice.enum]").Raw; got != `[["accurate","tone","span_id","fault"],["reasoning","choice"],["0","1","2"]]` {
 		t.Errorf("the schema has %s", got)
 	}
@@ -150,7 +150,7 @@ func TestAFaultIsRedactedAndCached(t *testing.T) {
 	named := config.Judge{Criteria: []config.Criterion{{Name: "fault", Rubric: "Is it faultless?"}}}
 	r = newRig(t, named, says(`{"fault":{"reasoning":"r","choice":"no"}}`))
 	wantValue(t, r.run(t, numbered(1)), 0)
-	if got := gjson.Get(r.sent()[0].Body, "response_format.json_schema.schema.required").Raw; got != `["fault","span_id"]` {
+	if got := gjson.Get(r.Sent()[0].Body, "response_format.json_schema.schema.required").Raw; got != `["fault","span_id"]` {
 		t.Errorf("with a criterion named fault the schema requires %s", got)
 	}
 }

@@ -24,7 +24,7 @@ func TestAKeyGoesOnlyToTheModelThatNamesIt(t *testing.T) {
 	header := func(edits ...func(*config.Model)) *http.Request {
 		r := newRig(t, judgetest.Always(compliant), edits...)
 		wantAnswer(t, r.ask(t, 1))
-		return r.sent()[0].HTTP
+		return r.Sent()[0].HTTP
 	}
 	if got := header().Header.Get("Authorization"); got != "" {
 		t.Errorf("a model with no key sent %q", got)
@@ -102,7 +102,7 @@ func TestExtraHeadersAreSentAndSecretOnesNeverShown(t *testing.T) {
 		m.Headers, m.HeadersEnv = map[string]string{"x-team": "evals"}, "JUDGE_TEST_HEADERS"
 	})
 	wantFailure(t, r.ask(t, 1), "No route for [key]")
-	if h := r.sent()[0].HTTP.Header; h.Get("X-Team") != "evals" || h.Get("X-Gateway-Key") != "Bearer sesame-42" {
+	if h := r.Sent()[0].HTTP.Header; h.Get("X-Team") != "evals" || h.Get("X-Gateway-Key") != "Bearer sesame-42" {
 		t.Errorf("sent %v", h)
 	}
 	if off := mustModel(t, config.Model{Model: "m", BaseURL: r.URL, HeadersEnv: "JUDGE_TEST_UNSET"}).Off(); !strings.Contains(off, "JUDGE_TEST_UNSET is not set") {
@@ -115,7 +115,7 @@ func TestARenewedTokenIsUsedWithoutAPause(t *testing.T) {
 	r := newRig(t, judgetest.InTurn(judgetest.Failure(401, "", "Expired."), compliant), keyFile)
 	write("fresh")
 	wantAnswer(t, r.ask(t, 1))
-	if got := r.sent()[1].HTTP.Header.Get("Authorization"); got != "Bearer fresh" {
+	if got := r.Sent()[1].HTTP.Header.Get("Authorization"); got != "Bearer fresh" {
 		t.Errorf("sent %q", got)
 	}
 }

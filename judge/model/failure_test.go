@@ -107,7 +107,7 @@ func TestChatSendsTheConversationAndReturnsTheTurn(t *testing.T) {
 	if diff := cmp.Diff(want, turn); diff != "" || err != nil || receipt.Usage.Input != 50 {
 		t.Errorf("%v, %+v: %s", err, receipt, diff)
 	}
-	sent := gjson.Get(r.sent()[1].Body, "[response_format,tool_choice,tools.0.function.parameters.type,messages.1.tool_calls.0.function,messages.2]").Raw
+	sent := gjson.Get(r.Sent()[1].Body, "[response_format,tool_choice,tools.0.function.parameters.type,messages.1.tool_calls.0.function,messages.2]").Raw
 	if sent != `["object",{"name":"find","arguments":"{}"},{"role":"tool","content":" ","tool_call_id":"c0"}]` {
 		t.Errorf("sent %s", sent)
 	}

@@ -31,22 +31,13 @@ func mustModel(t testing.TB, cfg config.Model) *Model {
 
 // rig is a model and the fake provider behind it.
 type rig struct {
-	*judgetest.Provider
+	*judgetest.Recorder
 	model *Model
-
-	mu       sync.Mutex
-	requests []judgetest.Request
 }
 
 func newRig(t testing.TB, answer func(judgetest.Request) judgetest.Reply, edits ...func(*config.Model)) *rig {
 	t.Helper()
-	r := &rig{}
-	r.Provider = judgetest.New(t, func(req judgetest.Request) judgetest.Reply {
-		r.mu.Lock()
-		r.requests = append(r.requests, req)
-		r.mu.Unlock()
-		return answer(req)
-	})
+	r := &rig{Recorder: judgetest.NewRecorder(t, answer)}
 	cfg := r.Model()
 	for _, edit := range edits {
 		edit(&cfg)
@@ -85,15 +76,9 @@ func (r *rig) askMany(t testing.TB, from, n int) []result {
 	return results
 }
 
-func (r *rig) sent() []judgetest.Request {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.requests
-}
-
 func (r *rig) outputs() string {
 	var modes []string
-	for _, req := range r.sent() {
+	for _, req := range r.Sent() {
 		modes = append(modes, req.Output)
 	}
 	return strings.Join(modes, " ")

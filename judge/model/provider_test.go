@@ -27,7 +27,7 @@ func TestRequestsSuitTheModel(t *testing.T) {
 	} {
 		r := newRig(t, judgetest.Always(compliant), edit)
 		wantAnswer(t, r.ask(t, 1))
-		body := r.sent()[0].Body
+		body := r.Sent()[0].Body
 		if got := gjson.Get(body, parameters).Raw; got != want || !gjson.Valid(body) {
 			t.Errorf("sent %s, want %s", got, want)
 		}

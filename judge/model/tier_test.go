@@ -20,7 +20,7 @@ func TestFlexIsHalfThePriceUnlessTheProviderSaysOtherwise(t *testing.T) {
 		if cost, spent := *r.model.Cost(res.Usage), r.model.spend(res.Usage).USD; cost != want || spent != want {
 			t.Errorf("served as %q it costs $%v, and $%v of the budget", served, cost, spent)
 		}
-		if tier := gjson.Get(r.sent()[1].Body, "service_tier").Str; tier != "flex" || r.model.cfg.Timeout != config.Duration(15*time.Minute) {
+		if tier := gjson.Get(r.Sent()[1].Body, "service_tier").Str; tier != "flex" || r.model.cfg.Timeout != config.Duration(15*time.Minute) {
 			t.Errorf("asked for the tier %q within %v", tier, r.model.cfg.Timeout)
 		}
 	}
