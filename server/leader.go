@@ -24,6 +24,7 @@ func (s *Service) runAsLeader(ctx context.Context) {
 		s.sampler.Sessions,
 		s.sampler.RunBackfills,
 		s.assembly.Expire,
+		s.assembly.Reclaim,
 		s.trackProblems,
 		func(ctx context.Context) { s.Backend.Deleter.Sweep(ctx, s.assembly.Runner) },
 	}

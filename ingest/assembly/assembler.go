@@ -73,6 +73,7 @@ type assembler struct {
 	next   Next
 	shards []int
 	inbox  inbox
+	notify func(topic string)
 
 	cursor  *store.Cursor // nil until the stored Progress is read
 	horizon time.Time     // all that was visible up to here is in the inbox
@@ -85,7 +86,7 @@ type assembler struct {
 
 // Run assembles the traces of some shards.
 func (s *Stage) Run(ctx context.Context, shards []int, next Next) {
-	a := &assembler{Stage: s, next: next, shards: shards, inbox: inbox{}}
+	a := &assembler{Stage: s, next: next, shards: shards, inbox: inbox{}, notify: s.Queue.Notify}
 	arrivals, stop := s.Queue.Subscribe(TopicArrived)
 	defer stop()
 	s.Repeat(ctx, "assemble", arrivals, a.step)
@@ -121,6 +122,9 @@ func (a *assembler) step(ctx context.Context) (loop.Pace, error) {
 		}
 		if err := a.assemble(ctx, config, known, round); err != nil {
 			return loop.Pace{}, err
+		}
+		if slices.ContainsFunc(round, func(o *openTrace) bool { return o.earlierSize >= largeTrace }) {
+			a.notify(topicLargeRevised)
 		}
 		a.changed = true
 	}

@@ -55,7 +55,7 @@ func must(t *testing.T, err error) {
 }
 
 func (r *rig) restart() {
-	r.assembler = &assembler{Stage: r.Stage, next: r, inbox: inbox{}}
+	r.assembler = &assembler{Stage: r.Stage, next: r, inbox: inbox{}, notify: func(string) {}}
 	for shard := range store.Shards {
 		r.shards = append(r.shards, shard)
 	}
