@@ -1,6 +1,7 @@
 package jsonwrite
 
 import (
+	"encoding/binary"
 	"math/bits"
 	"unicode/utf8"
 
@@ -42,9 +43,7 @@ func appendQuoted(dst []byte, text string) []byte {
 func plainLength(text string) (n int) {
 	const ones, highs = 0x0101010101010101, 0x8080808080808080
 	for ; n+8 <= len(text); n += 8 {
-		b := text[n : n+8]
-		word := uint64(b[0]) | uint64(b[1])<<8 | uint64(b[2])<<16 | uint64(b[3])<<24 |
-			uint64(b[4])<<32 | uint64(b[5])<<40 | uint64(b[6])<<48 | uint64(b[7])<<56
+		word := binary.LittleEndian.Uint64([]byte(text[n : n+8]))
 		// Subtracting sets the high bit of the first ASCII byte that is below a space, or that the XOR made zero.
 		if found := ((word - ones*' ') | ((word ^ ones*'"') - ones) | ((word ^ ones*'\\') - ones)) &^ word & highs; found != 0 {
 			return n + bits.TrailingZeros64(found)/8

@@ -12,6 +12,9 @@ import (
 // printedObject opens what Python prints for an object: Name(key=…), or Pydantic's key=… key=….
 var printedObject = regexp.MustCompile(`^\[?(?:[A-Z]\w*(?:\[\w*\])?\()?[a-z_]\w*=`)
 
+// FromPython returns as JSON a dict, or a list of them, that Python printed. Other text is returned as it is.
+func FromPython(text string) string { return string(value(text).fromPython()) }
+
 // fromPython returns as JSON a dict, an object or a list of them that Python printed. Python's SDK
 // takes no dict as an attribute, so applications and libraries often send that. An object becomes
 // its fields, without the name of its class. Anything else is returned as it is.
