@@ -65,25 +65,26 @@ func untilQuorumIsFree(ctx context.Context, write func() error) error {
 
 // row scans a query's first row, and returns sql.ErrNoRows if it has none.
 func (s *Store) row(ctx context.Context, query string, p params, dest ...any) error {
-	return s.orFrugally(ctx, nil, func(ctx context.Context, _ bool) (bool, error) {
-		return false, s.conn.QueryRow(ctx, query, p.args()...).Scan(dest...)
+	return s.orFrugally(ctx, nil, func(ctx context.Context, _ *attempt) error {
+		return s.conn.QueryRow(ctx, query, p.args()...).Scan(dest...)
 	})
 }
 
 // each calls scan for every row of a query.
 func (s *Store) each(ctx context.Context, query string, p params, scan func(driver.Rows) error) error {
-	return s.orFrugally(ctx, nil, func(ctx context.Context, _ bool) (scanned bool, err error) {
+	return s.orFrugally(ctx, nil, func(ctx context.Context, a *attempt) error {
 		rows, err := s.conn.Query(ctx, query, p.args()...)
 		if err != nil {
-			return false, err
+			return err
 		}
 		defer rows.Close()
-		for ; rows.Next(); scanned = true {
+		for rows.Next() {
+			a.passOn()
 			if err := scan(rows); err != nil {
-				return true, err
+				return err
 			}
 		}
-		return scanned, rows.Err()
+		return rows.Err()
 	})
 }
 

@@ -14,16 +14,17 @@ const heldBytes = 4 << 20
 // ReadOnly runs a user's query, which can neither write nor change that setting. It calls row
 // with the column names and each row's values, where NULL is nil.
 func (s *Store) ReadOnly(ctx context.Context, query string, row func(columns []string, values []any) error) error {
-	return s.orFrugally(ctx, clickhouse.Settings{"readonly": 1}, func(ctx context.Context, again bool) (passedOn bool, err error) {
-		if again {
+	return s.orFrugally(ctx, clickhouse.Settings{"readonly": 1}, func(ctx context.Context, a *attempt) (err error) {
+		query := query
+		if a.frugal {
 			if query, err = s.withoutViewSettings(ctx, query); err != nil {
-				return false, err
+				return err
 			}
 		}
 		var names []string
 		var held [][]any
 		passOn := func() error {
-			for passedOn = true; len(held) > 0; held = held[1:] {
+			for a.passOn(); len(held) > 0; held = held[1:] {
 				if err := row(names, held[0]); err != nil {
 					return err
 				}
@@ -38,10 +39,10 @@ func (s *Store) ReadOnly(ctx context.Context, query string, row func(columns []s
 			size += len(fmt.Sprint(values...))
 			return nil
 		})
-		if err == nil {
-			err = passOn()
+		if err != nil {
+			return err
 		}
-		return passedOn, err
+		return passOn()
 	})
 }
 
