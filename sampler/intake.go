@@ -23,17 +23,15 @@ type Intake struct {
 	*Stage
 	shards  []int
 	decider decider
-	// rounds saves reading from the store what has just been assembled. A round that does not fit is read.
-	rounds chan []*trace.Trace
-	wake   chan struct{}
-	coming atomic.Int64 // traces that assembly knows of and has not handed over
+	wake    chan struct{}
+	coming  atomic.Int64 // traces that assembly knows of and has not handed over
 }
 
 // NewIntake returns the intake for some shards.
 func (s *Stage) NewIntake(shards []int) *Intake {
 	return &Intake{
 		Stage: s, shards: shards, decider: decider{share: float64(len(shards)) / store.Shards},
-		rounds: make(chan []*trace.Trace, 1), wake: make(chan struct{}, 1),
+		wake: make(chan struct{}, 1),
 	}
 }
 
@@ -82,29 +80,18 @@ func (in *Intake) Admit(ctx context.Context, round trace.Round, commit func() er
 
 	if slices.ContainsFunc(mine, func(s *scorers.Scorer) bool { return s.Config.Sample != nil }) {
 		in.coming.Store(int64(round.Coming))
-		sendIfRoom(in.rounds, traces)
-		sendIfRoom(in.wake, struct{}{})
+		select {
+		case in.wake <- struct{}{}:
+		default:
+		}
 	}
 	return nil
-}
-
-func sendIfRoom[T any](to chan<- T, value T) {
-	select {
-	case to <- value:
-	default:
-	}
 }
 
 // Run decides on the undecided rows of the shards, also those that an earlier owner left, until ctx ends.
 func (in *Intake) Run(ctx context.Context) { in.Repeat(ctx, "decide", in.wake, in.step) }
 
 func (in *Intake) step(ctx context.Context) (loop.Pace, error) {
-	atHand := map[trace.Ref]*trace.Trace{}
-	if len(in.rounds) > 0 {
-		for _, t := range <-in.rounds {
-			atHand[t.Ref().Key()] = t
-		}
-	}
 	since, err := in.pendingSince(ctx)
 	if err != nil {
 		return loop.Pace{}, err
@@ -115,9 +102,17 @@ func (in *Intake) step(ctx context.Context) (loop.Pace, error) {
 	}
 	refs := slices.SortedFunc(maps.Keys(undecided), trace.Ref.Compare)
 	set, coming := in.Scorers(), len(refs)+int(in.coming.Load())
-	decideOn := func(refs []trace.Ref, traces map[trace.Ref]*trace.Trace) error {
+	batches, err := in.Store.Batches(ctx, refs)
+	if err != nil {
+		return loop.Pace{}, err
+	}
+	for _, b := range batches {
+		traces, err := in.Store.Traces(ctx, b)
+		if err != nil {
+			return loop.Pace{}, err
+		}
 		var subjects []subject
-		for _, ref := range refs {
+		for _, ref := range b.Refs {
 			// A trace that is not stored yet is met again when its round is committed.
 			if t := traces[ref]; t != nil {
 				subjects = append(subjects, subject{keptWith: t, seen: t, undecided: undecided[ref]})
@@ -126,25 +121,14 @@ func (in *Intake) step(ctx context.Context) (loop.Pace, error) {
 		coming -= len(subjects)
 		decided, err := in.decider.decide(ctx, in.Store, set, subjects, coming)
 		if err != nil {
-			return err
+			return loop.Pace{}, err
 		}
-		return in.record(ctx, set, decided)
-	}
-	batches, err := in.Store.Batches(ctx, slices.DeleteFunc(slices.Clone(refs), func(ref trace.Ref) bool { return atHand[ref] != nil }))
-	if err != nil {
-		return loop.Pace{}, err
-	}
-	for _, b := range batches {
-		read, err := in.Store.Traces(ctx, b)
-		if err == nil {
-			err = decideOn(b.Refs, read)
-		}
-		if err != nil {
+		if err := in.record(ctx, set, decided); err != nil {
 			return loop.Pace{}, err
 		}
 	}
 	if len(refs) == undecidedTraces {
-		return loop.Pace{}, decideOn(refs, atHand)
+		return loop.Pace{}, nil
 	}
-	return loop.Pace{Latest: publishGrace}, decideOn(refs, atHand)
+	return loop.Pace{Latest: publishGrace}, nil
 }

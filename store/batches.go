@@ -55,10 +55,18 @@ func (sizes refSizes) of(ref trace.Ref) int { return sizes[ref.Key()] }
 
 // traceSizes is cheap, since the server keeps the lengths of strings apart from their text.
 func (s *Store) traceSizes(ctx context.Context, refs []trace.Ref) (refSizes, error) {
-	if len(refs) == 0 {
-		return refSizes{}, nil
+	recent, rest := s.recall(refs)
+	sizes := refSizes{}
+	if len(rest) > 0 {
+		var err error
+		if sizes, err = s.sizes(ctx, `traces PREWHERE revision > 0 AND `+atRefs+byKeyOnly, newRefSet(rest).params()); err != nil {
+			return nil, err
+		}
 	}
-	return s.sizes(ctx, `traces PREWHERE revision > 0 AND `+atRefs+byKeyOnly, newRefSet(refs).params())
+	for ref, t := range recent {
+		sizes[ref] = t.jsonSize
+	}
+	return sizes, nil
 }
 
 // sizes weighs the rows of a table that holds traces. from is the query after FROM.
@@ -96,12 +104,17 @@ func (a *Allowance) Hold(ctx context.Context, bytes int, use func() error) error
 }
 
 // EachTrace reads the revisions at refs one at a time, in no order. Those that are not stored are left
-// out, and so are those that Reclaim has emptied.
+// out, and so are those that Reclaim has emptied. Other readers may be given the same trace, so clone
+// one before changing it.
 func (s *Store) EachTrace(ctx context.Context, refs []trace.Ref, visit func(*trace.Trace)) error {
-	if len(refs) == 0 {
+	recent, rest := s.recall(refs)
+	for _, t := range recent {
+		visit(t.Trace)
+	}
+	if len(rest) == 0 {
 		return nil
 	}
-	at := newRefSet(refs)
+	at := newRefSet(rest)
 	query := `SELECT trace_id, arrived, revision, body FROM traces PREWHERE revision > 0 AND ` + atRefs + byKeyOnly
 	return s.each(ctx, query, at.params(), func(rows driver.Rows) error {
 		var ref trace.Ref
@@ -126,7 +139,7 @@ func (s *Store) Traces(ctx context.Context, b Batch) (map[trace.Ref]*trace.Trace
 	return traces, s.EachTrace(ctx, b.Refs, func(t *trace.Trace) { traces[t.Ref().Key()] = t })
 }
 
-// Scored returns the Traces of a batch in its order, each with all its decisions and results.
+// Scored returns copies of the Traces of a batch in its order, each with all its decisions and results.
 func (s *Store) Scored(ctx context.Context, b Batch) ([]trace.Scored, error) {
 	traces, err := s.Traces(ctx, b)
 	if err != nil {
@@ -139,7 +152,7 @@ func (s *Store) Scored(ctx context.Context, b Batch) ([]trace.Scored, error) {
 	scored := make([]trace.Scored, 0, len(traces))
 	for _, ref := range b.Refs {
 		if t := traces[ref.Key()]; t != nil {
-			scored = append(scored, trace.Scored{Trace: t, Scores: append([]trace.Score{}, scores[ref.Key()]...)})
+			scored = append(scored, trace.Scored{Trace: t.Clone(), Scores: append([]trace.Score{}, scores[ref.Key()]...)})
 		}
 	}
 	return scored, nil

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"time"
 
 	"github.com/tracegrade/tracegrade/trace"
@@ -58,7 +59,7 @@ func (s *Store) WriteScores(ctx context.Context, scored []trace.Scored) error {
 	if err != nil {
 		return err
 	}
-	if len(rows) > 0 {
+	if slices.ContainsFunc(rows, func(r row) bool { return r.s.Status.IsResult() }) {
 		defer s.OnScores()
 	}
 	return insert(ctx, s, `scores (scorer, arrived, trace_id, version, target, rank, revision, level, start, session_id,

@@ -42,7 +42,10 @@ func (f serverFacts) settings() clickhouse.Settings {
 		"async_insert":                0, // writes are batched here, and must be durable when they return
 		"min_insert_block_size_bytes": 64 << 20,
 		"optimize_on_insert":          0,
-		"max_block_size":              4096, // FINAL holds a block for each day that it reads, and bounds it only by rows
+		"send_profile_events":         0, // nothing reads them, and they outweigh a small query's answer
+		// A new part is too small to gain from a skip index, whose files would each cost an fsync. Merges build them.
+		"materialize_skip_indexes_on_insert": 0,
+		"max_block_size":                     4096, // FINAL holds a block for each day that it reads, and bounds it only by rows
 
 		// A block that equals an earlier one is no retry: a cursor may return to an old value, and a trace
 		// may be sent again after it has expired. From 26.2 on, the later two override the first.

@@ -129,7 +129,7 @@ func (s *Store) withTraces(ctx context.Context, conversations []Conversation) ([
 	for _, c := range conversations {
 		for _, ref := range c.toRead.Refs {
 			if t := traces[ref.Key()]; t != nil {
-				c.Traces = append(c.Traces, t)
+				c.Traces = append(c.Traces, t.Clone())
 			}
 		}
 		if len(c.Traces) > 0 {

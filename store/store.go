@@ -23,7 +23,7 @@ var ErrNotFound = errors.New("not found")
 
 // Store is a connection pool to one database. It is safe for concurrent use.
 type Store struct {
-	// OnScores is called after scores were written or hidden. Set it before the first write.
+	// OnScores is called after results were written, or any scores were hidden. Set it before the first write.
 	OnScores func()
 	// ReadBytes is how much of traces' JSON one reader holds at a time. Set it before the first read.
 	ReadBytes int
@@ -32,6 +32,7 @@ type Store struct {
 	options    *clickhouse.Options
 	replicated bool
 	rates      rateCache
+	recent     recentTraces
 	deleted    *deletedSet
 }
 

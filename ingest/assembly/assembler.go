@@ -19,10 +19,10 @@ import (
 const TopicArrived = "arrived"
 
 const (
-	// A round costs the engine about 50 ms of CPU however small it is. So rounds are a tenth of `quiet`
-	// apart, within these bounds, unless there is a backlog.
-	minRound = 200 * time.Millisecond
-	maxRound = time.Second
+	// A round costs about 50 ms of CPU however small it is. So the next one waits until worthARound bytes
+	// of OTLP are likely to be due, but at least minRound, and at most a third of `quiet` or idlePoll.
+	worthARound = 2 << 20
+	minRound    = 150 * time.Millisecond
 	// idlePoll finds arrivals whose wake-up was lost.
 	idlePoll = 3 * time.Second
 	// pollTraces bounds how far a poll reads ahead when the assembler is behind.
@@ -135,11 +135,20 @@ func (a *assembler) step(ctx context.Context) (loop.Pace, error) {
 	if a.backlog > 0 || !next.IsZero() && !next.After(a.horizon) {
 		return loop.Pace{}, nil
 	}
-	again := loop.Pace{Soonest: min(max(quiet/10, minRound), maxRound), Latest: idlePoll}
+	again := loop.Pace{Soonest: roundGap(quiet, a.inbox.openBytes()), Latest: idlePoll}
 	if !next.IsZero() {
 		again.Latest = min(idlePoll, next.Sub(a.horizon))
 	}
+	if len(round) == 0 { // only a round makes the next one wait
+		again.Soonest = min(again.Soonest, again.Latest)
+	}
 	return again, nil
+}
+
+// roundGap takes the open traces for what arrives in one `quiet`.
+func roundGap(quiet time.Duration, openBytes int) time.Duration {
+	share := min(worthARound/float64(openBytes+1), 1.0/3)
+	return min(max(time.Duration(share*float64(quiet)), minRound), idlePoll)
 }
 
 func (a *assembler) resume(ctx context.Context) error {

@@ -182,3 +182,20 @@ func TestARoundIsBoundedByWhatItReadsAgain(t *testing.T) {
 		t.Errorf("%d earlier bytes cut the round from %d to %d: %v", round[0].earlierSize, before, after, err)
 	}
 }
+
+func TestRoundsAreFurtherApartTheLessTheyHold(t *testing.T) {
+	for _, c := range []struct {
+		quiet     time.Duration
+		openBytes int
+		want      time.Duration
+	}{
+		{10 * time.Second, 0, idlePoll},
+		{3 * time.Second, 50_000, time.Second},
+		{10 * time.Second, 10 * worthARound, time.Second},
+		{10 * time.Second, 1000 * worthARound, minRound},
+	} {
+		if got := roundGap(c.quiet, c.openBytes).Round(time.Millisecond); got != c.want {
+			t.Errorf("with quiet %v and %d bytes open, the gap is %v, want %v", c.quiet, c.openBytes, got, c.want)
+		}
+	}
+}

@@ -89,6 +89,13 @@ func roundSize(traces []*openTrace) int {
 	return len(traces)
 }
 
+func (in inbox) openBytes() (size int) {
+	for _, o := range in {
+		size += o.size
+	}
+	return size
+}
+
 // progress says how far the inbox has come, given that it has seen all that arrived up to horizon.
 func (in inbox) progress(horizon time.Time) Progress {
 	p := Progress{Resume: store.SettledAt(horizon), Through: horizon}

@@ -56,6 +56,7 @@ func (a *assembler) assemble(ctx context.Context, c *compiled.Config, known map[
 	var listing []store.Revision
 	var traces []store.Encoded
 	var replaced []trace.Ref
+	otlpBytes := 0
 	handed := trace.Round{Coming: likelyRuns(len(a.inbox)-len(round)+a.backlog, work)}
 	for _, r := range work {
 		next, changed := r.next()
@@ -73,6 +74,7 @@ func (a *assembler) assemble(ctx context.Context, c *compiled.Config, known map[
 			}
 		}
 		traces, handed.Traces, replaced = append(traces, r.built), append(handed.Traces, revised), append(replaced, revised.Replaces...)
+		otlpBytes += r.size + r.earlierSize
 	}
 
 	// The trace's own row comes last: once it is there, the revision counts as done.
@@ -83,7 +85,11 @@ func (a *assembler) assemble(ctx context.Context, c *compiled.Config, known map[
 		if err := a.Store.SupersedeTraces(ctx, replaced); err != nil {
 			return err
 		}
-		return a.Store.WriteTraces(ctx, traces)
+		if err := a.Store.WriteTraces(ctx, traces); err != nil {
+			return err
+		}
+		a.Store.Remember(traces, otlpBytes)
+		return nil
 	})
 	if err != nil {
 		return err

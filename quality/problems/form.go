@@ -67,7 +67,10 @@ func (r *formReader) maskLine(ctx context.Context, t *trace.Trace, line string) 
 		if err != nil {
 			return "", err
 		}
-		r.redacted[key] = maskValues(mask.Text(line))
+		r.redacted[key] = key
+		if redacted := mask.Text(line); redacted != line {
+			r.redacted[key] = maskValues(redacted)
+		}
 	}
 	return r.redacted[key], nil
 }

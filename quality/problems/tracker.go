@@ -23,9 +23,11 @@ import (
 
 const (
 	// Scores are read at most once in interval. idlePoll finds those whose wake-up was lost.
-	interval  = 2 * time.Second
+	interval  = time.Second
 	idlePoll  = 20 * time.Second
 	cursorKey = "problems/cursor"
+	// saveEvery bounds the work that is done again after a restart.
+	saveEvery = 15 * time.Second
 
 	// A read takes this many writes of scores, or fewer once they hold rowsPerRead.
 	writesPerRead    = 2000
@@ -77,7 +79,7 @@ func (t *Tracker) Run(ctx context.Context, runner loop.Runner, scored <-chan str
 func (t *Tracker) step(ctx context.Context) (loop.Pace, error) {
 	err := t.CatchUp(ctx)
 	if t.awaitsTrace.Swap(false) {
-		return loop.Every(interval / 2), err
+		return loop.Every(interval), err
 	}
 	return loop.Pace{Soonest: interval, Latest: idlePoll}, err
 }
@@ -153,7 +155,7 @@ func (t *Tracker) read(ctx context.Context, writes []store.ScoreWrite, done, now
 		t.awaitsTrace.Store(true)
 	}
 	t.cursor.Advance(done, now)
-	if len(keys) == 0 && (len(writes) == 0 || time.Since(t.saved) < time.Minute) { // a quiet service does not write
+	if len(writes) == 0 || time.Since(t.saved) < saveEvery { // a quiet service does not write
 		return nil
 	}
 	t.saved = time.Now()

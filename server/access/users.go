@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"regexp"
+	"unicode/utf8"
 
 	"github.com/tracegrade/tracegrade/internal/request"
 	"github.com/tracegrade/tracegrade/store"
@@ -12,11 +13,13 @@ import (
 // userTokenPrefix spares the store a look-up for every wrong token, and lets secret scanners find a leaked one.
 const userTokenPrefix = "tgu_"
 
-var userName = regexp.MustCompile(`^[\pL\pN][\pL\pN\pM@.+'_ -]{0,253}$`)
+const maxNameLength = 254 // that of an email address
+
+var userName = regexp.MustCompile(`^[\pL\pN][\pL\pN\pM@.+'_ -]*$`)
 
 // CheckName refuses what cannot be a person's name.
 func CheckName(name string) error {
-	if !userName.MatchString(name) || name[len(name)-1] == ' ' {
+	if !userName.MatchString(name) || utf8.RuneCountInString(name) > maxNameLength || name[len(name)-1] == ' ' {
 		return request.Invalidf("%.80q cannot be a name: use letters, digits, spaces and @ . + ' _ -, and start with a letter or digit", name)
 	}
 	return nil

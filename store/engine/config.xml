@@ -18,6 +18,11 @@
     <merge_tree>
         <!-- Every merge would hash every value for statistics that these queries have no use for. -->
         <auto_statistics_types/>
+        <!-- Every insert makes a part. Merging more of them at a time rewrites each row less often. -->
+        <merge_selector_base>12</merge_selector_base>
+        <!-- Setting up the default, ZSTD, takes longer than writing a small part's marks and keys. -->
+        <marks_compression_codec>LZ4</marks_compression_codec>
+        <primary_key_compression_codec>LZ4</primary_key_compression_codec>
         <!-- Parts that were merged away hold disk and deleted text until they are cleaned up. -->
         <cleanup_delay_period>10</cleanup_delay_period>
         <max_cleanup_delay_period>60</max_cleanup_delay_period>

@@ -51,11 +51,16 @@ func (f folder) partsIn(table string) (parts []part) {
 }
 
 // listParts is for a folder whose engine runs. It leaves out the parts whose rows were all removed.
-func (f folder) listParts() fileList {
+// A part never changes, so those in the earlier list are known to have rows.
+func (f folder) listParts(earlier fileList) fileList {
 	list := maps.Clone(whileRunning)
 	for _, table := range f.links() {
 		var filled, empty []part
 		for _, p := range f.partsIn(table) {
+			if _, listed := earlier[filepath.Join(table, p.name)]; listed {
+				filled = append(filled, p)
+				continue
+			}
 			switch rows, err := os.ReadFile(f.path(filepath.Join(table, p.name, "count.txt"))); {
 			case err != nil: // it is being removed
 			case string(rows) == "0":
@@ -75,7 +80,7 @@ func (f folder) listParts() fileList {
 
 // noteParts keeps the folder's list fresh while the engine runs, for the start after a crash.
 func (e *Engine) noteParts() {
-	list := e.folder.listParts()
+	list := e.folder.listParts(e.noted)
 	if maps.Equal(list, e.noted) {
 		return
 	}

@@ -27,7 +27,7 @@ func TestAfterACrashALostPartIsNamedAndARemovedOneIsNot(t *testing.T) {
 	}
 	mustExec(t, e.DSN(), "SYSTEM START MERGES", "OPTIMIZE TABLE kept.scores PARTITION 0 FINAL",
 		"ALTER TABLE kept.scores DELETE IN PARTITION 1 WHERE n > 0 SETTINGS mutations_sync = 2", "ALTER TABLE kept.scores DROP PARTITION 2")
-	for path := range e.folder.listParts() {
+	for path := range e.folder.listParts(nil) {
 		if name := filepath.Base(path); strings.HasPrefix(name, "1_") || strings.HasPrefix(name, "2_") {
 			t.Errorf("%s is listed, though its rows were removed", name)
 		}

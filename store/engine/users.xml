@@ -10,6 +10,12 @@
             <compile_expressions>0</compile_expressions>
             <compile_aggregate_expressions>0</compile_aggregate_expressions>
             <compile_sort_description>0</compile_sort_description>
+            <!-- This engine has no logs for these to go to. -->
+            <log_queries>0</log_queries>
+            <log_processors_profiles>0</log_processors_profiles>
+            <query_profiler_real_time_period_ns>0</query_profiler_real_time_period_ns>
+            <query_profiler_cpu_time_period_ns>0</query_profiler_cpu_time_period_ns>
+            <memory_profiler_step>0</memory_profiler_step>
             <max_bytes_before_external_group_by>%[2]d</max_bytes_before_external_group_by>
             <max_bytes_before_external_join>%[2]d</max_bytes_before_external_join>
             <max_bytes_before_external_sort>%[2]d</max_bytes_before_external_sort>
