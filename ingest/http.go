@@ -3,8 +3,10 @@ package ingest
 import (
 	"fmt"
 	"io"
+	"maps"
 	"mime"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -17,12 +19,25 @@ import (
 	"github.com/tracegrade/tracegrade/ingest/otlp"
 )
 
-// Paths are those that Handler serves. Langfuse's SDKs send to the ones under /api/public.
-var Paths = []string{"/v1/traces", logsPath, metricsPath, "/api/public/otel/v1/traces", langfuseBatchPath, langfuseScoresPath, langfuseProjectsPath}
+// routes are what Handler serves, by path. Langfuse's SDKs send to the ones under /api/public.
+var routes = map[string]struct {
+	method string
+	serve  func(*Receiver, http.ResponseWriter, *http.Request)
+}{
+	"/v1/traces":                 {http.MethodPost, (*Receiver).serveHTTP},
+	logsPath:                     {http.MethodPost, (*Receiver).serveHTTP},
+	"/v1/metrics":                {http.MethodPost, (*Receiver).dropMetrics},
+	"/api/public/otel/v1/traces": {http.MethodPost, (*Receiver).serveHTTP},
+	langfuseBatchPath:            {http.MethodPost, (*Receiver).serveLangfuseScores},
+	"/api/public/scores":         {http.MethodPost, (*Receiver).serveLangfuseScores},
+	"/api/public/projects":       {http.MethodGet, (*Receiver).serveLangfuseProjects},
+}
+
+// Paths are those that Handler serves.
+var Paths = slices.Sorted(maps.Keys(routes))
 
 const (
 	logsPath     = "/v1/logs"
-	metricsPath  = "/v1/metrics"
 	typeJSON     = "application/json"
 	typeProtobuf = "application/x-protobuf"
 	// readTimeout keeps a stalled sender from holding its share of the budget.
@@ -32,23 +47,14 @@ const (
 // Handler serves OTLP/HTTP at Paths. It checks no token.
 func (r *Receiver) Handler() http.Handler {
 	mux := http.NewServeMux()
-	for _, path := range Paths {
-		method, serve := "POST ", r.serveHTTP
-		switch path {
-		case metricsPath:
-			serve = dropMetrics
-		case langfuseBatchPath, langfuseScoresPath:
-			serve = r.serveLangfuseScores
-		case langfuseProjectsPath:
-			method, serve = "GET ", serveLangfuseProjects
-		}
-		mux.HandleFunc(method+path, serve)
+	for path, route := range routes {
+		mux.HandleFunc(route.method+" "+path, func(w http.ResponseWriter, in *http.Request) { route.serve(r, w, in) })
 	}
 	return mux
 }
 
 // dropMetrics accepts the metrics that SDKs send by default, so that they log no error for each export.
-func dropMetrics(w http.ResponseWriter, in *http.Request) {
+func (*Receiver) dropMetrics(w http.ResponseWriter, in *http.Request) {
 	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(readTimeout))
 	_, _ = io.CopyN(io.Discard, in.Body, otlp.MaxRequest)
 	if strings.HasPrefix(in.Header.Get("Content-Type"), typeJSON) {

@@ -18,16 +18,11 @@ import (
 	"github.com/tracegrade/tracegrade/trace"
 )
 
-// Where Langfuse's SDKs send scores: the older ones as events in a batch, the newer as they are.
-const (
-	langfuseBatchPath  = "/api/public/ingestion"
-	langfuseScoresPath = "/api/public/scores"
-)
+// langfuseBatchPath is where Langfuse's older SDKs send scores, as events in a batch. The newer send them as they are.
+const langfuseBatchPath = "/api/public/ingestion"
 
-// langfuseProjectsPath is what auth_check() asks for. Many applications call that at start-up, and stop if it fails.
-const langfuseProjectsPath = "/api/public/projects"
-
-func serveLangfuseProjects(w http.ResponseWriter, _ *http.Request) {
+// serveLangfuseProjects answers auth_check(). Many applications call that at start-up, and stop if it fails.
+func (*Receiver) serveLangfuseProjects(w http.ResponseWriter, _ *http.Request) {
 	const project = `"id":"tracegrade","name":"tracegrade"`
 	answer(w, http.StatusOK, typeJSON, []byte(`{"data":[{`+project+`,"organization":{`+project+`},"metadata":{}}]}`))
 }
@@ -44,7 +39,7 @@ type eventResult struct {
 	Message string `json:"message,omitempty"`
 }
 
-// scoresAnswer is the answer at langfuseScoresPath when some were refused.
+// scoresAnswer is the answer to a plain list of scores when some were refused.
 type scoresAnswer struct {
 	Accepted int           `json:"accepted"`
 	Rejected int           `json:"rejected"`

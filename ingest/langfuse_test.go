@@ -15,6 +15,7 @@ import (
 	"github.com/tracegrade/tracegrade/ingest/otlp"
 	"github.com/tracegrade/tracegrade/trace"
 	"github.com/tracegrade/tracegrade/trace/dialect"
+	"github.com/tracegrade/tracegrade/trace/normalize"
 )
 
 func TestLangfuseScoresBecomeFeedback(t *testing.T) {
@@ -49,6 +50,19 @@ func TestLangfuseScoresBecomeFeedback(t *testing.T) {
 			tone.Label != "curt" || tone.Value != nil || tone.SpanID != "b7ad6b7169203331" {
 			t.Errorf("%s: got %+v and %+v", endpoint, helpful, tone)
 		}
+	}
+}
+
+func TestALangfuseScoreThatIsSentAgainIsReplaced(t *testing.T) {
+	stored := madeUpRun()
+	handler := New(Options{Write: func(_ context.Context, frags []trace.Fragment) error { stored = append(stored, frags...); return nil }}).Handler()
+	for _, s := range []struct{ id, value, second string }{{"a", "1", "01"}, {"b", "2", "02"}, {"a", "3", "03"}, {"a", "4", "03"}, {"a", "1", "01"}} {
+		handler.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, langfuseBatchPath, strings.NewReader(
+			`{"batch":[{"type":"score-create","timestamp":"2026-01-01T00:00:`+s.second+`Z","body":{"id":"`+s.id+`","traceId":"`+stored[0].TraceID+`","name":"stars","value":`+s.value+`}}]}`)))
+	}
+	got := must(Assemble(must(normalize.New(normalize.Options{})), stored)).Feedback
+	if len(got) != 2 || *got[0].Value != 2 || *got[1].Value != 4 {
+		t.Errorf("got %+v, want the values 2 and 4", got)
 	}
 }
 

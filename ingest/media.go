@@ -6,7 +6,7 @@ import (
 	"github.com/tracegrade/tracegrade/trace/dialect"
 )
 
-// largeMedia is the length of base64 for which a fragment is worth decoding on arrival. Assembly replaces what is shorter.
+// largeMedia is the length of media for which a fragment is worth decoding on arrival. Assembly replaces what is shorter.
 const largeMedia = 16 << 10
 
 // withoutMedia puts markers in the place of large images, sounds and files, which would fill the disk and a
@@ -14,7 +14,7 @@ const largeMedia = 16 << 10
 func withoutMedia(frags []trace.Fragment) []trace.Fragment {
 	out := make([]trace.Fragment, 0, len(frags))
 	for i, f := range frags {
-		if len(f.Payload) >= largeMedia && dialect.MayHoldBase64(f.Payload, largeMedia) {
+		if len(f.Payload) >= largeMedia && dialect.MayHoldMedia(f.Payload, largeMedia) {
 			if raw, damage := otlp.Decode(frags[i : i+1]); damage == nil && replaceMedia(&raw) {
 				out = append(out, otlp.Encode(raw)...)
 				continue

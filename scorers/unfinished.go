@@ -59,5 +59,14 @@ func looksEnded(t *trace.Trace) bool {
 		}
 	}
 	holdsAll := tops == 1 && (t.Spans[0].Kind == trace.KindAgent || t.Spans[0].Kind == trace.KindOther && len(t.Spans) > 1)
-	return holdsAll || last.ParentID == "" || last.Kind == trace.KindModel && t.FinishReason == "stop"
+	return holdsAll || last.ParentID == "" || last.Kind == trace.KindModel && t.FinishReason == "stop" && !answersACall(t, last)
+}
+
+// answersACall reports whether a model's answer is that of a sub-agent: another model, below another missing
+// span, has asked for a tool and has no result yet. A handoff has one by the time that the next agent speaks.
+func answersACall(t *trace.Trace, answer trace.Span) bool {
+	if !slices.ContainsFunc(t.ToolCalls, func(c trace.ToolCall) bool { return c.Unknown && c.Arguments != "" }) {
+		return false
+	}
+	return slices.ContainsFunc(t.Spans, func(s trace.Span) bool { return s.Kind == trace.KindModel && s.ParentID != answer.ParentID })
 }

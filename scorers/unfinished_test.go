@@ -40,6 +40,21 @@ func TestARunThatHasNotEndedFailsOnlyForWhatItHasDone(t *testing.T) {
 	}
 }
 
+func TestASubAgentsAnswerDoesNotEndTheRunThatWaitsForIt(t *testing.T) {
+	set := build(t, "scorers: [{name: s, rule: {required_tools: [pay]}}]")
+	for _, waiting := range []bool{true, false} {
+		run := midRun()
+		run.FinishReason, run.ToolCalls = "stop", []trace.ToolCall{{Name: "ask_billing", Arguments: "{}", Unknown: waiting}}
+		run.Spans = []trace.Span{
+			{SpanID: "asks", ParentID: "root", Kind: trace.KindModel, DurationMS: 100},
+			{SpanID: "answers", ParentID: "billing", Kind: trace.KindModel, DurationMS: 200},
+		}
+		if got := score(t, set, run)[0]; got.NotApplicable != waiting {
+			t.Errorf("waiting %t: %s", waiting, brief(got))
+		}
+	}
+}
+
 func TestARunWhoseRootIsNeverSentIsScoredOnceItLooksEnded(t *testing.T) {
 	set := build(t, "scorers: [{name: s, rule: {required_tools: [pay]}}]")
 	answered, held := midRun(), midRun()

@@ -79,6 +79,10 @@ const (
 	EventComplete = "tracegrade.complete"
 	// AttrFeedbackSource on an EventEvaluation is "user" for feedback sent through the API.
 	AttrFeedbackSource = "tracegrade.feedback.source"
+	// AttrFeedbackID on an EventEvaluation names a score that may be sent again with another value. Of those
+	// with one id the latest counts, by its time and then by AttrFeedbackSent.
+	AttrFeedbackID   = "tracegrade.feedback.id"
+	AttrFeedbackSent = "tracegrade.feedback.sent"
 	// AttrScorerVersion marks an EventEvaluation that tracegrade exported. It is never read back.
 	AttrScorerVersion = "tracegrade.scorer.version"
 )

@@ -176,15 +176,16 @@ func (r *Reader) remember(traceID, spanID string) {
 	r.traceOf[strings.Clone(spanID)] = strings.Clone(traceID)
 }
 
-func (r *Reader) addFeedback(traceID string, f trace.Feedback) {
+func (r *Reader) addFeedback(traceID string, f trace.Feedback, more ...trace.Attr) {
 	switch {
 	case f.Name == "":
 		r.errs = append(r.errs, errors.New("a score has no name"))
 	case traceID == "":
 		r.errs = append(r.errs, ErrNoTrace)
 	default:
-		raw := r.raw(traceID)
-		raw.Records = append(raw.Records, f.Record())
+		raw, record := r.raw(traceID), f.Record()
+		record.Attrs = append(record.Attrs, more...)
+		raw.Records = append(raw.Records, record)
 	}
 }
 

@@ -108,7 +108,21 @@ func (r *Reader) langfuseObservation(o object, inTrace string) {
 	r.addSpan(traceID(cmp.Or(o.text("trace_id"), inTrace)), span, o.get("start_time"))
 }
 
-func (r *Reader) langfuseScore(o object) { r.addFeedback(langfuseFeedback(o)) }
+func (r *Reader) langfuseScore(o object) {
+	id, f := langfuseFeedback(o)
+	r.addFeedback(id, f, scoreVersion(o, timeOf(o.get("updated_at")))...)
+}
+
+// scoreVersion marks a score so that a later one with its id replaces it, as in Langfuse.
+func scoreVersion(score object, sent time.Time) trace.Attrs {
+	if score.text("id") == "" {
+		return nil
+	}
+	return trace.Attrs{
+		{Key: trace.AttrFeedbackID, Value: spanID("score " + score.text("id"))}, // a hash, which redaction leaves alone
+		{Key: trace.AttrFeedbackSent, Value: sent.UTC().Format(time.RFC3339Nano)},
+	}
+}
 
 func langfuseFeedback(o object) (string, trace.Feedback) {
 	f := newFeedback(o.text("name"), o.get("value"), o.text("source") == "ANNOTATION")
@@ -130,11 +144,12 @@ func langfuseFeedback(o object) (string, trace.Feedback) {
 // LangfuseScore reads a score as Langfuse's SDKs send it. One that has no time of its own gets sent.
 func LangfuseScore(score string, sent time.Time) (trace.Raw, error) {
 	var r Reader
-	id, f := langfuseFeedback(objectOf(gjson.Parse(score)))
+	o := objectOf(gjson.Parse(score))
+	id, f := langfuseFeedback(o)
 	if f.Time.IsZero() {
 		f.Time = sent
 	}
-	if r.addFeedback(id, f); len(r.errs) > 0 {
+	if r.addFeedback(id, f, scoreVersion(o, time.Now())...); len(r.errs) > 0 {
 		return trace.Raw{}, r.errs[0]
 	}
 	return r.raws[0], nil

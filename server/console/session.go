@@ -33,6 +33,7 @@ type sessionView struct {
 type sessionTurn struct {
 	*run
 	Scores []trace.Score
+	Side   bool // a call that the application made for itself
 }
 
 func (c *console) session(ctx context.Context, req sessionRequest) (*sessionView, error) {
@@ -54,13 +55,13 @@ func (c *console) session(ctx context.Context, req sessionRequest) (*sessionView
 	for i, item := range page.Items {
 		runs[i] = item.Trace
 	}
-	whole := req.Whole
-	for i, added := range normalize.Turns(runs) {
+	whole, side := req.Whole, normalize.SideCalls(runs)
+	for i, added := range normalize.Turns(runs, side) {
 		if i < before {
 			continue
 		}
 		scores := slices.DeleteFunc(trace.LatestScores(page.Items[i].Scores), func(s trace.Score) bool { return !s.Status.IsResult() })
-		turn := sessionTurn{newRun(turnOf(runs[i], added), scores, whole), scores}
+		turn := sessionTurn{newRun(turnOf(runs[i], added), scores, whole), scores, side[i]}
 		if v.Turns = append(v.Turns, turn); turn.Cut {
 			v.ShowAll = link(strconv.Itoa(from), true)
 		}

@@ -38,7 +38,7 @@ func plainKey(key string) string {
 // reportsError reports whether an object says that the call itself failed. That a payment or a
 // build failed, under a key such as payment_status, is an answer like any other.
 func reportsError(v value, depth int) bool {
-	if !containsAny(string(v), "rror", "RROR", `"success"`, `"ok"`) {
+	if !containsAny(string(v), "rror", "RROR", `"success"`, `"ok"`, `"fail`, `"FAIL`) {
 		return false
 	}
 	for key, member := range v.all() {
@@ -52,7 +52,9 @@ func reportsError(v value, depth int) bool {
 			failed = !member.empty() && member.number() == nil && !slices.Contains([]string{"false", "none"}, strings.ToLower(member.text()))
 		case "status", "responsestatus", "resultstatus", "toolstatus", "callstatus", "executionstatus", "requeststatus",
 			"apistatus", "operationstatus", "actionstatus", "functionstatus", "outcome":
-			failed = strings.EqualFold(member.text(), "error")
+			failed = strings.EqualFold(member.text(), "error") || (strings.HasPrefix(strings.ToLower(member.text()), "fail") && onlyExplains(v, key))
+		case "data", "value", "structuredcontent": // what the tool looked up, unless it is MCP's result
+			failed = depth > 0 && member.get("content").isArray() && reportsError(member, 0)
 		case "success", "ok":
 			failed = strings.EqualFold(member.text(), "false")
 		case "message":
@@ -66,6 +68,21 @@ func reportsError(v value, depth int) bool {
 		}
 	}
 	return false
+}
+
+// onlyExplains reports whether all that an object has beside its status is a reason. A failed payment or
+// job that a tool looked up has an id or other facts as well.
+func onlyExplains(v value, status string) (explained bool) {
+	for key := range v.all() {
+		switch plainKey(key) {
+		case "message", "msg", "reason", "detail", "details", "description":
+			explained = true
+		case plainKey(status), "code", "errorcode", "statuscode", "retryable":
+		default:
+			return false
+		}
+	}
+	return explained
 }
 
 // isLogEntry reports whether an object's message is something that the tool looked up.
@@ -88,7 +105,7 @@ var (
 	pause = regexp.MustCompile(`^(?:(?:Graph|Node|Tool|Agent|Human\w*)?Interrupt(?:Exception|Error)?|` +
 		`\w*(?:Approval|Confirmation|(?:Human|User)(?:Input|Feedback))(?:Required|Needed|Pending|Requested)\w*|` +
 		`\w*(?:Requires|Needs|Pending|Awaiting|Wait(?:ing)?For)(?:Approval|Confirmation|Human|UserInput)\w*|` +
-		`(?:Run|Tool|Agent|Workflow|Flow|Execution)(?:Paused|Suspended)\w*|CallDeferred|WaitingForEvent)$`)
+		`(?:Run|Tool|Agent|Workflow|Flow|Execution)(?:Paused|Suspended)\w*|CallDeferred|WaitingForEvent|InputRequired(?:Event|Exception))$`)
 	jump = regexp.MustCompile(`^(?:ParentCommand|GraphBubbleUp|GeneratorExit)$`)
 )
 

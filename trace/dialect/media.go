@@ -1,6 +1,7 @@
 package dialect
 
 import (
+	"cmp"
 	"encoding/base64"
 	"fmt"
 	"net/http"
@@ -29,23 +30,49 @@ var (
 	printedBytes = regexp.MustCompile(`\bb'(?:[^'\\]|\\+[^\\])+'`)
 	byteEscape   = regexp.MustCompile(`\\+(?:x..|.)`)
 
-	base64Bit = func() (is [256]uint8) {
-		for _, c := range "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/-_" {
-			is[c] = 1
+	// mediaKey ends the text before data whose key says that it is media.
+	mediaKey = regexp.MustCompile(`(?i)(?:audio|image|video|pcm|screenshot|b64|base64|blob|bytes)\w*\\*["']: ?\\*["']$`)
+
+	classOf = func() (classes [256]uint8) {
+		for class, members := range map[uint8]string{
+			base64Digit | inBase64Lines: "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/-_",
+			inBase64Lines:               "\r\n\\",
+			inByteList:                  "0123456789-, \r\n\":\\",
+		} {
+			for _, c := range members {
+				classes[c] |= class
+			}
 		}
-		return is
+		return classes
 	}()
-	toStandardBase64 = strings.NewReplacer("-", "+", "_", "/", `\u002B`, "+", `\n`, "", `\r`, "", `\`, "")
+	toStandardBase64 = strings.NewReplacer("-", "+", "_", "/", `\u002B`, "+", `\n`, "", `\r`, "", `\`, "", "\n", "", "\r", "")
 )
 
-func inBase64(c byte) bool { return base64Bit[c] == 1 }
+// The classes of a byte, a bit each.
+const (
+	base64Digit   uint8 = 1 << iota
+	inBase64Lines       // a digit, or part of a line break
+	inByteList
+)
 
-// WithoutMedia replaces each image, sound or file that text holds in base64 by a marker such as
-// [image/png, 48210 bytes]. JSON stays valid, since only the inside of a string changes.
+const unknownType = "application/octet-stream"
+
+func inBase64(c byte) bool { return classOf[c]&base64Digit != 0 }
+
+// WithoutMedia replaces each image, sound or file that text holds, in base64 or as a list of bytes,
+// by a marker such as [image/png, 48210 bytes]. JSON stays valid.
 func WithoutMedia(text string) string {
-	if !MayHoldBase64(text, minMedia) {
-		return text
+	likely := likelyMedia(text, minMedia)
+	if likely&inBase64Lines != 0 {
+		text = withoutBase64(text)
 	}
+	if likely&inByteList != 0 {
+		text = withoutByteLists(text)
+	}
+	return text
+}
+
+func withoutBase64(text string) string {
 	var out strings.Builder
 	copied := 0
 	for i := 0; i < len(text); {
@@ -71,21 +98,25 @@ func WithoutMedia(text string) string {
 	return out.String() + text[copied:]
 }
 
-// MayHoldBase64 looks at a few places only, since nearly all text has none. It misses no unbroken
-// stretch of the given length, which must be at least 64.
-func MayHoldBase64[T string | []byte](text T, length int) bool {
-	const telling = 56 // longer than words and ids, and shorter than a line of base64
+// MayHoldMedia looks at a few places only, since nearly all text has none. It misses no base64 or list
+// of bytes of the given length, which must be at least 64.
+func MayHoldMedia[T string | []byte](text T, length int) bool { return likelyMedia(text, length) != 0 }
+
+// likelyMedia returns the classes that all the bytes of some stretch of text have.
+func likelyMedia[T string | []byte](text T, length int) (found uint8) {
+	const telling = 56 // longer than words and ids
 	for i := 0; i+telling <= len(text); i += length - telling {
 		// Every fourth byte is looked at first, with no branch for the processor to guess wrongly.
-		window, likely := text[i:i+telling], uint8(1)
+		window, shared := text[i:i+telling], ^found&(inBase64Lines|inByteList)
 		for j := 0; j < telling; j += 4 {
-			likely &= base64Bit[window[j]]
+			shared &= classOf[window[j]]
 		}
-		if likely == 1 && !strings.ContainsFunc(string(window), func(r rune) bool { return r > 'z' || !inBase64(byte(r)) }) {
-			return true
+		for j := 0; j < telling && shared != 0; j++ {
+			shared &= classOf[window[j]]
 		}
+		found |= shared
 	}
-	return false
+	return found
 }
 
 // afterEscape returns the index after the character at i, which may be an escape of JSON.
@@ -106,9 +137,9 @@ func afterEscape(text string, i int) int {
 }
 
 // base64End returns where the base64 that starts at i ends, and how many digits it has. It goes on
-// over escaped slashes, and over the line breaks of MIME.
+// over escaped slashes, and over the breaks between lines of one width.
 func base64End(text string, i int) (end, digits int) {
-	const mimeLine = 76
+	width := 0
 	for {
 		start := i
 		for i < len(text) && inBase64(text[i]) {
@@ -122,12 +153,20 @@ func base64End(text string, i int) (end, digits int) {
 			i = next
 		case escaped && strings.HasPrefix(rest, "u002B"): // how .NET writes a plus
 			i, digits = next+len("u002B"), digits+1
-		case digits%mimeLine == 0 && i > start && lineBreak(text[i:]) > 0:
-			i += lineBreak(text[i:])
+		case i > start && isWholeLine(digits, width) && lineBreak(text[i:]) > 0:
+			i, width = i+lineBreak(text[i:]), cmp.Or(width, digits)
 		default:
 			return len(text) - len(strings.TrimPrefix(strings.TrimPrefix(text[i:], "="), "=")), digits
 		}
 	}
+}
+
+// isWholeLine reports whether so many digits end a line of wrapped base64. width is 0 on the first line.
+func isWholeLine(digits, width int) bool {
+	if width == 0 {
+		return digits >= 60 && digits <= 128 && digits%4 == 0
+	}
+	return digits%width == 0
 }
 
 // lineBreak returns the length of the line break, plain or escaped, that text starts with, if more base64 follows.
@@ -152,10 +191,13 @@ func typeOfMedia(before, data, after string) (typ string, prefix int) {
 	if m := dataURI.FindStringSubmatch(before); m != nil && m[1] != "" {
 		return strings.ReplaceAll(m[1], `\`, ""), len(m[0])
 	}
+	if strings.Contains(before, "-----BEGIN ") { // a key, which the rules that look for leaks have to see
+		return "", 0
+	}
 	sample := toStandardBase64.Replace(data[:minMedia])
 	head, _ := base64.StdEncoding.DecodeString(sample) // the sample's last digits may be cut off
 	sniffed := http.DetectContentType(head)
-	isText, isUnknown := strings.HasPrefix(sniffed, "text/"), sniffed == "application/octet-stream"
+	isText, isUnknown := strings.HasPrefix(sniffed, "text/"), sniffed == unknownType
 	if !isText && !isUnknown {
 		return sniffed, 0
 	}
@@ -167,11 +209,18 @@ func typeOfMedia(before, data, after string) (typ string, prefix int) {
 	if isText && len(data) >= minTextFile {
 		return "text/plain", 0
 	}
-	// Hex, genes, paths and ruled lines use few of the 64 digits.
-	if used := slices.Compact(slices.Sorted(slices.Values([]byte(sample)))); isUnknown && len(data) >= minBinary && len(used) > 40 {
+	if isUnknown && len(data) >= minBinary && (mediaKey.MatchString(before) || isVaried(data)) {
 		return "binary", 0
 	}
 	return "", 0
+}
+
+// isVaried reports whether the start or the middle of data uses most of the 64 digits, as hex, genes, paths and
+// ruled lines do not. Sound often starts with silence.
+func isVaried(data string) bool {
+	return slices.ContainsFunc([]int{0, len(data) / 2}, func(at int) bool {
+		return len(slices.Compact(slices.Sorted(slices.Values([]byte(data[at:at+minMedia]))))) > 40
+	})
 }
 
 // withoutPrintedBytes replaces long binary data that Python printed, as in b'\x89PNG\r\n…'.

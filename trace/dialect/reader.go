@@ -145,6 +145,7 @@ func (r *Reader) readAgent(s *span, ev events, step *Step) {
 		s.flag(FlagTruncatedJSON)
 	}
 	step.Input = cmp.Or(r.plainText(f[fInput], trace.RoleUser), LastText(step.Prompt, trace.RoleUser))
+	step.MayResume = strings.HasPrefix(string(f[fInput]), `{"resume":`)
 	step.Output = LastText(step.Reply, trace.RoleAssistant)
 	if step.Output == "" {
 		step.Output = r.plainText(f[fOutput], trace.RoleAssistant)

@@ -79,7 +79,7 @@ func (s *stream) add(chunk value) bool {
 		s.text.Reset()
 		return true
 	}
-	s.certain = s.certain || strings.Contains(label, "chunk") || label == "token" || (chunk.get("done") == "false" && chunk.get("model") != "") ||
+	s.certain = s.certain || strings.Contains(label, "chunk") || label == "token" || (chunk.get("done") == "false" && chunk.get("model")+chunk.get("message.role") != "") ||
 		slices.ContainsFunc(chunkMarks, func(path string) bool { return chunk.get(path) != "" })
 	if containsAny(label, "tool", "arguments", "reasoning", ".done") {
 		return true

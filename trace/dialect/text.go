@@ -12,17 +12,32 @@ var (
 	// speakerLabel starts a message in a prompt that was written as one text, and inlineLabel does in one with no line breaks.
 	speakerLabel = regexp.MustCompile(`(?im)^(system|developer|user|human|assistant|ai|tool): ?`)
 	inlineLabel  = regexp.MustCompile(`(?i)(?:^| )(system|user|human|assistant): ?`)
-	// templateHeader starts one in the chat templates of ChatML and Llama.
-	templateHeader = regexp.MustCompile(`<\|(?:im_start|start_header_id)\|>(\w+)`)
-	templateToken  = regexp.MustCompile(`<\|\w+\|>`)
+	// templateHeader starts one in the chat templates of ChatML, Llama 3 and 4, Harmony, Granite, Gemma, Phi, DeepSeek and Vicuna.
+	templateHeader = regexp.MustCompile(`(?im)(?:<\|(?:im_start|start_header_id|header_start|start|start_of_role)\|>|<start_of_turn>)(\w+)|` +
+		`<[|｜](system|user|assistant)[|｜]>|^### (system|user|human|assistant):`)
+	templateToken = regexp.MustCompile(`<[|｜][\w▁]+[|｜]>|</?s>|<bos>|<end_of_turn>`)
+	// templateMarks are those of Llama 2, Mistral and Alpaca, which name no role.
+	templateMarks = strings.NewReplacer(
+		"<<SYS>>", "\nsystem: ", "<</SYS>>", "\nuser: ", "[INST]", "\nuser: ", "[/INST]", "\nassistant: ",
+		"[SYSTEM_PROMPT]", "\nsystem: ", "[/SYSTEM_PROMPT]", "", "### Instruction:", "\nuser: ", "### Response:", "\nassistant: ",
+		"<start_of_turn>model", "\nassistant: ",
+	)
+	templateOpenings = []string{"<|", "<｜", "<s>", "<bos>", "<start_of_turn>", "[INST]", "[SYSTEM_PROMPT]", "<<SYS>>", "### "}
 )
+
+// withLabels returns a prompt in a model's chat template with a label before each message, and any other text as it is.
+func withLabels(text string) string {
+	if !slices.ContainsFunc(templateOpenings, func(opening string) bool { return strings.HasPrefix(text, opening) }) {
+		return text
+	}
+	text = templateHeader.ReplaceAllString(templateMarks.Replace(text), "\n$1$2$3: ")
+	return strings.TrimSpace(templateToken.ReplaceAllString(text, ""))
+}
 
 // labelledMessages splits a prompt such as "system: Be brief.\nuser: Hello". It returns nothing for a
 // text that does not open with a label, or in which the user says nothing.
 func labelledMessages(text string) (messages []Message) {
-	if text = strings.TrimLeft(text, " \r\n"); strings.HasPrefix(text, "<|") {
-		text = strings.TrimSpace(templateToken.ReplaceAllString(templateHeader.ReplaceAllString(text, "\n$1: "), ""))
-	}
+	text = withLabels(strings.TrimLeft(text, " \r\n"))
 	if label, _, found := strings.Cut(text[:min(len(text), len("assistant:"))], ":"); !found || roleOf(label) == "" {
 		return nil
 	}
@@ -90,6 +105,8 @@ func (v value) texts() (texts []string) {
 // thinkingTags are the pairs in which models with open weights, and some prompts, put reasoning.
 var thinkingTags = [][2]string{
 	{"<think>", "</think>"}, {"<thinking>", "</thinking>"}, {"<thought>", "</thought>"}, {"<reasoning>", "</reasoning>"}, {"[THINK]", "[/THINK]"},
+	{"<THINK>", "</THINK>"}, {"<Thinking>", "</Thinking>"}, {"<THINKING>", "</THINKING>"}, {"<Thought>", "</Thought>"},
+	{"<|begin_of_thought|>", "<|end_of_thought|>"}, {"<|START_THINKING|>", "<|END_THINKING|>"},
 	{"<scratchpad>", "</scratchpad>"}, {"<seed:think>", "</seed:think>"}, {"◁think▷", "◁/think▷"},
 	{"<|channel|>analysis<|message|>", "<|end|><|start|>assistant<|channel|>final<|message|>"},
 }
@@ -114,6 +131,9 @@ func splitThinking(text string) (thinking, answer string) {
 func cutThought(text string) (thought, rest string, found bool) {
 	trimmed := strings.TrimSpace(text)
 	for _, tag := range thinkingTags {
+		if trimmed == "" || trimmed[0] != tag[0][0] {
+			continue
+		}
 		if inside, opened := strings.CutPrefix(trimmed, tag[0]); opened {
 			thought, rest, _ = strings.Cut(inside, tag[1])
 			return thought, rest, true

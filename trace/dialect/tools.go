@@ -10,7 +10,7 @@ import (
 // readTool reads the span of a tool's run.
 func (r *Reader) readTool(s *span, ev events, step *Step) {
 	f := &s.fields
-	step.Tool = cmp.Or(f[fTool].text(), f[fEntity].text(), nameAfterOperation(s.Name))
+	step.Tool = strings.TrimSuffix(cmp.Or(f[fTool].text(), f[fEntity].text(), nameAfterOperation(s.Name)), ".tool") // OpenLLMetry's ending
 	step.ToolCallID = f[fToolCallID].text()
 	arguments := cmp.Or(f[fArguments].text(), f[fInput].text(), f[fPrompt].text(), LastText(ev.prompt, trace.RoleTool))
 	step.Input = toolArguments(value(withoutPrintedBytes(arguments)), step.Tool).text()
@@ -132,6 +132,18 @@ func mcpResult(v value) value {
 	return ""
 }
 
+// printedParts returns as JSON the content of an MCP result that Python printed, alone or paired with
+// LangChain's artifact, or else nothing.
+func printedParts(text string) value {
+	if pair, ok := strings.CutPrefix(text, "("); ok && strings.HasSuffix(pair, ", None)") {
+		text = strings.TrimSuffix(pair, ", None)")
+	}
+	if !strings.HasPrefix(text, "[TextContent(") && !strings.HasPrefix(text, "[{'type': 'text'") {
+		return ""
+	}
+	return value(text).fromPython()
+}
+
 func (v value) resultParts() value { return v.get("content").or(v.get("blocks")) }
 
 // readResult returns what a tool gave, without the wrappers that only carry it to a model, and whether
@@ -150,7 +162,7 @@ func readResult(v value) (text string, failed bool) {
 	if strings.HasPrefix(string(v), `{"type"`) && v.get("type") == `"text"` && v.get("text").isString() { // a single part
 		return v.get("text").text(), failed
 	}
-	if parts := wrapper.resultParts().or(v); isTextParts(parts) {
+	if parts := wrapper.resultParts().or(printedParts(text)).or(v); isTextParts(parts) {
 		return contentText(parts), failed
 	}
 	return withoutPrintedBytes(text), failed

@@ -16,6 +16,7 @@ func (r *run) mergeDuplicates() {
 	r.mergeLateReplies()
 	r.mergeNestedTools()
 	r.mergeOverlapping(trace.KindModel, sameCall, mergeCalls)
+	r.mergeRepeatedResponses()
 	r.mergeOverlapping(trace.KindTool, sameToolUse, mergeTools)
 	for _, n := range r.byStart {
 		if n.Kind == trace.KindModel {
@@ -156,6 +157,40 @@ func (r *run) mergeOverlapping(kind string, same func(first, second *node) bool,
 	}
 }
 
+// mergeRepeatedResponses merges the records of one response that do not overlap, as when a library writes
+// its span afterwards or by another clock.
+func (r *run) mergeRepeatedResponses() {
+	byID := map[string]*node{}
+	for _, n := range r.byStart {
+		if n.Kind != trace.KindModel || n.ResponseID == "" {
+			continue
+		}
+		id, first := n.ResponseID, byID[n.ResponseID]
+		if byID[id] = n; first != nil && sameRequest(first, n) && sameCall(first, n) {
+			if mergeCalls(first, n); n.repeats {
+				byID[id] = first
+			}
+			byID[id].recorders = append(byID[id].recorders, first.recorder(), n.recorder())
+		}
+	}
+}
+
+// sameRequest guards against the servers that give every response the same id.
+func sameRequest(first, second *node) bool {
+	if !hasContent(first.Prompt) || !hasContent(second.Prompt) {
+		return first.recorder() != second.recorder() && !slices.Contains(first.recorders, second.recorder())
+	}
+	turns := func(n *node) (count int) {
+		for _, m := range n.Prompt {
+			if m.Role != trace.RoleSystem {
+				count++
+			}
+		}
+		return count
+	}
+	return turns(first) == turns(second) && newPromptText(first.Prompt) == newPromptText(second.Prompt)
+}
+
 // recorder tells apart the libraries that wrote two spans. A library records a call once, so its
 // look-alike spans are parallel calls.
 type recorder struct{ scope, name string }
@@ -184,7 +219,7 @@ func sameCall(first, second *node) bool {
 	// With content capture off, a client's span of a streamed call has nothing but the model.
 	isBare := !hasContent(second.Prompt) && !hasContent(second.Reply) && !second.hasTokens() && !second.Failed
 	agreed, differed := sameID, false
-	if isBare && second.Model != "" && first.raw.Scope != second.raw.Scope && !second.raw.End.After(first.raw.End) {
+	if isBare && second.Model != "" && (first.raw.Scope != second.raw.Scope || hasContent(first.Prompt)) && !second.raw.End.After(first.raw.End) {
 		agreed = agreed || (first.Model != "" && sameModel(first.Model, second.Model))
 	}
 	compare := func(a, b string, equal bool) {

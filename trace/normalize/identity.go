@@ -114,7 +114,8 @@ func requestOf(nodes []*node) string {
 		inner := cmp.Or(dialect.WithoutTemplate(dialect.LastText(n.Prompt, trace.RoleUser)), requestOf(n.children))
 		// Of a function's several arguments, the request is the one that reached the model.
 		if text := cmp.Or(n.Input, inner); text != "" {
-			if inner != "" && (dialect.Holds(n.Input, inner) || dialect.IsPrintedObject(n.Input)) {
+			resumes := n.MayResume && !strings.Contains(inner, n.Input)
+			if inner != "" && (resumes || dialect.Holds(n.Input, inner) || dialect.IsPrintedObject(n.Input)) {
 				return inner
 			}
 			return text

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tracegrade/tracegrade/trace"
 	"github.com/tracegrade/tracegrade/trace/dialect"
@@ -56,7 +57,7 @@ func (r *run) readFeedback(records []trace.Record) {
 		f.SpanID = cmp.Or(f.SpanID, spanID, responses[responseID])
 		r.Feedback = append(r.Feedback, f)
 	}
-	for _, record := range records {
+	for _, record := range withoutReplaced(records) {
 		read(record, "")
 	}
 	for _, n := range r.nodes {
@@ -66,6 +67,24 @@ func (r *run) readFeedback(records []trace.Record) {
 	}
 	slices.SortFunc(r.Feedback, compareFeedback)
 	r.Feedback = slices.CompactFunc(r.Feedback, func(a, b trace.Feedback) bool { return compareFeedback(a, b) == 0 })
+}
+
+// withoutReplaced leaves out the scores that were sent again later under the same id.
+func withoutReplaced(records []trace.Record) (kept []trace.Record) {
+	sent := func(e trace.Record) time.Time {
+		at, _ := time.Parse(time.RFC3339Nano, e.Attrs.Get(trace.AttrFeedbackSent)) // zero if it is no time
+		return at
+	}
+	places := map[string]int{}
+	for _, e := range records {
+		id := e.Attrs.Get(trace.AttrFeedbackID)
+		if at, seen := places[id]; !seen || id == "" {
+			places[id], kept = len(kept), append(kept, e)
+		} else if cmp.Or(e.Time.Compare(kept[at].Time), sent(e).Compare(sent(kept[at]))) >= 0 {
+			kept[at] = e
+		}
+	}
+	return kept
 }
 
 func compareFeedback(a, b trace.Feedback) int {

@@ -12,7 +12,8 @@ import (
 
 // Session returns a conversation as one trace, or nil for no traces. Its input is the first run's.
 // Its id, arrival, output and other single facts are the last run's, by start. Counts and times
-// are sums, so the pauses between runs are not in them. The traces are not changed.
+// are sums, so the pauses between runs are not in them. Side calls add to those, and give no words.
+// The traces are not changed.
 func Session(traces []*trace.Trace) *trace.Trace {
 	if len(traces) == 0 {
 		return nil
@@ -23,15 +24,18 @@ func Session(traces []*trace.Trace) *trace.Trace {
 	first, last := traces[0], traces[len(traces)-1]
 	s := &trace.Trace{
 		TraceID: last.TraceID, Revision: last.Revision, Arrived: last.Arrived, Start: first.Start,
-		Output: last.Output, FinishReason: last.FinishReason,
 		Tools: []trace.Tool{}, ToolCalls: []trace.ToolCall{}, Documents: []trace.Document{},
 		Feedback: []trace.Feedback{}, Spans: []trace.Span{}, Attributes: map[string]string{},
 	}
 	var reasoning []string
 	defined := map[string]bool{}
-	for _, t := range traces {
+	side := SideCalls(traces)
+	for i, t := range traces {
+		if addUp(s, t); side[i] {
+			continue
+		}
 		takeLatest(s, t)
-		addUp(s, t)
+		s.Input, s.System = cmp.Or(s.Input, t.Input), cmp.Or(s.System, t.System)
 		for _, tool := range t.Tools {
 			if !defined[tool.Name] {
 				defined[tool.Name] = true
@@ -43,7 +47,7 @@ func Session(traces []*trace.Trace) *trace.Trace {
 		}
 	}
 	s.Reasoning = strings.Join(reasoning, "\n\n")
-	s.Messages = append([]trace.Message{}, slices.Concat(Turns(traces)...)...)
+	s.Messages = append([]trace.Message{}, slices.Concat(Turns(traces, side)...)...)
 	s.Tags, s.Flags = sortedSet(s.Tags), sortedSet(s.Flags)
 	slices.SortStableFunc(s.Feedback, compareFeedback)
 	if slices.Contains(s.Flags, FlagUnpricedModel) {
@@ -53,6 +57,7 @@ func Session(traces []*trace.Trace) *trace.Trace {
 }
 
 func takeLatest(s, t *trace.Trace) {
+	s.Output, s.FinishReason = t.Output, t.FinishReason
 	s.Name, s.Agent, s.Model = cmp.Or(t.Name, s.Name), cmp.Or(t.Agent, s.Agent), cmp.Or(t.Model, s.Model)
 	s.SessionID, s.UserID = cmp.Or(t.SessionID, s.SessionID), cmp.Or(t.UserID, s.UserID)
 	s.Service, s.Environment = cmp.Or(t.Service, s.Service), cmp.Or(t.Environment, s.Environment)
@@ -61,7 +66,6 @@ func takeLatest(s, t *trace.Trace) {
 }
 
 func addUp(s, t *trace.Trace) {
-	s.Input, s.System = cmp.Or(s.Input, t.Input), cmp.Or(s.System, t.System)
 	s.ErrorMessage, s.FirstFailedSpan = cmp.Or(s.ErrorMessage, t.ErrorMessage), cmp.Or(s.FirstFailedSpan, t.FirstFailedSpan)
 	s.FirstChunkMS = cmp.Or(s.FirstChunkMS, t.FirstChunkMS)
 	s.Error, s.TimedOut, s.Partial = s.Error || t.Error, s.TimedOut || t.TimedOut, s.Partial || t.Partial

@@ -59,10 +59,17 @@ func TestSpellingsOfAToolsFailure(t *testing.T) {
 		`[{"content":[{"type":"text","text":"no"}],"isError":true}]`:   1,
 		`{"toolUseId":"1","status":"error","content":[{"text":"no"}]}`: 1,
 		`{"errors":[{"message":"no"}],"data":null}`:                    1,
-		`{"success":"false"}`:        1,
-		"\n  Error: no":              1,
-		"ERROR no such port":         1,
-		"Failed to execute tool: no": 1,
+		`{"success":"false"}`:                                            1,
+		`{"status":"failure","message":"could not connect"}`:             1,
+		`{"status":"FAILED","reason":"timeout"}`:                         1,
+		`{"data":{"isError":true,"content":[]}}`:                         1,
+		"([TextContent(type='text', text='Error: no')], None)":           1,
+		`{"status":"failed","reason":"no funds","payment":7}`:            0,
+		`{"data":{"id":7,"error":"disk full"}}`:                          0,
+		"[TextContent(type='text', text='yes')]":                         0,
+		"\n  Error: no":                                                  1,
+		"ERROR no such port":                                             1,
+		"Failed to execute tool: no":                                     1,
 		`{"content":[{"type":"text","text":"yes"}],"isError":0}`:         0,
 		`{"toolUseId":"1","status":"success","content":[{"text":"no"}]}`: 0,
 		`{"errors":[{"line":3}],"file":"a.py"}`:                          0,
@@ -79,7 +86,7 @@ func TestSpellingsOfAToolsFailure(t *testing.T) {
 func TestSpellingsOfAPause(t *testing.T) {
 	for message, want := range map[string]int{
 		"HumanInterrupt: ok?": 0, "ToolInterruptError: ok?": 0, "UserInputRequired": 0, "PendingApprovalError: ok?": 0,
-		"RunPausedException": 0, "Tool call requires approval": 0,
+		"RunPausedException": 0, "InputRequiredException: ok?": 0, "Tool call requires approval": 0,
 		"KeyboardInterrupt": 1, "InterruptedError: read": 1, "ApprovalDenied: no": 1, "AccountSuspendedError": 1, "InputRequired: port": 1,
 	} {
 		equal(t, message, read(t, failed(toolSpan("1", "", 0, 1, "book", "{}", ""), message)).ToolErrors, want)
@@ -97,7 +104,8 @@ func TestSpellingsOfAnAnswer(t *testing.T) {
 		"<|channel|>analysis<|message|>a<|end|><|start|>assistant<|channel|>final<|message|>" + answer,
 		event("Hel") + event("lo, you") + "data: [DONE]\n\n",
 		"[" + strconv.Quote(event("Hel")) + "," + strconv.Quote(event("lo, you")) + "]",
-		`['Hel', 'lo,', ' you']`,
+		`['Hel', 'lo,', ' you']`, "<THINK>a</THINK>" + answer,
+		chunks(`{"message":{"role":"assistant","content":%q},"done":false}`),
 		chunks(`{"candidates":[{"content":{"role":"model","parts":[{"text":%q}]}}]}`),
 		chunks(`{"model":"m","message":{"role":"assistant","content":%q},"done":false}`),
 		chunks(`{"contentBlockDelta":{"delta":{"text":%q}}}`),
@@ -116,12 +124,25 @@ func TestSpellingsOfAnAnswer(t *testing.T) {
 func TestSpellingsOfAFlatPrompt(t *testing.T) {
 	for _, prompt := range []string{
 		"system: Be brief. user: When?",
+		"<s>[INST] <<SYS>>\nBe brief.\n<</SYS>>\n\nWhen? [/INST]",
+		"<s>[SYSTEM_PROMPT]Be brief.[/SYSTEM_PROMPT][INST]When?[/INST]",
+		"<|system|>\nBe brief.</s>\n<|user|>\nWhen?</s>\n<|assistant|>",
+		"<|start|>system<|message|>Be brief.<|end|><|start|>user<|message|>When?<|end|><|start|>assistant",
+		"<bos><start_of_turn>system\nBe brief.<end_of_turn>\n<start_of_turn>user\nWhen?<end_of_turn>\n<start_of_turn>model\n",
+		"### System:\nBe brief.\n\n### Instruction:\nWhen?\n\n### Response:\n",
 		"\n\nSystem: Be brief.\n\nHuman: When?\n\nAssistant:",
 		"<|im_start|>system\nBe brief.<|im_end|>\n<|im_start|>user\nWhen?<|im_end|>\n<|im_start|>assistant\n",
 		"<|begin_of_text|><|start_header_id|>system<|end_header_id|>\n\nBe brief.<|eot_id|><|start_header_id|>user<|end_header_id|>\n\nWhen?<|eot_id|>",
 	} {
 		got := read(t, span("1", "", 0, 1, operation, "chat", "gen_ai.prompt", prompt))
 		equal(t, prompt, []string{got.System, got.Input}, []string{"Be brief.", "When?"})
+	}
+	for _, prompt := range []string{"### Plan\nWhen?", "<s>Not</s> when?"} {
+		equal(t, prompt, read(t, span("1", "", 0, 1, operation, "chat", "gen_ai.prompt", prompt)).Input, prompt)
+	}
+	for asked, want := range map[string]string{"When?": "When?", "Rate this CV - a clerk": "a clerk"} {
+		root := span("root", "", 0, 9, oiKind, "CHAIN", "input.value", `{"resume":"a clerk"}`)
+		equal(t, "a resumed run, or a CV", read(t, root, chat("1", "root", 1, said("user: "+asked), said("assistant: a"))).Input, want)
 	}
 	settings := span("root", "", 0, 9, oiKind, "AGENT", "input.value", `{"context":"","agent":{"role":"clerk","backstory":"Old hand."}}`)
 	equal(t, "an agent's settings", read(t, settings, chat("1", "root", 1, said("user: When?"), said("assistant: a"))).Input, "When?")
@@ -132,15 +153,41 @@ func TestSpellingsOfMedia(t *testing.T) {
 	_, _ = rand.NewChaCha8([32]byte{}).Read(pixels) // it never fails
 	copy(pixels, "\x89PNG\r\n\x1a\n")
 	image := base64.StdEncoding.EncodeToString(pixels)
-	var lines []string
-	for i := 0; i < len(image); i += 76 {
-		lines = append(lines, image[i:min(i+76, len(image))])
+	wrap := func(text string, width int) (lines []string) {
+		for i := 0; i < len(text); i += width {
+			lines = append(lines, text[i:min(i+width, len(text))])
+		}
+		return lines
 	}
+	numbers := func(data []byte, spell func(i int, b byte) string) string {
+		list := make([]string, len(data))
+		for i, b := range data {
+			list[i] = spell(i, b)
+		}
+		return strings.Join(list, ",")
+	}
+	plain := func(_ int, b byte) string { return fmt.Sprint(b) }
+	lines, buffer := wrap(image, 76), `{"type":"Buffer","data":[`+numbers(pixels, plain)+`]}`
+	const marked = `{"type":"Buffer","data":"[image/png, 6000 bytes]"}`
+	key := "-----BEGIN PRIVATE KEY-----\n" + strings.Join(wrap(image[100:1724], 64), "\n") + "\n-----END PRIVATE KEY-----"
+	readings, hashes := `{"levels":[`+numbers(pixels[8:], plain)+`]}`, strings.Join(wrap(fmt.Sprintf("%x", pixels[8:]), 64), "\n")
 	for name, c := range map[string][2]string{
-		"lines":         {strings.Join(lines, "\r\n"), "[image/png, 6000 bytes]"},
-		"escaped lines": {`{"d":"` + strings.Join(lines, `\r\n`) + `"}`, `{"d":"[image/png, 6000 bytes]"}`},
-		"escaped plus":  {`{"d":"` + strings.ReplaceAll(image, "+", `\u002B`) + `"}`, `{"d":"[image/png, 6000 bytes]"}`},
-		"a text file":   {base64.StdEncoding.EncodeToString(bytes.Repeat([]byte("a,b,c\n"), 1500)), "[text/plain, 9000 bytes]"},
+		"lines":                {strings.Join(lines, "\r\n"), "[image/png, 6000 bytes]"},
+		"escaped lines":        {`{"d":"` + strings.Join(lines, `\r\n`) + `"}`, `{"d":"[image/png, 6000 bytes]"}`},
+		"escaped plus":         {`{"d":"` + strings.ReplaceAll(image, "+", `\u002B`) + `"}`, `{"d":"[image/png, 6000 bytes]"}`},
+		"64 columns":           {strings.Join(wrap(image, 64), "\n"), "[image/png, 6000 bytes]"},
+		"60 columns":           {`{"d":"` + strings.Join(wrap(image, 60), `\r\n`) + `"}`, `{"d":"[image/png, 6000 bytes]"}`},
+		"a Buffer":             {buffer, marked},
+		"a Buffer in a string": {`{"d":` + strconv.Quote(buffer) + `}`, `{"d":` + strconv.Quote(marked) + `}`},
+		"a Buffer of no type":  {`{"type":"Buffer","data":[` + numbers(pixels[8:], plain) + `]}`, `{"type":"Buffer","data":"[binary, 5992 bytes]"}`},
+		"Java's bytes":         {"[" + numbers(pixels, func(_ int, b byte) string { return fmt.Sprint(int8(b)) }) + "]", "[image/png, 6000 bytes]"},
+		"a Uint8Array":         {`{"d":{` + numbers(pixels, func(i int, b byte) string { return fmt.Sprintf(`"%d":%d`, i, b) }) + `}}`, `{"d":"[image/png, 6000 bytes]"}`},
+		"silence":              {`{"audio":"` + strings.Repeat("A", 8000) + `"}`, `{"audio":"[binary, 6000 bytes]"}`},
+		"sound after silence":  {strings.Repeat("A", 400) + image[400:], "[binary, 6000 bytes]"},
+		"a private key":        {key, key},
+		"small numbers":        {readings, readings},
+		"hashes":               {hashes, hashes},
+		"a text file":          {base64.StdEncoding.EncodeToString(bytes.Repeat([]byte("a,b,c\n"), 1500)), "[text/plain, 9000 bytes]"},
 	} {
 		equal(t, name, read(t, toolSpan("1", "", 0, 1, "look", "{}", c[0])).ToolCalls[0].Result, c[1])
 	}
@@ -168,10 +215,31 @@ func TestParallelResultsWhoseSpansRewordTheArguments(t *testing.T) {
 	}
 }
 
+func TestAResponseThatIsRecordedAgainLater(t *testing.T) {
+	const id = "gen_ai.response.id"
+	first := chat("1", "root", 1, said("user: q"), said("assistant: a"), id, "r")
+	for name, c := range map[string]struct {
+		later trace.RawSpan
+		calls int
+	}{
+		"whole":                               {chat("2", "root", 5, said("user: q"), said("assistant: a"), id, "r"), 1},
+		"with no text":                        {chat("2", "root", 5, "", "", id, "r"), 1},
+		"under another id":                    {chat("2", "root", 5, said("user: q"), said("assistant: a"), id, "s"), 2},
+		"by a server that has one id for all": {chat("2", "root", 5, said("user: q", "assistant: a", "user: q"), said("assistant: a"), id, "r"), 2},
+	} {
+		got := read(t, span("root", "", 0, 9), first, c.later)
+		equal(t, name, []int{got.ModelCalls, int(*got.InputTokens)}, []int{c.calls, 100 * c.calls})
+	}
+	inner := toolSpan("2", "1", 1, 2, "times.tool", "{}", "x")
+	equal(t, "OpenLLMetry's span of an MCP tool", len(read(t, toolSpan("1", "", 0, 3, "times", "{}", "x"), inner).ToolCalls), 1)
+}
+
 func TestWhatIsBesideACall(t *testing.T) {
 	bare := func(model string, end int) trace.RawSpan {
 		return recorded(span("2", "root", 3, 0, operation, "chat", "gen_ai.request.model", model), "client", end)
 	}
+	ofFramework := bare("gpt-5-mini", 6)
+	ofFramework.Scope = "framework"
 	for name, c := range map[string]struct {
 		span  trace.RawSpan
 		calls int
@@ -179,6 +247,7 @@ func TestWhatIsBesideACall(t *testing.T) {
 		"LangSmith's template":       {span("2", "root", 0, 1, "langsmith.span.kind", "prompt", operation, "chat", "gen_ai.prompt", "q"), 1},
 		"a parser":                   {span("2", "root", 8, 9, oiKind, "UNKNOWN", "llm.input_messages.0.message.content", "a", "llm.output_messages.0.message.content", "a"), 1},
 		"the client's, with no text": {bare("gpt-5-mini", 6), 1},
+		"the same, of one scope":     {ofFramework, 1},
 		"another model's":            {bare("gpt-4o", 6), 2},
 		"one that lasts longer":      {bare("gpt-5-mini", 8), 2},
 	} {

@@ -13,12 +13,14 @@ import (
 // message once and in order. The runs are in the order they started, and are not changed.
 //
 // The history that a run started from is folded into the runs before it. The rest is added as it is:
-// a user who asks the same thing twice has asked twice.
-func Turns(runs []*trace.Trace) [][]trace.Message {
+// a user who asks the same thing twice has asked twice. The runs that side marks, as SideCalls does, add nothing.
+func Turns(runs []*trace.Trace, side []bool) [][]trace.Message {
 	s := sessionFold{conversation: newConversation(4 * len(runs)), prompts: map[string]bool{}, byReply: map[string]int{}}
 	ends := make([]int, len(runs))
 	for i, run := range runs {
-		s.addRun(run)
+		if !side[i] {
+			s.addRun(run)
+		}
 		ends[i] = len(s.turns)
 	}
 	// Only now are the messages final: a later history may have completed a reply.

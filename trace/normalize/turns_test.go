@@ -51,7 +51,33 @@ func TestAConversationHoldsEachMessageOnce(t *testing.T) {
 				{"system: Write a title.", "user: A chat about trains", "assistant: Trains"},
 				{"system: Help.", "user: Book Lyon", booked, "user: Earlier", moved},
 			},
-			[]string{"system: Help.", "user: Book Lyon", booked, "system: Write a title.", "user: A chat about trains", "assistant: Trains", "user: Earlier", moved},
+			[]string{"system: Help.", "user: Book Lyon", booked, "user: Earlier", moved},
+		},
+		"the title comes after the only turn": {
+			[][]string{{"system: Help.", "user: Book Lyon", booked}, {"system: You generate a short title.", "user: Book Lyon", "assistant: Trains"}},
+			[]string{"system: Help.", "user: Book Lyon", booked},
+		},
+		"the title is asked for at the end of the history": {
+			[][]string{
+				{"user: Book Lyon", booked}, {"user: Book Lyon", booked, "user: Give this chat a title", "assistant: Trains"},
+				{"user: Book Lyon", booked, "user: Earlier", moved},
+			},
+			[]string{"user: Book Lyon", booked, "user: Earlier", moved},
+		},
+		"the user asks for a title": {
+			[][]string{{"user: Book Lyon", booked}, {"user: Book Lyon", booked, "user: Give this chat a title", "assistant: Trains"}},
+			[]string{"user: Book Lyon", booked, "user: Give this chat a title", "assistant: Trains"},
+		},
+		"titles are all that the application writes": {
+			[][]string{{"system: Write a title.", "user: Lyon", "assistant: Silk"}, {"system: Write a title.", "user: Nice", "assistant: Sea"}},
+			[]string{"system: Write a title.", "user: Lyon", "assistant: Silk", "user: Nice", "assistant: Sea"},
+		},
+		"another agent, with no history, takes a turn": {
+			[][]string{
+				{"system: Help.", "user: Book Lyon", booked}, {"system: Bill.", "user: How much?", "assistant: 40"},
+				{"system: Help.", "user: Book Lyon", booked, "user: Earlier", moved},
+			},
+			[]string{"system: Help.", "user: Book Lyon", booked, "system: Bill.", "user: How much?", "assistant: 40", "user: Earlier", moved},
 		},
 		"a guardrail reads each message first": {
 			[][]string{
@@ -60,7 +86,7 @@ func TestAConversationHoldsEachMessageOnce(t *testing.T) {
 				{"system: Is it safe?", "user: Earlier", "assistant: safe"},
 				{"system: Help.", "user: Book Lyon", booked, "user: Earlier", moved},
 			},
-			[]string{"system: Is it safe?", "user: Book Lyon", "assistant: safe", "system: Help.", booked, "user: Earlier", "assistant: safe", moved},
+			[]string{"system: Help.", "user: Book Lyon", booked, "user: Earlier", moved},
 		},
 		"the history is trimmed": {
 			[][]string{
@@ -74,7 +100,10 @@ func TestAConversationHoldsEachMessageOnce(t *testing.T) {
 			last := len(lines) - 1
 			runs = append(runs, read(t, chat(fmt.Sprint("call ", i), "", 10*i, said(lines[:last]...), said(lines[last]))))
 		}
-		equal(t, name, transcript(normalize.Session(runs).Messages), c.want)
+		session := normalize.Session(runs)
+		equal(t, name, transcript(session.Messages), c.want)
+		equal(t, name+": the output", "assistant: "+session.Output, c.want[len(c.want)-1])
+		equal(t, name+": the calls", session.ModelCalls, len(runs))
 	}
 }
 
@@ -90,7 +119,7 @@ func TestAConversationWithATraceForEachStep(t *testing.T) {
 		read(t, span("tool", "", 5, 6, operation, "execute_tool", "gen_ai.tool.name", "weather", "gen_ai.tool.call.arguments", `{"in":"Lyon"}`, "gen_ai.tool.call.result", "rain")),
 		read(t, chat("second", "", 10, list(asked, call, result), said("assistant: It rains."))),
 		{Input: "Thanks", Output: "Welcome"},
-	})
+	}, make([]bool, 4))
 	var got [][]string
 	for _, added := range turns {
 		got = append(got, transcript(added))
