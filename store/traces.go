@@ -27,7 +27,7 @@ type Encoded struct {
 // Encode prepares a trace whose Revision and Arrived are not set yet. They are stored beside the body,
 // so that the same spans always give the same Digest.
 func Encode(t *trace.Trace) (Encoded, error) {
-	body, err := encodeBody(t)
+	body, err := json.Marshal(t, bodyFormat)
 	if err != nil {
 		return Encoded{}, err
 	}
