@@ -16,12 +16,14 @@ import (
 	"strings"
 	"syscall"
 	"time"
-
-	"golang.org/x/text/language"
-	"golang.org/x/text/message"
 )
 
-var allRows = []string{"ingest", "pipeline", "latency", "judge", "stored", "idle", "trickle"}
+func allRows() (names []string) {
+	for _, m := range measurements {
+		names = append(names, m.name)
+	}
+	return names
+}
 
 type options struct {
 	rows                 []string
@@ -37,7 +39,7 @@ func (o options) wants(rows ...string) bool {
 
 func main() {
 	var opts options
-	rows := flag.String("rows", strings.Join(allRows, ","), "what to measure")
+	rows := flag.String("rows", strings.Join(allRows(), ","), "what to measure")
 	flag.IntVar(&opts.rounds, "rounds", 3, "rounds of each throughput, of which the median is shown")
 	flag.IntVar(&opts.small, "small", 30_000, "small traces a round")
 	flag.IntVar(&opts.large, "large", 3616, "large traces a round, all held in memory at 277 kB each; 0 leaves them out")
@@ -62,8 +64,8 @@ func main() {
 // run returns the rows that were measured, even if a later one failed.
 func run(ctx context.Context, opts options) (string, error) {
 	for _, row := range opts.rows {
-		if !slices.Contains(allRows, row) {
-			return "", fmt.Errorf("-rows has %q, which is none of %s", row, strings.Join(allRows, ", "))
+		if !slices.Contains(allRows(), row) {
+			return "", fmt.Errorf("-rows has %q, which is none of %s", row, strings.Join(allRows(), ", "))
 		}
 	}
 	if opts.rounds < 1 || opts.small < 2 || opts.stored < 1 || opts.large < 0 || opts.duration < time.Second {
@@ -90,87 +92,42 @@ type size struct {
 
 	collector, ingest, pipeline float64 // traces a second
 	ingestRatio, pipelineRatio  float64 // medians of the ratios within each round
-	peakMB, latency             float64
+	peakMB                      float64
 }
 
 type benchmark struct {
 	lab
 	opts  options
 	sizes []*size
-	rows  [][3]string
-	notes []string
+	// The cells of the rows that have a target, and of the rest.
+	targets, others [][]string
+	notes           []string
 }
 
 func (b *benchmark) run(ctx context.Context) error {
 	if err := b.prepare(ctx); err != nil {
 		return err
 	}
-	opts, small := b.opts, b.sizes[0].source
-	if opts.wants("ingest", "pipeline", "latency") {
+	if b.opts.wants("ingest", "pipeline", "latency") {
 		for _, s := range b.sizes {
 			if err := b.throughput(ctx, s); err != nil {
 				return err
 			}
 		}
 	}
-	if opts.wants("ingest") {
-		b.row("Ingest alone, against the Collector", "2x", b.each(func(s *size) string { return fmt.Sprintf("%.2fx", s.ingestRatio) }))
-	}
-	if opts.wants("pipeline") {
-		b.row("Stored, assembled, queued, scored by five rules and queryable, against the Collector only storing", "1x",
-			b.each(func(s *size) string { return fmt.Sprintf("%.2fx", s.pipelineRatio) }))
-		b.row("Memory under full load, service and engine", "1 GB", b.each(func(s *size) string { return fmt.Sprintf("%.0f MB", s.peakMB) }))
-	}
-	if opts.wants("latency") {
-		for _, s := range b.sizes {
-			log.Printf("latency, %s", s.name)
-			w := s.source.copies(max(1, int(s.pipeline/2*opts.duration.Seconds())), 1)
-			var err error
-			if s.latency, err = b.measureLatency(ctx, w, opts.duration); err != nil {
-				return err
-			}
+	for _, m := range measurements {
+		if !b.opts.wants(m.name) {
+			continue
 		}
-		b.row("End of `quiet` to a queryable rule score, p95, at half the sustainable load", "0.5 s",
-			b.each(func(s *size) string { return fmt.Sprintf("%.2f s", s.latency) }))
-	}
-	if opts.wants("judge") {
-		log.Print("judge")
-		share, err := b.measureJudge(ctx, small, opts.duration)
-		if err != nil {
+		log.Print(m.name)
+		if err := m.run(b, ctx); err != nil {
 			return err
 		}
-		b.row("Judge calls against the limit (256 at once, 500 ms each)", "98%", fmt.Sprintf("%.1f%%", 100*share))
-	}
-	if opts.wants("idle") {
-		log.Print("idle")
-		idle, err := b.measureIdle(ctx, small, opts.duration)
-		if err != nil {
-			return err
-		}
-		b.row("Memory when idle, service and engine", "300 MB", fmt.Sprintf("%.0f MB", idle.residentMB))
-		b.row("Idle CPU", "1% of a core", fmt.Sprintf("%.1f%%", 100*idle.cores))
-	}
-	if opts.wants("trickle") {
-		log.Print("trickle")
-		r, err := b.measureTrickle(ctx, small, 2*opts.duration)
-		if err != nil {
-			return err
-		}
-		b.row("Five small traces a second, a request each, default settings: CPU; bytes written a trace", "3%; 30 kB",
-			fmt.Sprintf("%.1f%% of a core; %.0f kB", 100*r.cores, r.kBPerTrace))
-	}
-	if opts.wants("stored") {
-		stored := message.NewPrinter(language.English).Sprintf("%d traces stored", opts.stored)
-		log.Print(stored)
-		r, err := b.measureStored(ctx, small, opts)
-		if err != nil {
-			return err
-		}
-		b.row("Throughput with "+stored+", against an empty store", "0.95x", fmt.Sprintf("%.2fx", r.ratio))
-		b.row("Traces by score, or one trace by id, with "+stored, "100 ms", fmt.Sprintf("%.0f ms by score, %.0f ms by id", r.byScoreMS, r.byID))
 	}
 	return nil
 }
+
+func (b *benchmark) small() *size { return b.sizes[0] }
 
 func (b *benchmark) prepare(ctx context.Context) error {
 	log.Print("building")

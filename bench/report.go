@@ -8,28 +8,40 @@ import (
 	"strings"
 )
 
-func (b *benchmark) row(what, goal, measured string) {
-	b.rows = append(b.rows, [3]string{what, measured, goal})
+// target adds a row to the first table: what this release has to reach, and what it aims at.
+func (b *benchmark) target(what, measured, target, goal string) {
+	b.targets = append(b.targets, []string{what, measured, target, goal})
+}
+
+// other adds a row that has only a goal.
+func (b *benchmark) other(what, measured, goal string) {
+	b.others = append(b.others, []string{what, measured, goal})
 }
 
 // each gives a figure for every size of trace.
-func (b *benchmark) each(figure func(*size) string) string {
+func (b *benchmark) each(format string, figure func(*size) float64) string {
 	var figures []string
 	for _, s := range b.sizes {
-		figures = append(figures, figure(s)+" "+s.name)
+		figures = append(figures, fmt.Sprintf(format, figure(s)))
 	}
-	return strings.Join(figures, ", ")
+	return strings.Join(figures, "; ")
 }
 
 func (b *benchmark) markdown() string {
-	if len(b.rows) == 0 {
+	if len(b.targets)+len(b.others) == 0 {
 		return ""
 	}
 	var out strings.Builder
-	out.WriteString("| | Measured | Goal |\n|---|---|---|\n")
-	for _, row := range b.rows {
-		fmt.Fprintf(&out, "| %s |\n", strings.Join(row[:], " | "))
+	table := func(header string, rows [][]string) {
+		if len(rows) > 0 {
+			out.WriteString(header)
+		}
+		for _, row := range rows {
+			fmt.Fprintf(&out, "| %s |\n", strings.Join(row, " | "))
+		}
 	}
+	table("| | Measured | Target | Goal |\n|---|---|---|---|\n", b.targets)
+	table("\n| | Measured | Goal |\n|---|---|---|\n", b.others)
 	if b.opts.wants("ingest", "pipeline", "latency") {
 		out.WriteString("\n| Traces a second | Collector, storing only | tracegrade, storing only | tracegrade, scored |\n|---|--:|--:|--:|\n")
 		for _, s := range b.sizes {

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tracegrade/tracegrade/ingest/otlp"
+	"github.com/tracegrade/tracegrade/internal/wait"
 )
 
 const senders = 4
@@ -26,7 +27,7 @@ func (w workload) send(ctx context.Context, url string, spread time.Duration) er
 	for i, body := range w.requests {
 		due := began.Add(spread * time.Duration(i) / time.Duration(len(w.requests)))
 		group.Go(func() error {
-			if err := sleep(ctx, time.Until(due)); err != nil {
+			if err := wait.Sleep(ctx, time.Until(due)); err != nil {
 				return err
 			}
 			return post(ctx, url+"/v1/traces", "application/x-protobuf", body)
@@ -58,16 +59,8 @@ func post(ctx context.Context, url, contentType string, body []byte) error {
 		case !busy || attempt == 60:
 			return fmt.Errorf("POST %s: %s: %.300q", url, resp.Status, answer)
 		}
-		if err := sleep(ctx, time.Second); err != nil {
+		if err := wait.Sleep(ctx, time.Second); err != nil {
 			return err
 		}
 	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err()
 }

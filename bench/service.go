@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/tracegrade/tracegrade/internal/wait"
 	"github.com/tracegrade/tracegrade/judge/judgetest"
 )
 
@@ -38,7 +39,7 @@ func (l lab) measureLatency(ctx context.Context, w workload, spread time.Duratio
 						delays = append(delays, (time.Since(c.Arrived) - quiet).Seconds())
 					}
 				}
-				if err := sleep(ctx, 50*time.Millisecond); err != nil {
+				if err := wait.Sleep(ctx, 50*time.Millisecond); err != nil {
 					return err
 				}
 			}
@@ -83,9 +84,9 @@ func (l lab) measureJudge(ctx context.Context, small source, window time.Duratio
 			return 0, err
 		}
 		// Calls come in waves, so the window is a whole number of calls long.
-		warmUpErr := sleep(ctx, judgeWarmUp)
+		warmUpErr := wait.Sleep(ctx, judgeWarmUp)
 		before, began := provider.Calls(), time.Now()
-		if err := errors.Join(warmUpErr, sleep(ctx, window.Round(judgeDelay))); err != nil {
+		if err := errors.Join(warmUpErr, wait.Sleep(ctx, window.Round(judgeDelay))); err != nil {
 			return 0, err
 		}
 		perSecond := float64(provider.Calls()-before) / time.Since(began).Seconds()
@@ -108,9 +109,9 @@ func (l lab) measureIdle(ctx context.Context, small source, window time.Duration
 		if _, err := s.score(ctx, "warm-up", small.copies(50, 1)); err != nil {
 			return idleResult{}, err
 		}
-		settleErr := sleep(ctx, 5*time.Second)
+		settleErr := wait.Sleep(ctx, 5*time.Second)
 		before, beforeErr := s.usage()
-		windowErr := sleep(ctx, window)
+		windowErr := wait.Sleep(ctx, window)
 		after, afterErr := s.usage()
 		log.Printf("  CPU in %v: %v + engine %v", window, after.own-before.own, after.children-before.children)
 		return idleResult{after.residentMB, (after.cpu() - before.cpu()).Seconds() / window.Seconds()}, errors.Join(settleErr, beforeErr, windowErr, afterErr)

@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/tracegrade/tracegrade/internal/wait"
 	"github.com/tracegrade/tracegrade/server/setup"
 	"github.com/tracegrade/tracegrade/store/storetest"
 )
@@ -45,7 +46,7 @@ func (l lab) seed(ctx context.Context, dataDir string, traces int) error {
 		if merges > 0 {
 			calm = 0
 		}
-		if err := sleep(ctx, time.Second); err != nil {
+		if err := wait.Sleep(ctx, time.Second); err != nil {
 			return err
 		}
 	}

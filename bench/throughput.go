@@ -7,6 +7,8 @@ import (
 	"log"
 	"os"
 	"time"
+
+	"github.com/tracegrade/tracegrade/internal/wait"
 )
 
 const (
@@ -146,7 +148,7 @@ func (d database) reach(ctx context.Context, want int, query string) error {
 		}
 		// At the pace so far, which errs on the fast side, half of what is left takes this long.
 		pause := time.Duration(float64(time.Since(began)) * float64(uint64(want)-got) / float64(2*got+1))
-		if err := sleep(ctx, min(max(pause, shortest), longest)); err != nil {
+		if err := wait.Sleep(ctx, min(max(pause, shortest), longest)); err != nil {
 			return err
 		}
 	}
