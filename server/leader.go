@@ -8,9 +8,11 @@ import (
 
 	"github.com/tracegrade/tracegrade/datasets"
 	"github.com/tracegrade/tracegrade/datasets/catalog"
+	"github.com/tracegrade/tracegrade/internal/loop"
 	"github.com/tracegrade/tracegrade/quality/alerts"
 	"github.com/tracegrade/tracegrade/quality/events"
 	"github.com/tracegrade/tracegrade/scorers"
+	"github.com/tracegrade/tracegrade/store"
 )
 
 // topicScored wakes the leader when any process has written scores.
@@ -26,6 +28,7 @@ func (s *Service) runAsLeader(ctx context.Context) {
 		s.assembly.Expire,
 		s.assembly.Reclaim,
 		s.trackProblems,
+		s.sumDays,
 		func(ctx context.Context) { s.Backend.Deleter.Sweep(ctx, s.assembly.Runner) },
 	}
 	if s.collector != nil {
@@ -45,6 +48,13 @@ func (s *Service) trackProblems(ctx context.Context) {
 	scored, stop := s.queue.Subscribe(topicScored)
 	defer stop()
 	s.Backend.Problems.Run(ctx, s.assembly.Runner, scored)
+}
+
+func (s *Service) sumDays(ctx context.Context) {
+	summer := store.DaySummer{Store: s.Store}
+	s.assembly.Repeat(ctx, "sums", nil, func(ctx context.Context) (loop.Pace, error) {
+		return loop.Every(store.SumInterval), summer.SumQuietDays(ctx)
+	})
 }
 
 // runSchedules runs one config's scheduled jobs until ctx ends. A run never overlaps the one before.

@@ -85,13 +85,12 @@ func (s *Store) Spends(ctx context.Context, q RateQuery) (Spends, error) {
 		return nil, nil
 	}
 	values := params{}
-	group, _ := q.By.inScores(q.Period, q.Scope, values)
 	type row struct {
 		RateKey
 		Spend
 	}
 	rows, err := collect(ctx, s, `
-		SELECT scorer, version, `+group+` AS grp, `+stepStart(q.Step)+` AS step, `+spendColumns+` FROM charges FINAL
+		SELECT scorer, version, `+q.By.inScores()+` AS grp, `+stepStart(q.Step)+` AS step, `+spendColumns+` FROM charges FINAL
 		WHERE `+startsIn(q.Period, values)+scopeInScores(q.Scope, values)+` GROUP BY scorer, version, grp, step`, values,
 		func(r *row) []any {
 			return append([]any{&r.Scorer, &r.Version, &r.Group, (*stepTime)(&r.Time)}, r.fields()...)

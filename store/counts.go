@@ -8,7 +8,10 @@ import (
 
 // CountTraces counts all that are stored, and those among them that had no root.
 func (s *Store) CountTraces(ctx context.Context) (all, partial uint64, err error) {
-	err = s.row(ctx, `SELECT count(), countIf(partial) FROM scored_traces`, nil, &all, &partial)
+	kept, err := s.kept(ctx, runSums, trace.Period{}, 0)
+	if err == nil {
+		err = s.row(ctx, `SELECT sum(n), sumIf(n, partial) FROM `+runSums.all(`partial`, `NOT superseded`, kept), nil, &all, &partial)
+	}
 	return all, partial, err
 }
 
@@ -22,6 +25,11 @@ type ScoreCount struct {
 
 // CountScores counts all that are stored.
 func (s *Store) CountScores(ctx context.Context) ([]ScoreCount, error) {
-	return collect(ctx, s, `SELECT scorer, status, count(), countIf(NOT passed) FROM scores FINAL WHERE target = '' GROUP BY ALL`, nil,
+	kept, err := s.kept(ctx, scoreSums, trace.Period{}, 0)
+	if err != nil {
+		return nil, err
+	}
+	return collect(ctx, s, `SELECT scorer, status, sum(n), sumIf(n, status = 'ok' AND NOT pass)
+		FROM `+scoreSums.all(`scorer, status, pass`, `true`, kept)+` GROUP BY ALL`, nil,
 		func(c *ScoreCount) []any { return []any{&c.Scorer, (*string)(&c.Status), &c.Count, &c.Failed} })
 }

@@ -38,8 +38,16 @@ func (q VerdictQuery) where(values params) string {
 
 // Pairs returns the verdicts that have a label, the latest labels first. Reason is set where they disagree.
 func (s *Store) Pairs(ctx context.Context, q VerdictQuery) ([]Pair, error) {
+	// Finding the groups, or the implicit successes, reads every trace of the period.
+	if counts, err := s.LabelCounts(ctx); err != nil || counts[q.Scorer] == 0 {
+		return nil, err
+	}
+	groups, err := s.groupingBy(ctx, q.By, q.Period, q.Scope)
+	if err != nil {
+		return nil, err
+	}
 	values := params{}
-	group, join := q.By.inScores(q.Period, q.Scope, values)
+	group, join := groups.inScores(`trace_id IN (SELECT trace_id FROM labels WHERE scorer = {scorer:String})`, values)
 	return collect(ctx, s, `
 		SELECT trace_id, scorer_passed, if(scorer_passed = label_passed, '', reason), label_passed, label_comment, label_random, probability, grp, disputed
 		FROM (
@@ -72,7 +80,8 @@ func (s *Store) LabelledByOneOther(ctx context.Context, q VerdictQuery, author s
 }
 
 func (s *Store) inReviewOrder(ctx context.Context, q VerdictQuery, idIs string, values params) ([]trace.Ref, error) {
-	return collect(ctx, s, `SELECT trace_id, arrived FROM scores FINAL`+q.where(values)+` AND trace_id `+idIs+`
+	// Left to itself, the engine tests the ids of every scorer's rows first.
+	return collect(ctx, s, `SELECT trace_id, arrived FROM scores FINAL PREWHERE scorer = {scorer:String}`+q.where(values)+` AND trace_id `+idIs+`
 		ORDER BY cityHash64(trace_id) LIMIT {limit:UInt32}`, values, refFields)
 }
 

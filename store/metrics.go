@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/tracegrade/tracegrade/trace"
@@ -69,22 +70,60 @@ type RunSums struct {
 // Spread sums, over runs, the square of a count of tool calls and its product with all of the run's calls.
 type Spread struct{ Squares, TimesCalls float64 }
 
+// runSums adds up the revisions of traces.
+var runSums = daySums{
+	table: "run_sums", source: "traces", where: `revision > 0`,
+	with: `tool_call_count AS c`,
+	keys: []string{"service", "agent", "environment", "version", "model", "superseded", "partial"},
+	sums: slices.Concat([]namedSum{
+		{"n", `count()`}, {"first_start", `min(start)`}, {"last_start", `max(start)`},
+		{"aborted", `countIf(` + runAborted + `)`}, {"failed", `countIf(` + runFailed + `)`},
+		{"timeouts", `countIf(timed_out)`}, {"implicit", `countIf(` + runImplicit + `)`},
+		{"calls", `sum(c)`}, {"call_squares", `sum(c * c)`},
+		{"priced", `count(cost_usd)`}, {"total_usd", `sum(ifNull(cost_usd, 0))`},
+		{"total_ms", `sum(duration_ms)`}, {"total_model_ms", `sum(model_ms)`}, {"total_tool_ms", `sum(tool_ms)`}, {"total_wait_ms", `sum(wait_ms)`},
+	}, sumAndSpread("errors", "tool_errors"), sumAndSpread("invalid", "invalid_arguments"), sumAndSpread("switches", "tool_switches")),
+}
+
+func sumAndSpread(name, column string) []namedSum {
+	return []namedSum{
+		{name, `sum(` + column + `)`}, {name + "_squares", `sum(` + column + ` * ` + column + `)`}, {name + "_times_calls", `sum(` + column + ` * c)`},
+	}
+}
+
 // RunSums returns a row for each group and step that has a run, in that order. Percentiles are
 // exact up to 8,192 runs in a row, and beyond that come from a sample of that size.
 func (s *Store) RunSums(ctx context.Context, q RunQuery) ([]RunSums, error) {
+	groups, err := s.groupingBy(ctx, q.By, q.Period, q.Scope)
+	var kept keptSums
+	if err == nil && q.By.copied() {
+		kept, err = s.kept(ctx, runSums, q.Period, q.Step)
+	}
+	if err != nil {
+		return nil, err
+	}
 	values := params{}
+	keys := groups.inTraces(values) + ` AS grp, ` + stepStart(q.Step) + ` AS step`
+	total := func(name string) string {
+		return fmt.Sprintf(`toInt64(sum(%s)), toFloat64(sum(%[1]s_squares)), toFloat64(sum(%[1]s_times_calls))`, name)
+	}
+	// Percentiles cannot be added up, so they alone are read from every trace. The mean stands in for those
+	// of a row whose first priced run came between the two readings.
 	query := `
-		SELECT ` + q.By.inTraces(q.Period, q.Scope, values) + ` AS grp, ` + stepStart(q.Step) + ` AS step,
-			toInt64(count()) AS runs, toInt64(countIf(` + runAborted + `)) AS aborted, toInt64(countIf(` + runFailed + `)) AS failed,
-			toInt64(countIf(timed_out)), toInt64(countIf(` + runImplicit + `)) AS implicit, runs - aborted - failed - implicit,
-			toInt64(sum(tool_call_count)), toFloat64(sum(tool_call_count * tool_call_count)),
-			` + sumAndSpread("tool_errors") + `, ` + sumAndSpread("invalid_arguments") + `, ` + sumAndSpread("tool_switches") + `,
-			toInt64(count(cost_usd)) AS priced, sum(cost_usd), avg(cost_usd),
-			if(priced > 0, (quantilesDeterministic(0.5, 0.95)(cost_usd, cityHash64(arrived, duration_ms) AS draw) AS costs)[1], NULL), if(priced > 0, costs[2], NULL),
-			(quantilesDeterministic(0.5, 0.95)(duration_ms, draw) AS durations)[1], durations[2],
-			avg(duration_ms), avg(model_ms), avg(tool_ms), avg(wait_ms)` +
-		currentTraces(q.Period, q.Scope, values) + `
-		GROUP BY grp, step HAVING count() > 0 ORDER BY grp, step`
+		SELECT grp, step, toInt64(sum(n)) AS runs, toInt64(sum(aborted)) AS a, toInt64(sum(failed)) AS f, toInt64(sum(timeouts)),
+			toInt64(sum(implicit)) AS i, runs - a - f - i, toInt64(sum(calls)), toFloat64(sum(call_squares)),
+			` + total("errors") + `, ` + total("invalid") + `, ` + total("switches") + `,
+			toInt64(sum(priced)) AS p, if(p > 0, sum(total_usd), NULL) AS usd, usd / p AS mean_usd,
+			if(p > 0, ifNotFinite(any(costs)[1], mean_usd), NULL), if(p > 0, ifNotFinite(any(costs)[2], mean_usd), NULL),
+			any(durations)[1], any(durations)[2],
+			sum(total_ms) / runs, sum(total_model_ms) / runs, sum(total_tool_ms) / runs, sum(total_wait_ms) / runs
+		FROM ` + runSums.all(keys, `NOT superseded AND `+startsIn(q.Period, values)+scopeInTraces(q.Scope, values), kept) + ` AS sums
+		INNER JOIN (
+			SELECT ` + keys + `, quantilesDeterministic(0.5, 0.95)(cost_usd, cityHash64(arrived, duration_ms) AS draw) AS costs,
+				quantilesDeterministic(0.5, 0.95)(duration_ms, draw) AS durations` + currentTraces(q.Period, q.Scope, values) + `
+			GROUP BY grp, step
+		) AS percentiles ON sums.grp = percentiles.grp AND ifNull(toUInt32(sums.step), 0) = ifNull(toUInt32(percentiles.step), 0)
+		GROUP BY grp, step ORDER BY grp, step`
 	return collect(ctx, s, query, values, func(m *RunSums) []any {
 		return []any{
 			&m.Group, (*stepTime)(&m.Time), &m.Runs, &m.Aborted, &m.Failed, &m.TimedOut, &m.Implicit, &m.Confirmed, &m.ToolCalls, &m.CallSquares,
@@ -97,15 +136,16 @@ func (s *Store) RunSums(ctx context.Context, q RunQuery) ([]RunSums, error) {
 	})
 }
 
-func sumAndSpread(column string) string {
-	return fmt.Sprintf(`toInt64(sum(%s)), toFloat64(sum(%[1]s * %[1]s)), toFloat64(sum(%[1]s * tool_call_count))`, column)
-}
-
 // Starts returns when the first and the last trace of a period started, or zero times if it has none.
 func (s *Store) Starts(ctx context.Context, p trace.Period) (first, last time.Time, err error) {
+	kept, err := s.kept(ctx, runSums, p, 0)
+	if err != nil {
+		return first, last, err
+	}
 	values := params{}
 	var found bool
-	err = s.row(ctx, `SELECT toBool(count() > 0), min(start), max(start) FROM traces WHERE revision > 0 AND `+startsIn(p, values), values, &found, &first, &last)
+	err = s.row(ctx, `SELECT toBool(sum(n) > 0), min(first_start), max(last_start) FROM `+runSums.all(`superseded`, startsIn(p, values), kept),
+		values, &found, &first, &last)
 	if !found {
 		return time.Time{}, time.Time{}, err
 	}

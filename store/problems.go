@@ -67,8 +67,8 @@ func (q ProblemQuery) within(values params) string {
 	}
 	values["value"] = storedValue(q.Value)
 	inPeriod := ` AND ` + startsIn(q.Period, values)
-	if group, _ := q.Within.inScores(q.Period, q.Scope, values); q.Within.copied() {
-		return inPeriod + ` AND ` + group + ` = {value:String}`
+	if q.Within.copied() {
+		return inPeriod + ` AND ` + q.Within.inScores() + ` = {value:String}`
 	}
 	return inPeriod + ` AND trace_id IN (SELECT trace_id` + currentTraces(q.Period, q.Scope, values) + ` AND ` + q.Within.traceValue(values) + ` = {value:String})`
 }
@@ -141,13 +141,19 @@ type ScopeSum struct {
 
 // ScopeSums reads one scorer's scores once. RateSums would read every scorer's for each field, to fill its cache.
 func (s *Store) ScopeSums(ctx context.Context, f FailureFilter) ([]ScopeSum, error) {
+	kept, err := s.kept(ctx, scoreSums, f.Period, 0)
+	if err != nil {
+		return nil, err
+	}
+	const keys = `app_version, model, agent`
 	values, verdicts := params{}, f
 	verdicts.Problems = nil
-	sums := func(inProblem, from string, f FailureFilter) string {
-		return `SELECT app_version, model, agent, ` + inProblem + `, toInt64(count()), sum(1 / probability AS w), sum(w * w)
-			FROM ` + from + inRate + ` AND ` + f.where(values) + ` AND ` + startsIn(f.Period, values) + ` GROUP BY app_version, model, agent`
-	}
-	query := sums(`false`, `scores FINAL WHERE target = '' AND status = 'ok' AND `, verdicts) + ` UNION ALL ` + sums(`true`, `failures FINAL WHERE `, f)
+	inPeriod := ` AND ` + inRate + ` AND ` + startsIn(f.Period, values)
+	query := `SELECT ` + keys + `, false, toInt64(sum(n)), sum(weights), sum(weight_squares)
+		FROM ` + scoreSums.all(keys, `status = 'ok' AND `+verdicts.where(values)+inPeriod, kept) + ` GROUP BY ` + keys + `
+		UNION ALL
+		SELECT ` + keys + `, true, toInt64(count()), sum(1 / probability AS w), sum(w * w)
+		FROM failures FINAL WHERE ` + f.where(values) + inPeriod + ` GROUP BY ` + keys
 	return collect(ctx, s, query, values, func(r *ScopeSum) []any {
 		return []any{&r.Scope.Version, &r.Scope.Model, &r.Scope.Agent, &r.InProblem, &r.Count, &r.Weights, &r.WeightSquares}
 	})

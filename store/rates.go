@@ -51,22 +51,54 @@ type RateSum struct {
 	FirstArrival, LastArrival             time.Time
 }
 
-// readRateSums reads from the table those of a query's sums that also meet a condition.
-func (s *Store) readRateSums(ctx context.Context, q RateQuery, where string, values params) ([]RateSum, error) {
+// scoreSums adds up the rows of `scores` that stand for a trace.
+var scoreSums = daySums{
+	table: "score_sums", source: "scores", where: `target = ''`,
+	with: `ifNull(passed, false) AS pass, if(judge_model = '', '', label) AS choice, 1 / probability AS w, ifNull(value, 0) AS v`,
+	keys: []string{
+		"service", "agent", "environment", "app_version", "model",
+		"scorer", "version", "stratum", "status", "pass", "not_applicable", "outside_rate", "choice",
+	},
+	sums: []namedSum{
+		{"n", `count()`}, {"weights", `sum(w)`}, {"weight_squares", `sum(w * w)`}, {"probabilities", `sum(probability)`},
+		{"value_sum", `sum(v)`}, {"value_squares", `sum(v * v)`}, {"weighted_values", `sum(v * w)`},
+		{"last_start", `max(start)`}, {"first_arrival", `min(arrived)`}, {"last_arrival", `max(arrived)`},
+	},
+}
+
+// readRateSums reads from the tables those of a query's sums that also meet a condition on `start`.
+func (s *Store) readRateSums(ctx context.Context, q RateQuery, where string, values params) (sums []RateSum, err error) {
 	if q.Versions != nil {
 		where += ` AND scorer IN {scorers:Array(String)}`
 		values["scorers"] = slices.AppendSeq([]string{}, maps.Keys(q.Versions))
 	}
-	group, join := q.By.inScores(q.Period, q.Scope, values)
-	sums, err := collect(ctx, s, `
-		SELECT scorer, version, `+group+` AS grp, `+stepStart(q.Step)+` AS step, stratum, status, ifNull(passed, false) AS pass, not_applicable,
-			if(judge_model = '', '', label) AS choice,
-			toInt64(count()), sum(1 / probability AS w), sum(w * w), sum(probability),
-			sum(ifNull(value, 0) AS v), sum(v * v), sum(v * w),
-			max(start), min(arrived), max(arrived)
-		FROM scores FINAL`+join+`
-		WHERE target = '' AND `+inRate+` AND `+where+` AND `+startsIn(q.Period, values)+scopeInScores(q.Scope, values)+onlyImplicit(q.Implicit, q.Period, values)+`
-		GROUP BY scorer, version, grp, step, stratum, status, pass, not_applicable, choice`, values,
+	where += ` AND ` + inRate + ` AND ` + startsIn(q.Period, values) + scopeInScores(q.Scope, values) + onlyImplicit(q.Implicit, q.Period, values)
+	var kept keptSums
+	if !q.Implicit {
+		if kept, err = s.kept(ctx, scoreSums, q.Period, q.Step); err != nil {
+			return nil, err
+		}
+	}
+	if q.By.copied() {
+		sums, err = s.addUpRates(ctx, scoreSums.all(q.keys(q.By.inScores()), where, kept), values)
+	} else {
+		sums, err = s.joinedRateSums(ctx, q, kept, where, values)
+	}
+	return slices.DeleteFunc(sums, func(c RateSum) bool { return !q.wants(c.Scorer, c.Version) }), err
+}
+
+// keys are the columns that tell one RateSum from another.
+func (q RateQuery) keys(group string) string {
+	return `scorer, version, ` + group + ` AS grp, ` + stepStart(q.Step) + ` AS step, stratum, status, pass, not_applicable, choice`
+}
+
+// addUpRates reads a subquery of scoreSums that has a RateQuery's keys.
+func (s *Store) addUpRates(ctx context.Context, from string, values params) ([]RateSum, error) {
+	return collect(ctx, s, `
+		SELECT scorer, version, grp, step, stratum, status, pass, not_applicable, choice,
+			toInt64(sum(n)), sum(weights), sum(weight_squares), sum(probabilities), sum(value_sum), sum(value_squares), sum(weighted_values),
+			max(last_start), min(first_arrival), max(last_arrival)
+		FROM `+from+` GROUP BY ALL`, values,
 		func(c *RateSum) []any {
 			return []any{
 				&c.Scorer, &c.Version, &c.Group, (*stepTime)(&c.Time), &c.Stratum, (*string)(&c.Status), &c.Passed, &c.NotApplicable, &c.Choice,
@@ -75,5 +107,4 @@ func (s *Store) readRateSums(ctx context.Context, q RateQuery, where string, val
 				&c.Latest, &c.FirstArrival, &c.LastArrival,
 			}
 		})
-	return slices.DeleteFunc(sums, func(c RateSum) bool { return !q.wants(c.Scorer, c.Version) }), err
 }

@@ -17,8 +17,9 @@ const (
 	removalKey    = "scores/removed"
 )
 
-// rateCache keeps the sums of whole hours of trace time, since summing millions of scores is slow and
-// past hours seldom change. It is never stale: every use first asks which hours were written to.
+// rateCache keeps the sums of whole hours of trace time, since a page asks for them several times and
+// score_sums has nothing of a day on which traces are arriving.
+// It is never stale: every use first asks which hours were written to.
 // The zero value is ready.
 type rateCache struct {
 	mu      sync.Mutex
@@ -45,9 +46,8 @@ func (s *Store) noteRemoval(ctx context.Context) error { return s.SetState(ctx, 
 // RateSums returns the sums from which a query's rates are estimated, in no order. Several may share a
 // key, a stratum and an outcome, since whole hours come from the cache and the period's ends from the table.
 func (s *Store) RateSums(ctx context.Context, q RateQuery) ([]RateSum, error) {
-	whole := trace.Period{Since: q.Since.Add(time.Hour - 1).Truncate(time.Hour), Until: q.Until.Truncate(time.Hour)}
-	noWholeHour := time.Since(whole.Since) < time.Hour || !q.Until.IsZero() && !whole.Since.Before(whole.Until)
-	if noWholeHour || q.Implicit || q.Step%time.Hour != 0 || !q.By.copied() {
+	whole, ok := wholeHours(q.Period)
+	if !ok || q.Implicit || q.Step%time.Hour != 0 || !q.By.copied() {
 		return s.readRateSums(ctx, q, `true`, params{})
 	}
 	sums, err := s.rates.wholeHours(ctx, s, q, whole)
@@ -156,8 +156,11 @@ func (h *cachedHours) load(ctx context.Context, s *Store, key cacheKey, since ti
 			changed = append(changed, hour)
 		}
 	}
-	if len(changed) == 0 && !since.Before(h.from) {
-		return nil
+	if !since.Before(h.from) {
+		if len(changed) == 0 {
+			return nil
+		}
+		since = time.Unix(int64(slices.Min(changed)), 0)
 	}
 	sums, err := s.readRateSums(ctx, RateQuery{Period: trace.Period{Since: since}, By: key.by, Scope: key.scope, Step: time.Hour},
 		`(start < toDateTime({from:UInt32}) OR toStartOfHour(start) IN CAST({changed:Array(UInt32)}, 'Array(DateTime)'))`,

@@ -27,13 +27,6 @@ func startsIn(p trace.Period, values params) string {
 
 const maxUnix = 1<<32 - 1
 
-// A dimension that `scores` holds no copy of has at most MaxGroups values in an answer, those with
-// the most traces. The rest are summed under OtherGroup.
-const (
-	MaxGroups  = 50
-	OtherGroup = "(other)"
-)
-
 // copiedDimensions maps a trace's field to its column in `scores`.
 var copiedDimensions = map[string]string{
 	"service": "service", "agent": "agent", "environment": "environment", "version": "app_version", "model": "model",
@@ -162,23 +155,9 @@ func currentTraces(p trace.Period, scope trace.Scope, values params) string {
 	return ` FROM traces FINAL WHERE revision > 0 AND NOT superseded AND ` + startsIn(p, values) + scopeInTraces(scope, values)
 }
 
-// inTraces returns a trace's group as an expression over `traces`.
-func (d Dimension) inTraces(p trace.Period, scope trace.Scope, values params) string {
-	value := d.traceValue(values)
-	if d.copied() {
-		return value
-	}
-	largest := fmt.Sprintf(`SELECT %s AS g %s GROUP BY g ORDER BY count() DESC, g LIMIT %d`, value, currentTraces(p, scope, values), MaxGroups)
-	return fmt.Sprintf(`if(%s IN (%s), %[1]s, '%[3]s')`, value, largest, OtherGroup)
-}
-
-// inScores returns a score's group, and the join that it needs after `FROM scores FINAL`.
-func (d Dimension) inScores(p trace.Period, scope trace.Scope, values params) (group, join string) {
-	if d.copied() {
-		return d.joined(func(f groupField, _ string) string { return cmp.Or(copiedDimensions[f.name], `''`) }), ``
-	}
-	return `trace_group`, ` INNER JOIN (SELECT arrived, trace_id, ` + d.inTraces(p, scope, values) + ` AS trace_group` +
-		currentTraces(p, scope, values) + `) AS grouped USING (arrived, trace_id)`
+// inScores returns the value of a copied Dimension as an expression over `scores`, or a table with the same copies.
+func (d Dimension) inScores() string {
+	return d.joined(func(f groupField, _ string) string { return cmp.Or(copiedDimensions[f.name], `''`) })
 }
 
 // stepStart returns an expression for the start of a row's step of time. It is NULL, which is read as the

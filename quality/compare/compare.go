@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/tracegrade/tracegrade/internal/request"
 	"github.com/tracegrade/tracegrade/quality/problems"
 	"github.com/tracegrade/tracegrade/scorers"
@@ -138,19 +140,22 @@ func (c *Comparer) query(ctx context.Context, req Request) (q store.CompareQuery
 
 // largestProblems looks at each side apart, so that a small canary's problems are not crowded out.
 func (c *Comparer) largestProblems(ctx context.Context, q store.CompareQuery) ([]problems.Heading, error) {
+	var sides [2][]store.ProblemRow
+	both, ctx := errgroup.WithContext(ctx)
+	for i, value := range []string{q.B, q.A} {
+		both.Go(func() (err error) {
+			sides[i], err = c.Store.Problems(ctx, store.ProblemQuery{FailureFilter: q.FailureFilter, Within: q.By, Value: value, PerScorer: problemsPerSide})
+			return err
+		})
+	}
+	err := both.Wait()
 	var all []problems.Heading
-	for _, value := range []string{q.B, q.A} {
-		rows, err := c.Store.Problems(ctx, store.ProblemQuery{FailureFilter: q.FailureFilter, Within: q.By, Value: value, PerScorer: problemsPerSide})
-		if err != nil {
-			return nil, err
-		}
-		for _, row := range rows {
-			if !slices.ContainsFunc(all, func(p problems.Heading) bool { return p.ID == row.ID }) {
-				all = append(all, problems.HeadingOf(row))
-			}
+	for _, row := range slices.Concat(sides[:]...) {
+		if !slices.ContainsFunc(all, func(p problems.Heading) bool { return p.ID == row.ID }) {
+			all = append(all, problems.HeadingOf(row))
 		}
 	}
-	return all, nil
+	return all, err
 }
 
 // emptySide is the error for a value that no scored trace has. It lists those that there are.

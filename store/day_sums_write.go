@@ -1,0 +1,81 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// SumInterval is how often SumQuietDays should be called.
+const SumInterval = 30 * time.Second
+
+// maxSumsADay keeps a day's row to about 15 MB. A day with more gets a row with none, and is read from its source.
+const maxSumsADay = 100_000
+
+// DaySummer keeps the sums of past days up to date. The zero value, with a Store, is ready.
+// Several may run at once.
+type DaySummer struct {
+	Store *Store
+	seen  map[string][]summedDay // at the last call, by table
+}
+
+// SumQuietDays sums the days whose files have changed, but not since the last call. So a day on which
+// traces keep arriving costs nothing.
+func (m *DaySummer) SumQuietDays(ctx context.Context) error {
+	if m.seen == nil {
+		m.seen = map[string][]summedDay{}
+	}
+	for _, d := range []daySums{scoreSums, runSums} {
+		if err := m.sumQuietDays(ctx, d); err != nil {
+			return fmt.Errorf("sum up %s: %w", d.source, err)
+		}
+	}
+	return nil
+}
+
+func (m *DaySummer) sumQuietDays(ctx context.Context, d daySums) error {
+	s, values := m.Store, params{}
+	hashed, err := s.Now(ctx)
+	if err != nil {
+		return err
+	}
+	days, err := s.summedDays(ctx, d.contents(values)+` ORDER BY partition_id DESC`, values)
+	if err != nil {
+		return err
+	}
+	summed, err := s.summedDays(ctx, `SELECT day, content FROM `+d.table+` FINAL`, nil)
+	if err != nil {
+		return err
+	}
+	for _, day := range days {
+		if slices.Contains(m.seen[d.table], day) && !slices.Contains(summed, day) {
+			if err := s.sumDay(ctx, d, day, hashed); err != nil {
+				return err
+			}
+		}
+	}
+	m.seen[d.table] = days
+
+	for _, old := range summed {
+		if !slices.ContainsFunc(days, func(day summedDay) bool { return day.id == old.id }) {
+			if err := s.exec(ctx, `ALTER TABLE `+d.table+` DROP PARTITION {day:String}`, params{"day": old.id}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// sumDay may read rows that are newer than day's hash. No reader then finds that hash again.
+func (s *Store) sumDay(ctx context.Context, d daySums, day summedDay, hashed time.Time) error {
+	columns := strings.Join(slices.Concat([]string{"hour"}, d.keys, d.names()), ", ")
+	sums := d.ofRows(`toStartOfHour(start) AS hour, `+strings.Join(d.keys, ", "), ` FINAL`, `_partition_id = {day:String}`)
+	return s.exec(ctx, `
+		INSERT INTO `+d.table+` (day, content, hashed, `+columns+`)
+		WITH count() > {most:UInt32} AS too_many
+		SELECT {day:String}, {content:UInt64}, {hashed:DateTime64(6)}, * APPLY (x -> if(too_many, [], groupArray(x)))
+		FROM (`+sums+` LIMIT {most:UInt32} + 1)`,
+		params{"day": day.id, "content": day.content, "hashed": hashed, "most": maxSumsADay})
+}
