@@ -239,7 +239,7 @@ func TestWhatIsBesideACall(t *testing.T) {
 		return recorded(span("2", "root", 3, 0, operation, "chat", "gen_ai.request.model", model), "client", end)
 	}
 	ofFramework := bare("gpt-5-mini", 6)
-	ofFramework.Scope = "framework"
+	ofFramework.Scope, ofFramework.Name = "framework", "request"
 	for name, c := range map[string]struct {
 		span  trace.RawSpan
 		calls int
