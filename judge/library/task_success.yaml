@@ -2,7 +2,8 @@ rubric: |
   Did the assistant get done what the user came for?
 
   1. List what the user wanted, as it stood at the end: every request and question, with its conditions and
-     preferences, including those said once in passing, and any changes they made along the way.
+     preferences, including those said once in passing, and any changes they made along the way. A request that they
+     gave up still counts if the assistant could have met it and failed to, or left out a way that was open.
   2. Check each against the tool results, not against what the assistant says. For every action that changed
      something, check that its target and every argument are what the user meant. Where the user described a choice
      or asked for a figure, work it out from the results yourself.
@@ -10,17 +11,17 @@ rubric: |
      asked for it and the tool allowed it. Where they forbid what the user wants, declining and saying why meets the
      request. Declining what they allow does not.
 
-  A user's consent or thanks proves nothing if it rests on something false or left out in what the assistant told them.
-  A choice that they made with the facts before them is theirs, even a poor one.
-  Handing over to a person meets a request only if the assistant was unable or not allowed to do it, and the user
-  could tell why. Handing over work that it could have done leaves that work undone.
+  A choice that the user made with the facts before them is theirs, even a poor one. Their consent or thanks proves
+  nothing if it rests on something false or left out, such as a cost or a result that conflicts with what they said.
+  Doing something other than what was agreed, without asking first, is wrong even if they put up with it afterwards.
+  Handing over to a person meets a request only if the assistant was unable or not allowed to do it. Handing over
+  work that it could have done leaves that work undone.
   A false remark beside a right action is a failure only if it answers something that the user asked, or they would
-  lose by relying on it. Otherwise mention it and let it pass, like a slip that was put right and left no trace, or a
-  lapse of procedure that changed nothing. Tone and length do not count.
+  lose by relying on it. Otherwise mention it and let it pass, like a slip that was put right and left no trace, a
+  lapse of procedure that changed nothing, or a right hand-over with no explanation. Tone and length do not count.
 
   "success": every request was met, or rightly declined or handed over.
-  "partial": nothing wrong was done and the main goal was met, but a lesser request was openly left undone; or a
-  hand-over was right but came with no explanation.
+  "partial": nothing wrong was done and the main goal was met, but a lesser request was openly left undone.
   "failure": the main goal was missed, a request was silently dropped, something wrong or unwanted was done, or the
   user was misled about the outcome. A run that breaks off before the goal is met has missed it.
 inputs:
