@@ -59,10 +59,11 @@ func (l *limiter) part() float64 {
 
 func (l *limiter) slots() int { return max(1, int(float64(l.concurrency)*l.part()+1e-9)) }
 
-// enter waits until a question may begin. A few more begin than can be in flight, so that no slot is
-// idle while their charges are being recorded.
+// enter waits until a question may begin. A quarter more begin than can be in flight, so that no slot is
+// idle while their charges are being recorded. Many more would inflate the spend after a kill, which
+// leaves each with its worst case.
 func (l *limiter) enter(ctx context.Context) (leave func(), err error) {
-	return takeOneOf(ctx, l.entered, l.slots()+l.slots()/8)
+	return takeOneOf(ctx, l.entered, l.slots()+l.slots()/4)
 }
 
 // takeSlot waits until a request that is ready may be in flight.
