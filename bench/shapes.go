@@ -122,7 +122,8 @@ func (l lab) measureGrowth(ctx context.Context) (float64, error) {
 		wholeErr := s.expect(ctx, id, `SELECT sum(length(spans)) FROM tracegrade.scored_traces`)
 		stored, storedErr := s.count(ctx, `SELECT sum(length(body)) FROM tracegrade.traces`)
 		onDisk, diskErr := s.count(ctx, `SELECT sum(bytes_on_disk) FROM system.parts WHERE active AND database = 'tracegrade'`)
-		log.Printf("  sent %.1f MB; all tables take %.1f MB on disk", float64(sent)/1e6, float64(onDisk)/1e6)
-		return float64(stored) / 1e6, errors.Join(settleErr, wholeErr, storedErr, diskErr)
+		used, usageErr := s.usage()
+		log.Printf("  sent %.1f MB; all tables take %.1f MB on disk; CPU %v + engine %v", float64(sent)/1e6, float64(onDisk)/1e6, used.own, used.children)
+		return float64(stored) / 1e6, errors.Join(settleErr, wholeErr, storedErr, diskErr, usageErr)
 	})
 }

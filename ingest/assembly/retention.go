@@ -12,7 +12,7 @@ const (
 	topicLargeRevised = "revised"
 	largeTrace        = 1 << 20
 	// reclaimShare leaves Reclaim one part in so many of the time.
-	reclaimShare = 5
+	reclaimShare = 2
 )
 
 // Reclaim frees the room of large revisions that later ones have replaced.
