@@ -47,7 +47,10 @@ func (r *Reader) bodyOrText(v value, role string) body {
 // body reads a message, a list of them, or an object that has them. role is the user for a request
 // and the assistant for a response.
 func (r *Reader) body(v value, role string) (b body) {
-	r.fill(&b, v.fromPython().fromEvents(), role, 0)
+	if role == trace.RoleAssistant {
+		v = v.fromEvents()
+	}
+	r.fill(&b, v.fromPython(), role, 0)
 	return b
 }
 
@@ -75,6 +78,12 @@ func (r *Reader) fill(b *body, v value, role string, depth int) {
 			b.model = cmp.Or(b.model, member.text())
 		case "usage", "usage_metadata", "usageMetadata":
 			b.usage.Fill(readUsage(member))
+		case "response_metadata": // LangChain's, which usage_metadata improves on
+			if v.get("usage_metadata").empty() {
+				b.usage.Fill(readUsage(member.get("token_usage").or(member.get("usage"))))
+			}
+		case "prompt_eval_count": // Ollama's
+			b.usage.Fill(Usage{Input: member.count(), Output: v.get("eval_count").count()})
 		case "service_tier":
 			b.usage.Tier = member.text()
 		case "raw": // the provider's response, inside a framework's

@@ -48,7 +48,7 @@ func readBytes(list string) (data []byte) {
 		if keyed {
 			element = after
 		}
-		n, err := strconv.Atoi(strings.TrimSpace(element))
+		n, err := strconv.Atoi(strings.Trim(element, " \r\n\\n"))
 		if err != nil || n < -128 || n > 255 || keyed != (list[0] == '{') {
 			return nil
 		}

@@ -15,19 +15,26 @@ func ErrorIn(result string) string {
 	if v.isArray() && containsAny(result, "isError", "is_error") && v.get("1") == "" { // an MCP result, alone in a list
 		v = v.get("0")
 	}
-	if (v.isObject() && reportsError(v, maxNesting)) || (!v.isObject() && opensWithError(result)) {
+	if (v.isObject() && reportsError(v, maxNesting)) || (!v.isObject() && opensWithError(result)) || isPrintedFailure(result) {
 		return errorText(result)
 	}
 	return ""
 }
 
-var errorOpening = regexp.MustCompile(`(?i)^(?:error(?::| -| executing| calling| running| while| invoking)|(?-i:ERROR )|\[error\]|<tool_use_error>|` +
+var printedFailure = regexp.MustCompile(`(?s)^(?:\w*Result[(\[{]|\{\s+content: \[).*\bis_?[eE]rror(?:=|: )[tT]rue\b`)
+
+// isPrintedFailure knows a failed MCP result as Java, Node and others print it.
+func isPrintedFailure(result string) bool {
+	return containsAny(result[:min(len(result), 32)], "Result", " content: [") && printedFailure.MatchString(result)
+}
+
+var errorOpening = regexp.MustCompile(`(?i)^(?:❌ ?)?(?:\d+ validation errors? for |input validation error|unknown tool:|error(?::| -| executing| calling| running| while| invoking)|(?-i:ERROR )|\[error\]|<tool_use_error>|` +
 	`(?:tool|mcp) ?error\b|exception:|(?-i:\w+(?:Error|Exception))(?::|\(['"])|an error occurred while|traceback \(most recent call last\)|` +
 	`failed to (?:execute|call|run|invoke) (?:the )?(?:mcp )?(?:tool|function)|i encountered an error while trying to use the tool|tool (?:execution|call|'[\w.-]+') failed)`)
 
 func opensWithError(text string) bool {
 	head := text[:min(len(text), 64)]
-	return containsAny(strings.ToLower(head), "error", "exception", "traceback", "failed") && errorOpening.MatchString(head)
+	return containsAny(strings.ToLower(head), "error", "exception", "traceback", "failed", "unknown") && errorOpening.MatchString(head)
 }
 
 // plainKey spells isError, is_error and IsError alike.
@@ -59,7 +66,7 @@ func reportsError(v value, depth int) bool {
 			failed = strings.EqualFold(member.text(), "false")
 		case "message":
 			failed = strings.HasPrefix(strings.ToLower(member.text()), "error:") && !isLogEntry(v)
-		case "result", "response", "output": // JSON-RPC and frameworks wrap what the tool gave
+		case "result", "toolresult", "response", "output": // JSON-RPC and frameworks wrap what the tool gave
 			inner := member.decoded()
 			failed = depth > 0 && ((inner.isObject() && reportsError(inner, depth-1)) || opensWithError(string(inner)))
 		}
@@ -102,10 +109,13 @@ func errorText(result string) string {
 // Frameworks raise exceptions to stop a run until a person answers, or to jump to another agent.
 // Instrumentations record them as errors all the same.
 var (
-	pause = regexp.MustCompile(`^(?:(?:Graph|Node|Tool|Agent|Human\w*)?Interrupt(?:Exception|Error)?|` +
-		`\w*(?:Approval|Confirmation|(?:Human|User)(?:Input|Feedback))(?:Required|Needed|Pending|Requested)\w*|` +
-		`\w*(?:Requires|Needs|Pending|Awaiting|Wait(?:ing)?For)(?:Approval|Confirmation|Human|UserInput)\w*|` +
-		`(?:Run|Tool|Agent|Workflow|Flow|Execution)(?:Paused|Suspended)\w*|CallDeferred|WaitingForEvent|InputRequired(?:Event|Exception))$`)
+	pause = regexp.MustCompile(`^(?:(?:Graph|Node|Tool|Agent|HITL|Human\w*)?Interrupt(?:Exception|Error)?|` +
+		`\w*(?:Approval|Confirmation|Elicitation|(?:Human|User)(?:Input|Feedback|Review))(?:Required|Needed|Pending|Requested)\w*|` +
+		`\w*(?:Requires?|Needs|Pending|Awaiting|Wait(?:ing)?For)(?:Approval|Confirmation|Human|UserInput)\w*|` +
+		`(?:Run|Tool|Agent|Workflow|Flow|Execution)(?:Paused|Suspended)\w*|(?:Pause|Suspend)(?:Run|Workflow|Execution)|AwaitingInput|CallDeferred|WaitingForEvent|InputRequired(?:Event|Exception))$`)
+	// pauseInWords is the message of such an exception, where its type was not recorded.
+	pauseInWords = regexp.MustCompile(`(?i)^(?:interrupted: )?(?:(?:tool|run|agent)(?: call| execution)? (?:is )?)?` +
+		`(?:(?:paused|waiting|awaiting|pending)(?: for)?(?: human| user)? (?:approval|confirmation)|(?:human |user )?(?:approval|confirmation) (?:is )?(?:required|needed|pending))`)
 	jump = regexp.MustCompile(`^(?:ParentCommand|GraphBubbleUp|GeneratorExit)$`)
 )
 
@@ -126,7 +136,7 @@ func (s *span) readFailure(ev events, step *Step) {
 		return slices.ContainsFunc([]string{typ, ev.exceptionType, message}, func(text string) bool { return isException(text, pattern) })
 	}
 	switch {
-	case says(pause), AsksForApproval(message):
+	case says(pause), AsksForApproval(message), pauseInWords.MatchString(message) && !containsAny(message, "timed out", "timeout", "failed"):
 		s.paused = true
 	case !says(jump):
 		step.Failed, step.ErrorType, step.ErrorMessage = true, typ, message

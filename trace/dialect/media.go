@@ -3,6 +3,7 @@ package dialect
 import (
 	"cmp"
 	"encoding/base64"
+	"encoding/hex"
 	"fmt"
 	"net/http"
 	"regexp"
@@ -37,7 +38,7 @@ var (
 		for class, members := range map[uint8]string{
 			base64Digit | inBase64Lines: "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/-_",
 			inBase64Lines:               "\r\n\\",
-			inByteList:                  "0123456789-, \r\n\":\\",
+			inByteList:                  "0123456789-, \r\n\":\\n",
 		} {
 			for _, c := range members {
 				classes[c] |= class
@@ -45,7 +46,7 @@ var (
 		}
 		return classes
 	}()
-	toStandardBase64 = strings.NewReplacer("-", "+", "_", "/", `\u002B`, "+", `\n`, "", `\r`, "", `\`, "", "\n", "", "\r", "")
+	toStandardBase64 = strings.NewReplacer("-", "+", "_", "/", `\u002B`, "+", `\n`, "", `\r`, "", `\`, "", "\n", "", "\r", "", " ", "", "%2B", "+", "%2F", "/")
 )
 
 // The classes of a byte, a bit each.
@@ -87,6 +88,9 @@ func withoutBase64(text string) string {
 			}
 			if typ, prefix := typeOfMedia(text[max(copied, i-nearby):i], text[i:end], text[end:min(end+nearby, len(text))]); typ != "" {
 				fmt.Fprintf(&out, "%s[%s, %d bytes]", text[copied:i-prefix], typ, digits*3/4)
+				copied = end
+			} else if head, err := hex.DecodeString(text[i : i+minMedia]); err == nil && digits >= minBinary && typeOfBytes("", head) != "" {
+				fmt.Fprintf(&out, "%s[%s, %d bytes]", text[copied:i], typeOfBytes("", head), digits/2)
 				copied = end
 			}
 		}
@@ -153,6 +157,8 @@ func base64End(text string, i int) (end, digits int) {
 			i = next
 		case escaped && strings.HasPrefix(rest, "u002B"): // how .NET writes a plus
 			i, digits = next+len("u002B"), digits+1
+		case strings.HasPrefix(text[i:], "%2B"), strings.HasPrefix(text[i:], "%2F"): // in a URL
+			i, digits = i+len("%2B"), digits+1
 		case i > start && isWholeLine(digits, width) && lineBreak(text[i:]) > 0:
 			i, width = i+lineBreak(text[i:]), cmp.Or(width, digits)
 		default:
@@ -178,6 +184,9 @@ func lineBreak(text string) int {
 		} else {
 			rest = strings.TrimPrefix(rest, c[0])
 		}
+	}
+	if len(rest) < len(text) {
+		rest = strings.TrimLeft(rest, " ") // YAML indents its lines
 	}
 	if rest == "" || !inBase64(rest[0]) {
 		return 0

@@ -30,7 +30,7 @@ func openInference() dialect {
 			fTotalTokens:      {"llm.token_count.total"},
 			fInputCost:        {"llm.cost.prompt"},
 			fOutputCost:       {"llm.cost.completion"},
-			fCost:             {"llm.cost.total"},
+			fCost:             {"llm.cost.total", "llm.cost"},
 
 			fTool:       {"tool.name"},
 			fToolCallID: {"tool.id", "tool_call.id"},

@@ -39,7 +39,7 @@ func otel() dialect {
 			fTotalTokens: {"gen_ai.usage.total_tokens"},
 			fInputCost:   {"gen_ai.usage.input_cost", "gen_ai.cost.input_cost"},
 			fOutputCost:  {"gen_ai.usage.output_cost", "gen_ai.cost.output_cost"},
-			fCost:        {"gen_ai.usage.cost", "gen_ai.usage.total_cost", "gen_ai.cost.total_cost", "gen_ai.usage.cost_usd"},
+			fCost:        {"gen_ai.usage.cost", "gen_ai.usage.total_cost", "gen_ai.cost.total_cost", "gen_ai.usage.cost_usd", "gen_ai.cost.total", "gen_ai.response.cost"},
 			fFirstChunkSeconds: {
 				"gen_ai.response.time_to_first_chunk", "gen_ai.client.operation.time_to_first_chunk",
 				"gen_ai.server.time_to_first_token",
@@ -69,6 +69,9 @@ func otel() dialect {
 		refine: func(s *span) {
 			if s.kind == trace.KindTool && s.attr("gen_ai.tool.status") == "error" { // Strands Agents
 				s.fail("")
+			}
+			if s.kind == trace.KindModel {
+				s.fields[fCost] = s.fields[fCost].or(value(s.unread["hidden_params"]).get("response_cost")) // LiteLLM
 			}
 		},
 	}

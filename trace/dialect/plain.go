@@ -26,7 +26,10 @@ func (r *Reader) plainText(v value, role string) string {
 		if role == trace.RoleUser && (resumes(v) || isFrameworkState(v)) {
 			return ""
 		}
-		if v = v.fromEvents(); !v.isObject() && !v.isArray() {
+		if role == trace.RoleAssistant {
+			v = v.fromEvents()
+		}
+		if !v.isObject() && !v.isArray() {
 			if labelled := labelledMessages(v.text()); role == trace.RoleUser && len(labelled) > 1 && labelled[0].Role == trace.RoleSystem {
 				return LastText(labelled, role)
 			}

@@ -40,7 +40,7 @@ func (v value) fromPython() value {
 
 var (
 	address = regexp.MustCompile(`^"?<[\w.]+ object\b[^\n]* at 0x[0-9a-f]+>"?$`)
-	dump    = regexp.MustCompile(`^(?:[A-Z]\w*\([a-z_]+=|[a-z_]+=(?:'|[A-Z]\w*\().* [a-z_]+=)`)
+	dump    = regexp.MustCompile(`^(?:[A-Z]\w*\([a-z_]+=|[a-z_]+=(?:'|[A-Z]\w*\().* [a-z_]+=|\{'\w+': \[?[A-Z]\w*\([a-z_]+=)`)
 )
 
 // isAddress reports whether v only names a Python object, such as a generator that nobody had read yet.
@@ -51,7 +51,8 @@ func isAddress(v value) bool {
 // IsPrintedObject reports whether text is what Python printed of an object, whole or cut short.
 func IsPrintedObject(text string) bool {
 	head := text[:min(len(text), 256)]
-	return isAddress(value(text)) || (strings.Contains(head, "=") && dump.MatchString(head))
+	return text == "None" || text == "<generator>" || strings.HasPrefix(text, "RunResult:\n") || isAddress(value(text)) ||
+		(strings.Contains(head, "=") && dump.MatchString(head))
 }
 
 // printed turns Python's literals into JSON.

@@ -145,7 +145,7 @@ func (r *Reader) readAgent(s *span, ev events, step *Step) {
 		s.flag(FlagTruncatedJSON)
 	}
 	step.Input = cmp.Or(r.plainText(f[fInput], trace.RoleUser), LastText(step.Prompt, trace.RoleUser))
-	step.MayResume = strings.HasPrefix(string(f[fInput]), `{"resume":`)
+	step.MayResume = containsAny(string(f[fInput][:min(len(f[fInput]), 32)]), `"resume":`, `'resume':`)
 	step.Output = LastText(step.Reply, trace.RoleAssistant)
 	if step.Output == "" {
 		step.Output = r.plainText(f[fOutput], trace.RoleAssistant)
@@ -159,7 +159,7 @@ func (r *Reader) readAgent(s *span, ev events, step *Step) {
 
 // nameAfterOperation returns what a span name such as "execute_tool search" or "desk.run" says was operated on.
 func nameAfterOperation(name string) string {
-	for _, operation := range []string{"execute_tool ", "invoke_agent ", "invoke_workflow ", "workflow "} {
+	for _, operation := range []string{"execute_tool ", "invoke_agent ", "invoke_workflow ", "workflow ", "tools/call "} {
 		name = strings.TrimPrefix(name, operation)
 	}
 	for _, method := range []string{".run", "._execute_core", ".agent"} {

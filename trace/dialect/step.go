@@ -23,7 +23,7 @@ type Step struct {
 	// Input and Output are a tool's arguments and result, a retriever's query, or the request and
 	// answer of an agent as plain text. A model call has Prompt and Reply instead.
 	Input, Output string
-	// MayResume says that Input was alone under the key "resume": the answer to a pause, or else someone's CV.
+	// MayResume says that Input was under the key "resume": the answer to a pause, or else someone's CV.
 	MayResume bool
 	// Structured is the JSON that an agent's Output was taken from.
 	Structured string

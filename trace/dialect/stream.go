@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/tracegrade/tracegrade/trace"
 )
 
@@ -17,19 +19,32 @@ var chunkTexts = []string{
 // chunkMarks are members that only a chunk has. The last is Gemini's.
 var chunkMarks = []string{"delta", "choices.0.delta", "contentBlockDelta", "candidates.0.content"}
 
-// fromEvents returns as a list of chunks the server-sent events that a web handler streamed, and anything else as it is.
+// fromEvents returns as a list of chunks what a web handler streamed, and anything else as it is. It knows
+// server-sent events, the AI SDK's lines such as 0:"Hello", and JSON Lines.
 func (v value) fromEvents() value {
-	if start := strings.TrimPrefix(string(v), `"`); !strings.HasPrefix(start, "data: {") && !strings.HasPrefix(start, "event: ") {
+	start := strings.TrimPrefix(string(v), `"`)
+	isEvents := strings.HasPrefix(start, "data:") || strings.HasPrefix(start, "event:") || strings.HasPrefix(start, `0:"`) || strings.HasPrefix(start, `f:{`)
+	if first, rest, _ := strings.Cut(start[:min(len(start), 1024)], "\n"); !isEvents && (!v.isObject() || !strings.HasSuffix(first, "}") || !value(rest).isObject()) {
 		return v
 	}
 	var chunks []string
-	for line := range strings.Lines(v.text()) {
-		if chunk, ok := strings.CutPrefix(strings.TrimSpace(line), "data: "); ok && value(chunk).isObject() {
-			chunks = append(chunks, chunk)
+	text := v.text()
+	for line := range strings.Lines(text) {
+		switch field, data, _ := strings.Cut(strings.TrimRight(line, "\r\n"), ":"); {
+		case !isEvents:
+			chunks = append(chunks, line)
+		case field == "0", field == "data" && value(strings.TrimSpace(data)).isObject():
+			chunks = append(chunks, data)
+		case field == "data" && data != " [DONE]" && !strings.Contains(text[:min(len(text), 1024)], "{") && strings.HasSuffix(text, "\n\n"):
+			quoted, _ := jsontext.AppendQuote(nil, strings.TrimPrefix(data, " ")) // it replaces what is not UTF-8
+			chunks = append(chunks, string(quoted))
 		}
 	}
-	// The mark makes a certain stream of them, whatever the application calls its chunks.
-	if list := `[{"type":"chunk"},` + strings.Join(chunks, ",") + "]"; Joined(list) != "" {
+	list := "[" + strings.Join(chunks, ",") + "]"
+	if isEvents { // the mark makes a certain stream of them, whatever the application calls its chunks
+		list = `[{"type":"chunk"},` + list[1:]
+	}
+	if s := readStream(value(list)); s.certain && s.text.Len() > 0 {
 		return value(list)
 	}
 	return v

@@ -10,7 +10,7 @@ import (
 
 var (
 	// speakerLabel starts a message in a prompt that was written as one text, and inlineLabel does in one with no line breaks.
-	speakerLabel = regexp.MustCompile(`(?im)^(system|developer|user|human|assistant|ai|tool): ?`)
+	speakerLabel = regexp.MustCompile(`(?im)^\[?(?:MessageRole\.)?(system|developer|user|human|assistant|ai|tool)\]?: ?`)
 	inlineLabel  = regexp.MustCompile(`(?i)(?:^| )(system|user|human|assistant): ?`)
 	// templateHeader starts one in the chat templates of ChatML, Llama 3 and 4, Harmony, Granite, Gemma, Phi, DeepSeek and Vicuna.
 	templateHeader = regexp.MustCompile(`(?im)(?:<\|(?:im_start|start_header_id|header_start|start|start_of_role)\|>|<start_of_turn>)(\w+)|` +
@@ -27,7 +27,8 @@ var (
 
 // withLabels returns a prompt in a model's chat template with a label before each message, and any other text as it is.
 func withLabels(text string) string {
-	if !slices.ContainsFunc(templateOpenings, func(opening string) bool { return strings.HasPrefix(text, opening) }) {
+	opens := func(opening string) bool { return strings.HasPrefix(text, opening) }
+	if !slices.ContainsFunc(templateOpenings, opens) && !strings.HasSuffix(text, "### Response:") {
 		return text
 	}
 	text = templateHeader.ReplaceAllString(templateMarks.Replace(text), "\n$1$2$3: ")
@@ -35,11 +36,15 @@ func withLabels(text string) string {
 }
 
 // labelledMessages splits a prompt such as "system: Be brief.\nuser: Hello". It returns nothing for a
-// text that does not open with a label, or in which the user says nothing.
+// text that neither opens with a label nor ends with the assistant's, or in which the user says nothing.
 func labelledMessages(text string) (messages []Message) {
-	text = withLabels(strings.TrimLeft(text, " \r\n"))
-	if label, _, found := strings.Cut(text[:min(len(text), len("assistant:"))], ":"); !found || roleOf(label) == "" {
-		return nil
+	text = withLabels(strings.TrimSpace(text))
+	if label, _, found := strings.Cut(text[:min(len(text), len("MessageRole.ASSISTANT:"))], ":"); !found || roleOf(strings.Trim(label, "[]")) == "" {
+		const cue = "\nassistant:"
+		if !strings.EqualFold(text[max(len(text)-len(cue), 0):], cue) {
+			return nil
+		}
+		text = "system: " + text
 	}
 	labels := speakerLabel.FindAllStringSubmatchIndex(text, -1)
 	if len(labels) == 1 && strings.EqualFold(text[labels[0][2]:labels[0][3]], trace.RoleSystem) {
@@ -100,64 +105,6 @@ func (v value) texts() (texts []string) {
 		return nil
 	}
 	return texts
-}
-
-// thinkingTags are the pairs in which models with open weights, and some prompts, put reasoning.
-var thinkingTags = [][2]string{
-	{"<think>", "</think>"}, {"<thinking>", "</thinking>"}, {"<thought>", "</thought>"}, {"<reasoning>", "</reasoning>"}, {"[THINK]", "[/THINK]"},
-	{"<THINK>", "</THINK>"}, {"<Thinking>", "</Thinking>"}, {"<THINKING>", "</THINKING>"}, {"<Thought>", "</Thought>"},
-	{"<|begin_of_thought|>", "<|end_of_thought|>"}, {"<|START_THINKING|>", "<|END_THINKING|>"},
-	{"<scratchpad>", "</scratchpad>"}, {"<seed:think>", "</seed:think>"}, {"◁think▷", "◁/think▷"},
-	{"<|channel|>analysis<|message|>", "<|end|><|start|>assistant<|channel|>final<|message|>"},
-}
-
-// splitThinking parts the reasoning that a reply opens with from its answer. A reply that never
-// closes the tag was cut off while it reasoned.
-func splitThinking(text string) (thinking, answer string) {
-	var thoughts lines
-	for answer = text; ; {
-		thought, rest, found := cutThought(answer)
-		if !found {
-			return thoughts.String(), answer
-		}
-		thoughts.add(strings.TrimSpace(thought))
-		answer = strings.TrimSpace(rest)
-		if inner, ok := strings.CutPrefix(answer, "<answer>"); ok && strings.HasSuffix(inner, "</answer>") {
-			return thoughts.String(), strings.TrimSpace(strings.TrimSuffix(inner, "</answer>"))
-		}
-	}
-}
-
-func cutThought(text string) (thought, rest string, found bool) {
-	trimmed := strings.TrimSpace(text)
-	for _, tag := range thinkingTags {
-		if trimmed == "" || trimmed[0] != tag[0][0] {
-			continue
-		}
-		if inside, opened := strings.CutPrefix(trimmed, tag[0]); opened {
-			thought, rest, _ = strings.Cut(inside, tag[1])
-			return thought, rest, true
-		}
-	}
-	// Some chat templates put the opening tag in the prompt. A text that only speaks of the tag has a space or a quote before it.
-	thought, rest, found = strings.Cut(text, "</think>")
-	isMention := strings.TrimRight(thought, " `'\"") != thought && !strings.HasPrefix(rest, "\n")
-	return thought, rest, found && !isMention && !strings.Contains(thought, "<think>")
-}
-
-func withoutThinking(text string) string {
-	_, answer := splitThinking(text)
-	return answer
-}
-
-// moveThinking makes reasoning of what the assistant wrote in thinking tags.
-func (m *Message) moveThinking() {
-	if m.Role == trace.RoleAssistant {
-		thoughts := lines{first: m.Reasoning}
-		thinking, answer := splitThinking(m.Content)
-		thoughts.add(thinking)
-		m.Reasoning, m.Content = thoughts.String(), answer
-	}
 }
 
 func containsAny(text string, words ...string) bool {

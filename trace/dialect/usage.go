@@ -59,6 +59,19 @@ func (s *span) usage() Usage {
 		Input: f[fInputTokens].count(), Output: f[fOutputTokens].count(), Reasoning: f[fReasoningTokens].count(),
 		CacheRead: f[fCacheReadTokens].count(), CacheWrite: f[fCacheWriteTokens].count(),
 	}
+	// Details may also come as JSON: OpenAI's own, or what the AI SDK has of each provider.
+	var more Usage
+	for _, a := range s.Attrs {
+		switch details := value(a.Value); {
+		case !details.isObject():
+		case strings.HasSuffix(a.Key, "tokens_details"):
+			more.setDetails(details)
+		case a.Key == "ai.response.providerMetadata":
+			more.setDetails(details.get("openai"))
+			more.cost = details.get("openrouter.usage.cost").or(details.get("gateway.cost")).number()
+		}
+	}
+	u.Fill(more)
 	// A part that is larger than its whole was left out of it.
 	if cached := Sum(u.CacheRead, u.CacheWrite); u.Input != nil && cached != nil && *cached > *u.Input {
 		u.Input = Sum(u.Input, cached)
@@ -129,6 +142,12 @@ func (u *Usage) setDetail(name string, n *int64) {
 	}
 }
 
+func (u *Usage) setDetails(details value) {
+	for name, count := range details.all() {
+		u.setDetail(strings.ToLower(name), count.count())
+	}
+}
+
 // larger chooses between two counts of one thing, of which a library may have left one at zero.
 func larger(a, b *int64) *int64 {
 	if a == nil || (b != nil && *b > *a) {
@@ -157,9 +176,9 @@ func readUsage(v value) (u Usage) {
 		case "servicetier":
 			u.Tier = member.text()
 		case "prompttokensdetails", "inputtokensdetails", "inputtokendetails", "completiontokensdetails", "outputtokensdetails", "outputtokendetails":
-			for detail, count := range member.all() {
-				u.setDetail(strings.ToLower(detail), count.count())
-			}
+			u.setDetails(member)
+		case "billedunits": // Cohere's
+			u.Input, u.Output = member.get("input_tokens").count(), member.get("output_tokens").count()
 		default:
 			u.setDetail(name, n)
 			switch {

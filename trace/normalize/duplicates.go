@@ -107,7 +107,7 @@ func (r *run) mergeNestedTools() {
 	for _, n := range r.nodes {
 		outer := enclosing[n.parent]
 		switch {
-		case n.Kind == trace.KindTool && outer != nil && (sameToolName(outer.Tool, n.Tool) || (n.ToolCallID != "" && n.ToolCallID == outer.ToolCallID)):
+		case n.Kind == trace.KindTool && outer != nil && n.isPartOf(outer):
 			mergeTools(outer, n)
 			enclosing[n] = outer
 		case n.Kind == trace.KindTool:
@@ -116,6 +116,12 @@ func (r *run) mergeNestedTools() {
 			enclosing[n] = outer
 		}
 	}
+}
+
+// isPartOf tells a second span of one use of a tool from another tool that the outer one ran.
+func (n *node) isPartOf(outer *node) bool {
+	return sameToolName(outer.Tool, n.Tool) || (n.ToolCallID != "" && n.ToolCallID == outer.ToolCallID) ||
+		(strings.Contains(n.Tool, ".") && n.mayRun(outer.Tool) && n.Output == outer.Output && argumentValues(n.Input) == argumentValues(outer.Input))
 }
 
 // sameToolName allows for the server's name, which a framework puts before that of an MCP tool, and for
@@ -175,22 +181,6 @@ func (r *run) mergeRepeatedResponses() {
 	}
 }
 
-// sameRequest guards against the servers that give every response the same id.
-func sameRequest(first, second *node) bool {
-	if !hasContent(first.Prompt) || !hasContent(second.Prompt) {
-		return first.recorder() != second.recorder() && !slices.Contains(first.recorders, second.recorder())
-	}
-	turns := func(n *node) (count int) {
-		for _, m := range n.Prompt {
-			if m.Role != trace.RoleSystem {
-				count++
-			}
-		}
-		return count
-	}
-	return turns(first) == turns(second) && newPromptText(first.Prompt) == newPromptText(second.Prompt)
-}
-
 // recorder tells apart the libraries that wrote two spans. A library records a call once, so its
 // look-alike spans are parallel calls.
 type recorder struct{ scope, name string }
@@ -208,59 +198,6 @@ func sameToolUse(first, second *node) bool {
 		return first.ToolCallID == second.ToolCallID && sameToolName(first.Tool, second.Tool) && argumentValues(first.Input) == argumentValues(second.Input)
 	}
 	return sameToolName(first.Tool, second.Tool) && seenTwice(first, second) && argumentValues(first.Input) == argumentValues(second.Input)
-}
-
-// sameCall reports whether two spans agree on something that marks a call, and disagree on nothing.
-func sameCall(first, second *node) bool {
-	sameID := first.ResponseID != "" && first.ResponseID == second.ResponseID
-	if !sameID && !seenTwice(first, second) {
-		return false
-	}
-	// With content capture off, a client's span of a streamed call has nothing but the model.
-	isBare := !hasContent(second.Prompt) && !hasContent(second.Reply) && !second.hasTokens() && !second.Failed
-	agreed, differed := sameID, false
-	if isBare && second.Model != "" && (first.raw.Scope != second.raw.Scope || hasContent(first.Prompt)) && !second.raw.End.After(first.raw.End) {
-		agreed = agreed || (first.Model != "" && sameModel(first.Model, second.Model))
-	}
-	compare := func(a, b string, equal bool) {
-		if a != "" && b != "" {
-			agreed, differed = agreed || equal, differed || !equal
-		}
-	}
-	a, b := dialect.LastText(first.Prompt, trace.RoleUser), dialect.LastText(second.Prompt, trace.RoleUser)
-	compare(a, b, strings.TrimSpace(a) == strings.TrimSpace(b))
-	a, b = gist(first.Reply), gist(second.Reply)
-	compare(a, b, a == b)
-	if x, y := first.Usage, second.Usage; x.Output != nil && y.Output != nil && x.Input != nil && y.Input != nil {
-		// Libraries differ on whether the cache and the reasoning are part of these.
-		agreed, differed = agreed || (*x.Input == *y.Input && *x.Output == *y.Output), differed || (*x.Input != *y.Input && *x.Output != *y.Output)
-	}
-	if a, b = first.instructions(), second.instructions(); a != "" && b != "" && !strings.Contains(a, b) && !strings.Contains(b, a) {
-		return false
-	}
-	if first.raw.Scope == second.raw.Scope && !sameID && ((first.ResponseID != "" && second.ResponseID != "") || !sameModel(first.Model, second.Model)) {
-		return false
-	}
-	return agreed && !differed
-}
-
-func sameModel(a, b string) bool { return strings.Contains(a, b) || strings.Contains(b, a) }
-
-func (n *node) instructions() string {
-	if n.System == "" && len(n.Prompt) > 0 && n.Prompt[0].Role == trace.RoleSystem {
-		return n.Prompt[0].Content
-	}
-	return n.System
-}
-
-// gist is what every library keeps of a reply: the first tool that it asks for, or else its text.
-func gist(reply []dialect.Message) string {
-	for _, m := range reply {
-		if len(m.ToolCalls) > 0 {
-			return m.ToolCalls[0].Name
-		}
-	}
-	return strings.TrimSpace(dialect.LastText(reply, trace.RoleAssistant))
 }
 
 // mergeCalls keeps the later span's record, which is nearer to the provider. It goes to the span that

@@ -75,18 +75,33 @@ func pairByID(calls []*toolCall, spans []*node) []*node {
 	for _, askedInThisRun := range []bool{true, false} { // an earlier run may have used the same id
 		for _, call := range calls {
 			if call.ID != "" && (call.asker.from != nil) == askedInThisRun {
-				byID[call.ID] = append(byID[call.ID], call)
+				byID[firstID(call.ID)] = append(byID[firstID(call.ID)], call)
 			}
 		}
 	}
 	return slices.DeleteFunc(spans, func(n *node) bool {
-		queue := byID[n.ToolCallID]
+		id := firstID(n.ToolCallID)
+		queue := byID[id]
 		if len(queue) == 0 {
 			return false
 		}
-		queue[0].span, byID[n.ToolCallID] = n, queue[1:]
+		// Some providers give parallel calls one id, and then the arguments decide.
+		if len(queue) > 1 && queue[1].asker == queue[0].asker {
+			values := argumentValues(n.Input)
+			i := max(0, slices.IndexFunc(queue[:min(len(queue), maxFitted)], func(call *toolCall) bool {
+				return call.asker == queue[0].asker && n.mayRun(call.Name) && argumentValues(call.Arguments) == values
+			}))
+			queue[0], queue[i] = queue[i], queue[0]
+		}
+		queue[0].span, byID[id] = n, queue[1:]
 		return true
 	})
+}
+
+// firstID drops what some frameworks append to a call's id, as in call_7|fc_7.
+func firstID(id string) string {
+	id, _, _ = strings.Cut(id, "|")
+	return id
 }
 
 // pairByName pairs the spans that have no known id: first those with the same arguments as a request,

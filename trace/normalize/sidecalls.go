@@ -12,7 +12,7 @@ import (
 var (
 	// chore matches the prompts with which applications label a conversation for their own pages.
 	chore = regexp.MustCompile(`(?i)\b(?:generat|writ|creat|suggest|giv|produc|propos|come up with|provid)\w*\b[^.\n]{0,60}\b(?:titles?|tags|follow-?up questions)\b|` +
-		`\btitle generat|\b(?:summari[sz]e|name|title) (?:this|the|the following) (?:conversation|chat|thread)\b|标题`)
+		`\btitle generat|\b(?:summari[sz]e|name|title) (?:this|the|the following) (?:conversation|chat|thread)\b|(?:生成|起|拟)[^。\n]{0,30}标题`)
 	aboutChat = regexp.MustCompile(`(?i)\b(?:conversation|chat|thread)\b|对话`)
 )
 
@@ -30,8 +30,13 @@ const (
 // names a chore, or it is shown the words of the turn beside it under a prompt that no turn has.
 // Whatever is in doubt is a turn.
 func SideCalls(runs []*trace.Trace) []bool {
-	calls := describeRuns(runs)
 	side := make([]bool, len(runs))
+	if len(runs) < 2 {
+		return side
+	}
+	calls := describeRuns(runs)
+	// An agent's own prompt may speak of titles too, and may differ in each turn.
+	agentHasChores := slices.ContainsFunc(calls, func(c sessionRun) bool { return (c.echoed || len(c.ToolCalls) > 0) && c.isToldAChore() })
 	for i, c := range calls {
 		if c.echoed || c.ModelCalls != 1 || len(c.ToolCalls) > 0 {
 			continue
@@ -41,7 +46,7 @@ func SideCalls(runs []*trace.Trace) []bool {
 		case (!c.hasHistory || c.passedOver) && aboutChat.MatchString(request) && chore.MatchString(request):
 			side[i] = true
 		case c.isTurn:
-		case chore.MatchString(c.System[:min(len(c.System), choreWithin)]):
+		case !agentHasChores && c.isToldAChore():
 			side[i] = true
 		case !c.hasHistory:
 			side[i] = c.quotesNearest(slices.Backward(calls[:i])) || c.quotesNearest(slices.All(calls[i+1:]))
@@ -85,6 +90,10 @@ func describeRuns(runs []*trace.Trace) []sessionRun {
 		described[i].isTurn = ofTurns[unstamped[r.System]]
 	}
 	return described
+}
+
+func (r sessionRun) isToldAChore() bool {
+	return chore.MatchString(r.System[:min(len(r.System), choreWithin)])
 }
 
 // quotesNearest reports whether the run's request holds the request or the answer of the first turn among others.

@@ -5,11 +5,10 @@ import (
 	"encoding/base64"
 	"fmt"
 	"math/rand/v2"
+	"net/url"
 	"strconv"
 	"strings"
 	"testing"
-
-	"github.com/tracegrade/tracegrade/trace"
 )
 
 // The tests here list the ways in which libraries spell one fact, each beside look-alikes that mean something else.
@@ -33,6 +32,8 @@ func TestACallIsPricedOnItsTier(t *testing.T) {
 		{standard, []string{"openai.request.service_tier", "flex", "openai.response.service_tier", "default"}},
 		// A reported cost has the discount in it.
 		{0.5, []string{"openai.response.service_tier", "flex", "gen_ai.usage.cost", "0.5"}},
+		{0.5, []string{"hidden_params", `{"response_cost":0.5}`}},
+		{0.5, []string{"ai.response.providerMetadata", `{"openrouter":{"usage":{"cost":0.5}}}`}},
 		{0.5, []string{"langfuse.observation.cost_details", `{"input":0.25,"output":0.25}`}},
 		{0.5, []string{"output.value", `{"usage":{"prompt_tokens":100,"completion_tokens":10,"cost":0.5}}`}},
 		{standard, []string{"output.value", `{"usage":{"prompt_tokens":100,"completion_tokens":10,"cost":0}}`}},
@@ -46,10 +47,18 @@ func TestCountsInsideAResponse(t *testing.T) {
 	for _, c := range [][2]string{
 		{"output.value", `{"generations":[[{"text":"a","message":{"kwargs":{"usage_metadata":{"input_tokens":100,"output_tokens":10}}}}]]}`},
 		{"output.value", `{"generations":[[{"text":"a"}]],"llm_output":{"token_usage":{"prompt_tokens":100,"completion_tokens":10}}}`},
+		{"output.value", `{"message":{"role":"assistant","content":"a"},"prompt_eval_count":100,"eval_count":10}`},
+		{"output.value", `{"message":{"role":"assistant","content":"a"},"usage":{"billed_units":{"input_tokens":100,"output_tokens":10}}}`},
+		{"output.value", `{"type":"ai","content":"a","response_metadata":{"token_usage":{"prompt_tokens":100,"completion_tokens":10}}}`},
 		{"langfuse.observation.usage_details", `{"prompt_eval_count":100,"eval_count":10}`},
 	} {
 		got := read(t, span("1", "", 0, 1, oiKind, "LLM", "input.value", "q", c[0], c[1]))
 		equal(t, c[1], fmt.Sprint(*got.InputTokens, *got.OutputTokens, got.TokensEstimated), "100 10 false")
+	}
+	for _, c := range [][2]string{
+		{"gen_ai.usage.input_tokens_details", `{"cached_tokens":80}`}, {"ai.response.providerMetadata", `{"openai":{"cachedPromptTokens":80}}`},
+	} {
+		equal(t, c[0], read(t, chat("1", "", 0, "q", "a", c[0], c[1])).CacheReadTokens, new(int64(80)))
 	}
 }
 
@@ -68,6 +77,11 @@ func TestSpellingsOfAToolsFailure(t *testing.T) {
 		`{"data":{"id":7,"error":"disk full"}}`:                          0,
 		"[TextContent(type='text', text='yes')]":                         0,
 		"\n  Error: no":                                                  1,
+		"CallToolResult[content=[TextContent[text=no]], isError=true]":   1,
+		"{ content: [ { type: 'text', text: 'no' } ], isError: true }":   1,
+		"CallToolResult[content=[TextContent[text=yes]], isError=false]": 0,
+		"1 validation error for book":                                    1,
+		"Unknown tool: book":                                             1,
 		"ERROR no such port":                                             1,
 		"Failed to execute tool: no":                                     1,
 		`{"content":[{"type":"text","text":"yes"}],"isError":0}`:         0,
@@ -87,6 +101,8 @@ func TestSpellingsOfAPause(t *testing.T) {
 	for message, want := range map[string]int{
 		"HumanInterrupt: ok?": 0, "ToolInterruptError: ok?": 0, "UserInputRequired": 0, "PendingApprovalError: ok?": 0,
 		"RunPausedException": 0, "InputRequiredException: ok?": 0, "Tool call requires approval": 0,
+		"Waiting for human approval": 0, "Approval required for book": 0, "UrlElicitationRequiredError: ok?": 0, "SuspendExecution": 0,
+		"Timed out waiting for approval": 1, "Waiting for approval timed out": 1, "403: admin approval required": 1,
 		"KeyboardInterrupt": 1, "InterruptedError: read": 1, "ApprovalDenied: no": 1, "AccountSuspendedError": 1, "InputRequired: port": 1,
 	} {
 		equal(t, message, read(t, failed(toolSpan("1", "", 0, 1, "book", "{}", ""), message)).ToolErrors, want)
@@ -108,13 +124,17 @@ func TestSpellingsOfAnAnswer(t *testing.T) {
 		chunks(`{"message":{"role":"assistant","content":%q},"done":false}`),
 		chunks(`{"candidates":[{"content":{"role":"model","parts":[{"text":%q}]}}]}`),
 		chunks(`{"model":"m","message":{"role":"assistant","content":%q},"done":false}`),
+		"<mm:think>a</mm:think>" + answer, "<|channel>thought\na<channel|>" + answer,
+		"<|begin_of_thought|>a<|end_of_thought|><|begin_of_solution|>" + answer + "<|end_of_solution|>",
+		"data: Hel\n\ndata: lo,\n\ndata:  you\n\ndata: [DONE]\n\n", "f:{}\n0:\"Hel\"\n0:\"lo, you\"\nd:{}\n",
+		`{"type":"token","content":"Hel"}` + "\n" + `{"type":"token","content":"lo, you"}` + "\n",
 		chunks(`{"contentBlockDelta":{"delta":{"text":%q}}}`),
 		chunks(`{"type":"token","content":%q}`),
 	} {
 		equal(t, output, read(t, span("1", "", 0, 1, oiKind, "CHAIN", "output.value", output)).Output, answer)
 	}
 	for _, output := range []string{
-		"Close it with `</think>`, like so.", "event: a concert", `data: {"port":"Holm"}`, `['Holm', 'Vik']`,
+		"Close it with `</think>`, like so.", "event: a concert", "data: none", `data: {"port":"Holm"}`, `['Holm', 'Vik']`,
 		`[{"text":"pack","done":false},{"text":"board","done":false}]`,
 	} {
 		equal(t, output, read(t, span("1", "", 0, 1, oiKind, "CHAIN", "output.value", output)).Output, output)
@@ -123,7 +143,8 @@ func TestSpellingsOfAnAnswer(t *testing.T) {
 
 func TestSpellingsOfAFlatPrompt(t *testing.T) {
 	for _, prompt := range []string{
-		"system: Be brief. user: When?",
+		"system: Be brief. user: When?", "[system]: Be brief.\n[user]: When?", "Be brief.\n\nHuman: When?\n\nAssistant:",
+		"<｜begin▁of▁sentence｜>Be brief.<｜User｜>When?<｜Assistant｜>", "Be brief.\n\n### Instruction:\nWhen?\n\n### Response:\n",
 		"<s>[INST] <<SYS>>\nBe brief.\n<</SYS>>\n\nWhen? [/INST]",
 		"<s>[SYSTEM_PROMPT]Be brief.[/SYSTEM_PROMPT][INST]When?[/INST]",
 		"<|system|>\nBe brief.</s>\n<|user|>\nWhen?</s>\n<|assistant|>",
@@ -143,6 +164,13 @@ func TestSpellingsOfAFlatPrompt(t *testing.T) {
 	for asked, want := range map[string]string{"When?": "When?", "Rate this CV - a clerk": "a clerk"} {
 		root := span("root", "", 0, 9, oiKind, "CHAIN", "input.value", `{"resume":"a clerk"}`)
 		equal(t, "a resumed run, or a CV", read(t, root, chat("1", "root", 1, said("user: "+asked), said("assistant: a"))).Input, want)
+	}
+	for _, printed := range [][2]string{
+		{"None", "None"}, {"{'messages': [HumanMessage(content='When?')]}", "RunResult:\n- Last agent: desk"}, {"{'resume': 'yes'}", "<generator>"},
+	} {
+		root := span("root", "", 0, 9, oiKind, "CHAIN", "input.value", printed[0], "output.value", printed[1])
+		got := read(t, root, chat("1", "root", 1, said("user: When?"), said("assistant: a")))
+		equal(t, printed[0], []string{got.Input, got.Output}, []string{"When?", "a"})
 	}
 	settings := span("root", "", 0, 9, oiKind, "AGENT", "input.value", `{"context":"","agent":{"role":"clerk","backstory":"Old hand."}}`)
 	equal(t, "an agent's settings", read(t, settings, chat("1", "root", 1, said("user: When?"), said("assistant: a"))).Input, "When?")
@@ -177,6 +205,9 @@ func TestSpellingsOfMedia(t *testing.T) {
 		"escaped plus":         {`{"d":"` + strings.ReplaceAll(image, "+", `\u002B`) + `"}`, `{"d":"[image/png, 6000 bytes]"}`},
 		"64 columns":           {strings.Join(wrap(image, 64), "\n"), "[image/png, 6000 bytes]"},
 		"60 columns":           {`{"d":"` + strings.Join(wrap(image, 60), `\r\n`) + `"}`, `{"d":"[image/png, 6000 bytes]"}`},
+		"indented lines":       {strings.Join(lines, "\n  "), "[image/png, 6000 bytes]"},
+		"in a URL":             {url.QueryEscape(image), "[image/png, 6000 bytes]"},
+		"hex":                  {fmt.Sprintf("%x", pixels), "[image/png, 6000 bytes]"},
 		"a Buffer":             {buffer, marked},
 		"a Buffer in a string": {`{"d":` + strconv.Quote(buffer) + `}`, `{"d":` + strconv.Quote(marked) + `}`},
 		"a Buffer of no type":  {`{"type":"Buffer","data":[` + numbers(pixels[8:], plain) + `]}`, `{"type":"Buffer","data":"[binary, 5992 bytes]"}`},
@@ -190,73 +221,5 @@ func TestSpellingsOfMedia(t *testing.T) {
 		"a text file":          {base64.StdEncoding.EncodeToString(bytes.Repeat([]byte("a,b,c\n"), 1500)), "[text/plain, 9000 bytes]"},
 	} {
 		equal(t, name, read(t, toolSpan("1", "", 0, 1, "look", "{}", c[0])).ToolCalls[0].Result, c[1])
-	}
-}
-
-func TestARequestForAToolThatHasNoType(t *testing.T) {
-	agent := span("root", "", 0, 9, oiKind, "AGENT")
-	agent.Name = "agent_run [desk]"
-	got := read(t, agent, span("1", "root", 1, 2, oiKind, "LLM", "input.value", "When?",
-		"output.value", `[{"toolCallId":"c","toolName":"timetable","input":"{\"port\":\"Holm\"}"}]`))
-	equal(t, "agent and output", []string{got.Agent, got.Output}, []string{"desk", ""})
-	equal(t, "messages", transcript(got.Messages), []string{"user: When?", `assistant: timetable({"port":"Holm"})`})
-}
-
-func TestParallelResultsWhoseSpansRewordTheArguments(t *testing.T) {
-	const asked = `{"role":"assistant","tool_calls":[{"id":"a","function":{"name":"t","arguments":"{\"port\":\"Holm\"}"}},` +
-		`{"id":"b","function":{"name":"t","arguments":"{\"port\":\"Vik\"}"}}]}`
-	const told = `[{"role":"user","content":"q"},` + asked +
-		`,{"role":"tool","tool_call_id":"a","content":"23:15"},{"role":"tool","tool_call_id":"b","content":"06:40"}]`
-	for _, inputs := range [][2]string{{`{"port":"Vik","limit":5}`, `{"port":"Holm","limit":5}`}, {"port='Vik' limit=5", "port='Holm' limit=5"}, {"", ""}} {
-		got := read(t, span("root", "", 0, 9), chat("1", "root", 1, said("user: q"), "["+asked+"]"),
-			toolSpan("vik", "root", 3, 5, "t", inputs[0], "06:40"), toolSpan("holm", "root", 4, 5, "t", inputs[1], "23:15"),
-			chat("2", "root", 6, told, said("assistant: a")))
-		equal(t, inputs[0], []string{got.ToolCalls[0].Result, got.ToolCalls[1].Result}, []string{"23:15", "06:40"})
-	}
-}
-
-func TestAResponseThatIsRecordedAgainLater(t *testing.T) {
-	const id = "gen_ai.response.id"
-	first := chat("1", "root", 1, said("user: q"), said("assistant: a"), id, "r")
-	for name, c := range map[string]struct {
-		later trace.RawSpan
-		calls int
-	}{
-		"whole":                               {chat("2", "root", 5, said("user: q"), said("assistant: a"), id, "r"), 1},
-		"with no text":                        {chat("2", "root", 5, "", "", id, "r"), 1},
-		"under another id":                    {chat("2", "root", 5, said("user: q"), said("assistant: a"), id, "s"), 2},
-		"by a server that has one id for all": {chat("2", "root", 5, said("user: q", "assistant: a", "user: q"), said("assistant: a"), id, "r"), 2},
-	} {
-		got := read(t, span("root", "", 0, 9), first, c.later)
-		equal(t, name, []int{got.ModelCalls, int(*got.InputTokens)}, []int{c.calls, 100 * c.calls})
-	}
-	inner := toolSpan("2", "1", 1, 2, "times.tool", "{}", "x")
-	equal(t, "OpenLLMetry's span of an MCP tool", len(read(t, toolSpan("1", "", 0, 3, "times", "{}", "x"), inner).ToolCalls), 1)
-}
-
-func TestWhatIsBesideACall(t *testing.T) {
-	bare := func(model string, end int) trace.RawSpan {
-		return recorded(span("2", "root", 3, 0, operation, "chat", "gen_ai.request.model", model), "client", end)
-	}
-	ofFramework := bare("gpt-5-mini", 6)
-	ofFramework.Scope, ofFramework.Name = "framework", "request"
-	for name, c := range map[string]struct {
-		span  trace.RawSpan
-		calls int
-	}{
-		"LangSmith's template":       {span("2", "root", 0, 1, "langsmith.span.kind", "prompt", operation, "chat", "gen_ai.prompt", "q"), 1},
-		"a parser":                   {span("2", "root", 8, 9, oiKind, "UNKNOWN", "llm.input_messages.0.message.content", "a", "llm.output_messages.0.message.content", "a"), 1},
-		"the client's, with no text": {bare("gpt-5-mini", 6), 1},
-		"the same, of one scope":     {ofFramework, 1},
-		"another model's":            {bare("gpt-4o", 6), 2},
-		"one that lasts longer":      {bare("gpt-5-mini", 8), 2},
-	} {
-		call := recorded(chat("1", "root", 2, said("user: q"), said("assistant: a")), "framework", 7)
-		equal(t, name, read(t, span("root", "", 0, 9), call, c.span).ModelCalls, c.calls)
-	}
-	for step, want := range map[string]string{"output_guardrail": "a", "PII Guardrails.task": "a", "rewrite": "b"} {
-		got := read(t, span("root", "", 0, 9), chat("1", "root", 1, said("user: q"), said("assistant: a")),
-			span(step, "root", 3, 8), chat("2", step, 4, said("user: Look at: a"), said("assistant: b")))
-		equal(t, step, got.Output, want)
 	}
 }

@@ -68,6 +68,13 @@ func TestAConversationHoldsEachMessageOnce(t *testing.T) {
 			[][]string{{"user: Book Lyon", booked}, {"user: Book Lyon", booked, "user: Give this chat a title", "assistant: Trains"}},
 			[]string{"user: Book Lyon", booked, "user: Give this chat a title", "assistant: Trains"},
 		},
+		"the agent's own prompt names a chore, and changes": {
+			[][]string{
+				{"system: Suggest follow-up questions. A", "user: Book Lyon", booked},
+				{"system: Suggest follow-up questions. B", "user: Book Lyon", booked, "user: Earlier", moved},
+			},
+			[]string{"system: Suggest follow-up questions. A", "user: Book Lyon", booked, "system: Suggest follow-up questions. B", "user: Earlier", moved},
+		},
 		"titles are all that the application writes": {
 			[][]string{{"system: Write a title.", "user: Lyon", "assistant: Silk"}, {"system: Write a title.", "user: Nice", "assistant: Sea"}},
 			[]string{"system: Write a title.", "user: Lyon", "assistant: Silk", "user: Nice", "assistant: Sea"},

@@ -1,0 +1,91 @@
+package normalize
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tracegrade/tracegrade/trace"
+	"github.com/tracegrade/tracegrade/trace/dialect"
+)
+
+// sameCall reports whether two spans agree on something that marks a call, and disagree on nothing.
+func sameCall(first, second *node) bool {
+	sameID := first.ResponseID != "" && first.ResponseID == second.ResponseID
+	if !sameID && !seenTwice(first, second) {
+		return false
+	}
+	// With content capture off, a client's span of a streamed call has nothing but the model.
+	isBare := !hasContent(second.Prompt) && !hasContent(second.Reply) && !second.hasTokens() && !second.Failed
+	agreed, differed := sameID, false
+	if isBare && second.Model != "" && (first.raw.Scope != second.raw.Scope || hasContent(first.Prompt)) && !second.raw.End.After(first.raw.End) {
+		agreed = agreed || (first.Model != "" && sameModel(first.Model, second.Model))
+	}
+	compare := func(a, b string, equal bool) {
+		if a != "" && b != "" {
+			agreed, differed = agreed || equal, differed || !equal
+		}
+	}
+	a, b := dialect.LastText(first.Prompt, trace.RoleUser), dialect.LastText(second.Prompt, trace.RoleUser)
+	compare(a, b, sameWords(a, b))
+	a, b = gist(first.Reply), gist(second.Reply)
+	compare(a, b, a == b)
+	if x, y := first.Usage, second.Usage; x.Output != nil && y.Output != nil && x.Input != nil && y.Input != nil {
+		// Libraries differ on whether the cache and the reasoning are part of these.
+		agreed, differed = agreed || (*x.Input == *y.Input && *x.Output == *y.Output), differed || (*x.Input != *y.Input && *x.Output != *y.Output)
+	}
+	if a, b = first.instructions(), second.instructions(); a != "" && b != "" && !strings.Contains(a, b) && !strings.Contains(b, a) {
+		return false
+	}
+	if first.raw.Scope == second.raw.Scope && !sameID && ((first.ResponseID != "" && second.ResponseID != "") || !sameModel(first.Model, second.Model)) {
+		return false
+	}
+	return agreed && !differed
+}
+
+// sameModel allows for a router's prefix on either name, and for a snapshot's date.
+func sameModel(a, b string) bool {
+	a, b = a[strings.LastIndexByte(a, '/')+1:], b[strings.LastIndexByte(b, '/')+1:]
+	return strings.Contains(a, b) || strings.Contains(b, a)
+}
+
+var mediaLine = regexp.MustCompile(`(?m)^\[[\w./+-]+(?:, \d+ bytes)?\]$`)
+
+// sameWords leaves aside the markers of media, which one library records and another does not.
+func sameWords(a, b string) bool {
+	words := func(text string) string { return strings.TrimSpace(mediaLine.ReplaceAllString(text, "")) }
+	return a == b || words(a) == words(b)
+}
+
+func (n *node) instructions() string {
+	if n.System == "" && len(n.Prompt) > 0 && n.Prompt[0].Role == trace.RoleSystem {
+		return n.Prompt[0].Content
+	}
+	return n.System
+}
+
+// gist is what every library keeps of a reply: the first tool that it asks for, or else its text.
+func gist(reply []dialect.Message) string {
+	for _, m := range reply {
+		if len(m.ToolCalls) > 0 {
+			return m.ToolCalls[0].Name
+		}
+	}
+	return strings.TrimSpace(dialect.LastText(reply, trace.RoleAssistant))
+}
+
+// sameRequest guards against the servers that give every response the same id.
+func sameRequest(first, second *node) bool {
+	if !hasContent(first.Prompt) || !hasContent(second.Prompt) {
+		return first.recorder() != second.recorder() && !slices.Contains(first.recorders, second.recorder())
+	}
+	turns := func(n *node) (count int) {
+		for _, m := range n.Prompt {
+			if m.Role != trace.RoleSystem {
+				count++
+			}
+		}
+		return count
+	}
+	return turns(first) == turns(second) && newPromptText(first.Prompt) == newPromptText(second.Prompt)
+}
