@@ -25,6 +25,8 @@ func exchange(operation string, id, parent int, question, answer string) trace.R
 	span := trace.RawSpan{SpanID: fmt.Sprintf("%016x", id), Name: operation, Start: time.Now().Add(-time.Second), End: time.Now(), Attrs: trace.Attrs{
 		{Key: "gen_ai.operation.name", Value: operation},
 		{Key: "gen_ai.request.model", Value: "gpt-4o"},
+		{Key: "gen_ai.usage.input_tokens", Value: "100"},
+		{Key: "gen_ai.usage.output_tokens", Value: "20"},
 		{Key: "gen_ai.input.messages", Value: said("user", question)},
 		{Key: "gen_ai.output.messages", Value: said("assistant", answer)},
 	}}
