@@ -22,6 +22,11 @@ type process struct {
 	exited chan struct{}
 }
 
+// withoutSettings drops the user's own, which could point the service at a real database.
+func withoutSettings(env []string) []string {
+	return slices.DeleteFunc(env, func(v string) bool { return strings.HasPrefix(v, "TRACEGRADE_") })
+}
+
 func startProcess(dir string, env []string, program string, args ...string) (*process, error) {
 	output, err := os.CreateTemp(dir, filepath.Base(program)+"-*.log")
 	if err != nil {
@@ -29,10 +34,8 @@ func startProcess(dir string, env []string, program string, args ...string) (*pr
 	}
 	defer output.Close()
 
-	// The user's own settings could point the service at a real database.
-	inherited := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "TRACEGRADE_") })
 	p := &process{cmd: exec.Command(program, args...), output: output.Name(), exited: make(chan struct{})}
-	p.cmd.Dir, p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr = dir, slices.Concat(inherited, env), output, output
+	p.cmd.Dir, p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr = dir, slices.Concat(withoutSettings(os.Environ()), env), output, output
 	if err := p.cmd.Start(); err != nil {
 		return nil, err
 	}

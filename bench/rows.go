@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"strings"
 
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
@@ -74,6 +75,8 @@ func (b *benchmark) storedRows(ctx context.Context) error {
 		return err
 	}
 	stored := message.NewPrinter(language.English).Sprintf("%d traces stored", b.opts.stored)
+	b.target("With "+stored+": `status`; counting by `scores['x']` in SQL; `report --since all`; the same `--by user_id`",
+		strings.Join(r.commands, "; ")+" s", "0.3; 1; 1; 5 s", "a third of those")
 	b.other("Throughput with "+stored+", against an empty store", fmt.Sprintf("%.2fx", r.ratio), "0.95x")
 	b.other("Traces by score, or one trace by id, with "+stored, fmt.Sprintf("%.0f ms by score, %.0f ms by id", r.byScoreMS, r.byID), "100 ms")
 	return nil

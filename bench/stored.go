@@ -3,9 +3,12 @@ package main
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"math/rand/v2"
+	"os"
+	"os/exec"
 	"time"
 
 	"github.com/tracegrade/tracegrade/internal/wait"
@@ -13,7 +16,8 @@ import (
 	"github.com/tracegrade/tracegrade/store/storetest"
 )
 
-// seed fills a data folder with scored traces from the last four weeks, and lets its merges end.
+// seed fills a data folder with scored traces from the last four weeks, and leaves it as a service that had
+// run for that long would have: merged, with its failures in problems and its days summed.
 func (l lab) seed(ctx context.Context, dataDir string, traces int) error {
 	set, err := setup.Parse("rules.yaml", []byte(rulesConfig), setup.Options{})
 	if err != nil {
@@ -38,6 +42,9 @@ func (l lab) seed(ctx context.Context, dataDir string, traces int) error {
 	if err := storetest.Seed(ctx, engine.dsn, traces, 28*24*time.Hour, scorers); err != nil {
 		return err
 	}
+	if err := storetest.SeedFailures(ctx, engine.dsn); err != nil {
+		return err
+	}
 	for calm := 0; calm < 3; calm++ {
 		merges, err := engine.count(ctx, `SELECT count() FROM system.merges`)
 		if err != nil {
@@ -50,6 +57,9 @@ func (l lab) seed(ctx context.Context, dataDir string, traces int) error {
 			return err
 		}
 	}
+	if err := storetest.SumDays(ctx, engine.dsn); err != nil {
+		return err
+	}
 	log.Printf("  seeded in %v", time.Since(began).Round(time.Second))
 	return nil
 }
@@ -57,6 +67,7 @@ func (l lab) seed(ctx context.Context, dataDir string, traces int) error {
 type storedResult struct {
 	ratio           float64 // of throughput, to an empty store's
 	byScoreMS, byID float64
+	commands        []string // the seconds that each of timeCommands took
 }
 
 // measureStored takes turns between a full store and an empty one, so that both see the same machine.
@@ -79,6 +90,9 @@ func (l lab) measureStored(ctx context.Context, small source, opts options) (r s
 		filled, err := s.score(ctx, "filled", w)
 		if err == nil && round == opts.rounds-1 {
 			r.byScoreMS, r.byID, err = s.measureQueries(ctx, opts.stored)
+			if err == nil {
+				r.commands, err = l.timeCommands(ctx, s, full.dataDir)
+			}
 		}
 		if s.stop(); err != nil {
 			return r, err
@@ -112,4 +126,27 @@ func (s *server) measureQueries(ctx context.Context, stored int) (byScore, byID 
 	}
 	log.Printf("  slowest of 21: by score %.0f ms, by id %.0f ms", quantile(took[0], 1), quantile(took[1], 1))
 	return median(took[0]), median(took[1]), nil
+}
+
+// timeCommands runs each command that reads all that is stored once, on a service that has not answered it before.
+func (l lab) timeCommands(ctx context.Context, s *server, dataDir string) (seconds []string, err error) {
+	for _, command := range []struct {
+		args  []string
+		shows string
+	}{
+		{[]string{"status", "--url", s.url}, "traces stored"},
+		{[]string{"sql", "--data-dir", dataDir, "SELECT if(count() > 0, 'some fail', '') FROM scored_traces WHERE scores['tools_ok'] < 0.5"}, "some fail"},
+		{[]string{"report", "--url", s.url, "--since", "all"}, "tools_ok"},
+		{[]string{"report", "--url", s.url, "--since", "all", "--by", "user_id"}, "user-"},
+	} {
+		cmd := exec.CommandContext(ctx, l.path("tracegrade"), command.args...)
+		cmd.Dir, cmd.Env = l.dir, withoutSettings(os.Environ())
+		began := time.Now()
+		output, err := cmd.CombinedOutput()
+		seconds = append(seconds, fmt.Sprintf("%.2f", time.Since(began).Seconds()))
+		if err != nil || !bytes.Contains(output, []byte(command.shows)) {
+			return nil, errors.Join(err, fmt.Errorf("tracegrade %v did not show %q:\n%.500s", command.args, command.shows, output))
+		}
+	}
+	return seconds, nil
 }

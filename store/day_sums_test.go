@@ -85,13 +85,9 @@ func TestKeptSumsEqualThoseOfTheRows(t *testing.T) {
 		with, without := withAndWithoutSums(period)
 		return cmp.Diff(without, with, cmpopts.EquateApprox(1e-9, 1e-9), cmpopts.IgnoreUnexported(rates.Rate{}))
 	}
-	summer := store.DaySummer{Store: s}
-	sum := func() {
-		succeed(t, summer.SumQuietDays(ctx))
-		succeed(t, summer.SumQuietDays(ctx))
-	}
+	sum := func() { succeed(t, storetest.SumDays(ctx, dsn)) }
 
-	succeed(t, summer.SumQuietDays(ctx))
+	succeed(t, (&store.DaySummer{Store: s}).SumQuietDays(ctx))
 	wantRows(t, s, `SELECT count() FROM score_sums`, "0") // no day is known to be quiet yet
 	for i, change := range []struct {
 		name string

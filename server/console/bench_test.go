@@ -63,6 +63,9 @@ scorers:
 	servertest.Eventually(b, "the engine has merged what was seeded", func() bool {
 		return storetest.SQL(b, s.Store, `SELECT count() FROM system.merges`)[0] == "0"
 	})
+	if err := storetest.SumDays(b.Context(), settings.ClickhouseDSN); err != nil {
+		b.Fatal(err)
+	}
 
 	middle := storetest.SeedID(*storedTraces / 2)
 	for _, c := range []struct{ name, path string }{

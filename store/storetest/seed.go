@@ -2,10 +2,13 @@ package storetest
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
+
+	"github.com/tracegrade/tracegrade/store"
 )
 
 // SeedScorer is a scorer whose results Seed makes up.
@@ -63,16 +66,7 @@ var seedStatements = []string{
 // Seed fills the migrated database that dsn names with made-up scored traces that arrived over the
 // last span of time. They are short, so that millions take minutes; about 5% fail each scorer.
 func Seed(ctx context.Context, dsn string, traces int, span time.Duration, scorers []SeedScorer) error {
-	options, err := clickhouse.ParseDSN(dsn)
-	if err != nil {
-		return err
-	}
-	if options.Auth.Database == "" {
-		options.Auth.Database = "tracegrade"
-	}
-	// optimize_on_insert marks the parts as merged, as those of a real history are.
-	options.Settings = clickhouse.Settings{"optimize_on_insert": 1, "min_insert_block_size_bytes": 96 << 20}
-	conn, err := clickhouse.Open(options)
+	conn, err := openToSeed(dsn)
 	if err != nil {
 		return err
 	}
@@ -97,4 +91,52 @@ func Seed(ctx context.Context, dsn string, traces int, span time.Duration, score
 		}
 	}
 	return nil
+}
+
+// SeedFailures puts the seeded failures into 20 problems for each scorer, and marks all scores as read for
+// problems. A service would otherwise spend minutes on each million.
+func SeedFailures(ctx context.Context, dsn string) error {
+	conn, err := openToSeed(dsn)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	err = conn.Exec(ctx, `INSERT INTO failures (arrived, trace_id, scorer, version, read_at, form, message, level, first_arrived, start,
+			service, agent, environment, app_version, model, stratum, probability)
+		SELECT arrived, trace_id, scorer, version, written, lower(hex(substring(MD5(concat(scorer, cityHash64(trace_id) % 20 AS kind)), 1, 6))),
+			concat(reason, ' ', char(65 + kind)), level, arrived, start, service, agent, environment, app_version, model, stratum, probability
+		FROM scores WHERE NOT passed`)
+	if err != nil {
+		return fmt.Errorf("seed failures: %w", err)
+	}
+	s, err := store.Open(ctx, dsn)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	return s.SetState(ctx, "problems/cursor", store.Cursor{Settled: store.SettledAt(time.Now())})
+}
+
+func openToSeed(dsn string) (clickhouse.Conn, error) {
+	options, err := clickhouse.ParseDSN(dsn)
+	if err != nil {
+		return nil, err
+	}
+	if options.Auth.Database == "" {
+		options.Auth.Database = "tracegrade"
+	}
+	// optimize_on_insert marks the parts as merged, as those of a real history are.
+	options.Settings = clickhouse.Settings{"optimize_on_insert": 1, "min_insert_block_size_bytes": 64 << 20, "max_insert_threads": 1}
+	return clickhouse.Open(options)
+}
+
+// SumDays keeps the sums of every day, as a service does once a day has been quiet for a minute.
+func SumDays(ctx context.Context, dsn string) error {
+	s, err := store.Open(ctx, dsn)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	summer := store.DaySummer{Store: s}
+	return errors.Join(summer.SumQuietDays(ctx), summer.SumQuietDays(ctx))
 }
