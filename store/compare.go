@@ -63,7 +63,7 @@ func (s *Store) ConversationsOf(ctx context.Context, q CompareQuery) ([]Conversa
 			) AS picked
 			LEFT JOIN (
 				SELECT ` + key + ` AS failure, indexOf({problems:Array(String)}, ` + problemOfForm + `) AS problem
-				FROM failures FINAL` + joinForms + ` WHERE ` + q.where(values) + ` AND ` + startsIn(q.Period, values) + `
+				FROM failures FINAL` + joinForms + ` WHERE ` + q.where(values) + q.inPeriod(values) + `
 			) AS placed USING (failure)
 			GROUP BY conversation
 		)

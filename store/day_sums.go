@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
+	"github.com/zeebo/xxh3"
 
 	"github.com/tracegrade/tracegrade/trace"
 )
@@ -29,6 +30,12 @@ type daySums struct {
 // namedSum is an aggregate over the source's rows, and the column that keeps it.
 type namedSum struct{ name, of string }
 
+// only leaves out the other sums. The server would plan each, at a cost that rivals that of reading.
+func (d daySums) only(names ...string) daySums {
+	d.sums = slices.DeleteFunc(slices.Clone(d.sums), func(sum namedSum) bool { return !slices.Contains(names, sum.name) })
+	return d
+}
+
 // ofRows selects the sums of the source's rows by some keys. from follows the source's name.
 func (d daySums) ofRows(keys, from, where string) string {
 	for _, sum := range d.sums {
@@ -39,7 +46,8 @@ func (d daySums) ofRows(keys, from, where string) string {
 
 // ofKept is ofRows for the sums that are kept. Several may share their keys.
 func (d daySums) ofKept(keys, where string, kept keptSums) string {
-	columns := strings.Join(slices.Concat(d.keys, d.names()), ", ")
+	used := slices.DeleteFunc(slices.Clone(d.keys), func(key string) bool { return !strings.Contains(keys+where, key) })
+	columns := strings.Join(slices.Concat(used, d.names()), ", ")
 	return `SELECT ` + keys + `, ` + strings.Join(d.names(), ", ") + `
 		FROM (SELECT hour AS start, ` + columns + ` FROM ` + d.table + ` FINAL ARRAY JOIN hour, ` + columns + ` WHERE day IN ` + kept.dayList() + `)
 		WHERE ` + kept.inHours() + ` AND ` + where
@@ -115,31 +123,37 @@ func (k keptSums) rest() []string {
 	return rest
 }
 
-// contents selects the source's days, each with its hash. A part's name would not do, since a deletion
-// anywhere renames every part. The hash covers d too, so that changing a sum retires those that are kept.
-func (d daySums) contents(values params) string {
-	values["source"], values["definition"] = d.source, d.ofRows(strings.Join(d.keys, ", "), ``, ``)
-	return `SELECT partition_id, sum(cityHash64(hash_of_all_files, {definition:String})) FROM system.parts
-		WHERE database = currentDatabase() AND table = {source:String} AND active AND rows > 0 GROUP BY partition_id`
-}
-
 // kept finds what can be read from d of a period that is cut into steps.
 func (s *Store) kept(ctx context.Context, d daySums, p trace.Period, step time.Duration) (keptSums, error) {
 	whole, ok := wholeHours(p)
 	if !ok || step%time.Hour != 0 {
 		return keptSums{}, nil
 	}
-	kept, values := keptSums{hours: whole, ends: !whole.Since.Equal(p.Since) || !whole.Until.Equal(p.Until)}, params{}
-	var err error
-	kept.days, err = s.summedDays(ctx, `SELECT day, content FROM `+d.table+` FINAL
-		WHERE (day, content) IN (`+d.contents(values)+`) AND arrayExists(start -> `+kept.inHours()+`, hour) ORDER BY day`, values)
+	kept := keptSums{hours: whole, ends: !whole.Since.Equal(p.Since) || !whole.Until.Equal(p.Until)}
+	summed, err := s.summedDays(ctx, d, `arrayExists(start -> `+kept.inHours()+`, hour)`)
+	if err != nil || len(summed) == 0 {
+		return keptSums{}, err
+	}
+	current, err := s.currentDays(ctx, d)
+	kept.days = slices.DeleteFunc(summed, func(day summedDay) bool { return !slices.Contains(current, day) })
 	return kept, err
 }
 
-// summedDays gives a user who may not read system.parts no days, so that all is read from the sources.
-func (s *Store) summedDays(ctx context.Context, query string, values params) ([]summedDay, error) {
+func summedDayFields(day *summedDay) []any { return []any{&day.id, &day.content} }
+
+// summedDays returns the days of d's table that meet a condition, as they were when they were summed.
+func (s *Store) summedDays(ctx context.Context, d daySums, where string) ([]summedDay, error) {
+	return collect(ctx, s, `SELECT day, content FROM `+d.table+` FINAL WHERE `+where, nil, summedDayFields)
+}
+
+// currentDays returns the days of d's source, the latest first. Parts' names would not do for the hash, since
+// a deletion anywhere renames every part. It covers d too, so that changing a sum retires those that are kept.
+// A user who may not read system.parts gets no days, and so reads everything from the source.
+func (s *Store) currentDays(ctx context.Context, d daySums) ([]summedDay, error) {
 	const accessDenied = 497
-	days, err := collect(ctx, s, query, values, func(day *summedDay) []any { return []any{&day.id, &day.content} })
+	days, err := collect(ctx, s, `SELECT partition_id, sum(cityHash64(hash_of_all_files, {definition:UInt64})) FROM system.parts
+		WHERE database = currentDatabase() AND table = {source:String} AND active AND rows > 0 GROUP BY partition_id ORDER BY partition_id DESC`,
+		params{"source": d.source, "definition": xxh3.HashString(fmt.Sprint(d))}, summedDayFields)
 	if e, ok := errors.AsType[*clickhouse.Exception](err); ok && e.Code == accessDenied {
 		return nil, nil
 	}

@@ -36,16 +36,16 @@ func (m *DaySummer) SumQuietDays(ctx context.Context) error {
 }
 
 func (m *DaySummer) sumQuietDays(ctx context.Context, d daySums) error {
-	s, values := m.Store, params{}
+	s := m.Store
 	hashed, err := s.Now(ctx)
 	if err != nil {
 		return err
 	}
-	days, err := s.summedDays(ctx, d.contents(values)+` ORDER BY partition_id DESC`, values)
+	days, err := s.currentDays(ctx, d)
 	if err != nil {
 		return err
 	}
-	summed, err := s.summedDays(ctx, `SELECT day, content FROM `+d.table+` FINAL`, nil)
+	summed, err := s.summedDays(ctx, d, `true`)
 	if err != nil {
 		return err
 	}
@@ -60,7 +60,7 @@ func (m *DaySummer) sumQuietDays(ctx context.Context, d daySums) error {
 
 	for _, old := range summed {
 		if !slices.ContainsFunc(days, func(day summedDay) bool { return day.id == old.id }) {
-			if err := s.exec(ctx, `ALTER TABLE `+d.table+` DROP PARTITION {day:String}`, params{"day": old.id}); err != nil {
+			if err := s.dropSums(ctx, d, old); err != nil {
 				return err
 			}
 		}
@@ -68,14 +68,26 @@ func (m *DaySummer) sumQuietDays(ctx context.Context, d daySums) error {
 	return nil
 }
 
-// sumDay may read rows that are newer than day's hash. No reader then finds that hash again.
+func (s *Store) dropSums(ctx context.Context, d daySums, day summedDay) error {
+	return s.exec(ctx, `ALTER TABLE `+d.table+` DROP PARTITION {day:String}`, params{"day": day.id})
+}
+
 func (s *Store) sumDay(ctx context.Context, d daySums, day summedDay, hashed time.Time) error {
 	columns := strings.Join(slices.Concat([]string{"hour"}, d.keys, d.names()), ", ")
 	sums := d.ofRows(`toStartOfHour(start) AS hour, `+strings.Join(d.keys, ", "), ` FINAL`, `_partition_id = {day:String}`)
-	return s.exec(ctx, `
+	err := s.exec(ctx, `
 		INSERT INTO `+d.table+` (day, content, hashed, `+columns+`)
 		WITH count() > {most:UInt32} AS too_many
 		SELECT {day:String}, {content:UInt64}, {hashed:DateTime64(6)}, * APPLY (x -> if(too_many, [], groupArray(x)))
 		FROM (`+sums+` LIMIT {most:UInt32} + 1)`,
 		params{"day": day.id, "content": day.content, "hashed": hashed, "most": maxSumsADay})
+	if err != nil {
+		return err
+	}
+	// Rows that came meanwhile may be in the sums, and deleting them could bring the day's hash back.
+	days, err := s.currentDays(ctx, d)
+	if err != nil || slices.Contains(days, day) {
+		return err
+	}
+	return s.dropSums(ctx, d, day)
 }

@@ -70,13 +70,13 @@ type RunSums struct {
 // Spread sums, over runs, the square of a count of tool calls and its product with all of the run's calls.
 type Spread struct{ Squares, TimesCalls float64 }
 
-// runSums adds up the revisions of traces.
+// runSums adds up the current traces.
 var runSums = daySums{
-	table: "run_sums", source: "traces", where: `revision > 0`,
+	table: "run_sums", source: "traces", where: `revision > 0 AND NOT superseded`,
 	with: `tool_call_count AS c`,
-	keys: []string{"service", "agent", "environment", "version", "model", "superseded", "partial"},
+	keys: []string{"service", "agent", "environment", "version", "model", "partial"},
 	sums: slices.Concat([]namedSum{
-		{"n", `count()`}, {"first_start", `min(start)`}, {"last_start", `max(start)`},
+		{"n", `count()`},
 		{"aborted", `countIf(` + runAborted + `)`}, {"failed", `countIf(` + runFailed + `)`},
 		{"timeouts", `countIf(timed_out)`}, {"implicit", `countIf(` + runImplicit + `)`},
 		{"calls", `sum(c)`}, {"call_squares", `sum(c * c)`},
@@ -117,7 +117,7 @@ func (s *Store) RunSums(ctx context.Context, q RunQuery) ([]RunSums, error) {
 			if(p > 0, ifNotFinite(any(costs)[1], mean_usd), NULL), if(p > 0, ifNotFinite(any(costs)[2], mean_usd), NULL),
 			any(durations)[1], any(durations)[2],
 			sum(total_ms) / runs, sum(total_model_ms) / runs, sum(total_tool_ms) / runs, sum(total_wait_ms) / runs
-		FROM ` + runSums.all(keys, `NOT superseded AND `+startsIn(q.Period, values)+scopeInTraces(q.Scope, values), kept) + ` AS sums
+		FROM ` + runSums.all(keys, startsIn(q.Period, values)+scopeInTraces(q.Scope, values), kept) + ` AS sums
 		INNER JOIN (
 			SELECT ` + keys + `, quantilesDeterministic(0.5, 0.95)(cost_usd, cityHash64(arrived, duration_ms) AS draw) AS costs,
 				quantilesDeterministic(0.5, 0.95)(duration_ms, draw) AS durations` + currentTraces(q.Period, q.Scope, values) + `
@@ -138,15 +138,12 @@ func (s *Store) RunSums(ctx context.Context, q RunQuery) ([]RunSums, error) {
 
 // Starts returns when the first and the last trace of a period started, or zero times if it has none.
 func (s *Store) Starts(ctx context.Context, p trace.Period) (first, last time.Time, err error) {
-	kept, err := s.kept(ctx, runSums, p, 0)
-	if err != nil {
-		return first, last, err
-	}
+	// Only a trace's own row has a start. The server finds the first row of an order from the column's
+	// index, and does so best with no condition.
 	values := params{}
-	var found bool
-	err = s.row(ctx, `SELECT toBool(sum(n) > 0), min(first_start), max(last_start) FROM `+runSums.all(`superseded`, startsIn(p, values), kept),
-		values, &found, &first, &last)
-	if !found {
+	err = s.row(ctx, `SELECT (SELECT start FROM traces WHERE start > 0 AND `+startsIn(p, values)+` ORDER BY start LIMIT 1),
+		(SELECT start FROM traces WHERE `+startsIn(trace.Period{Until: p.Until}, values)+` ORDER BY start DESC LIMIT 1)`, values, &first, &last)
+	if first.Unix() <= 0 {
 		return time.Time{}, time.Time{}, err
 	}
 	return first, last, err

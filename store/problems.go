@@ -23,6 +23,7 @@ const (
 	// joinForms follows a table that has `form`, after which problemOfForm is the form's problem.
 	joinForms     = ` LEFT JOIN (SELECT form, problem AS placed_in FROM problem_forms FINAL) AS forms USING (form)`
 	problemOfForm = `if(placed_in = '', form, placed_in)`
+	ofProblems    = `(form IN {problems:Array(String)} OR form IN (SELECT form FROM problem_forms FINAL WHERE problem IN {problems:Array(String)}))`
 )
 
 // FailureFilter chooses failures.
@@ -38,7 +39,6 @@ type FailureFilter struct {
 // where is the condition over `failures` for all but the period.
 func (f FailureFilter) where(values params) string {
 	values["scorers"], values["problems"], values["without"] = f.Scorers, f.Problems, f.Without
-	const ofProblems = `(form IN {problems:Array(String)} OR form IN (SELECT form FROM problem_forms FINAL WHERE problem IN {problems:Array(String)}))`
 	values["problem_count"] = len(f.Problems)
 	return `true` + scopeInScores(f.Scope, values) +
 		// The table is sorted by scorer, and any one row of a problem gives its scorer.
@@ -46,6 +46,19 @@ func (f FailureFilter) where(values params) string {
 		andIf(f.Scorers != nil, `scorer IN {scorers:Array(String)}`) +
 		andIf(len(f.Without) > 0, `concat(scorer, '/', version) NOT IN {without:Array(String)}`) +
 		andIf(f.Problems != nil, ofProblems)
+}
+
+// inPeriod is the rest of where, after an AND. FINAL reads all of a scorer's failures that lie between those
+// which the index of `start` finds, on whatever day they arrived, unless it is told where they begin.
+func (f FailureFilter) inPeriod(values params) string {
+	starts := startsIn(f.Period, values)
+	return ` AND ` + starts + andIf(f.Since.Unix() > 0, `arrived >= (SELECT min(arrived) FROM failures WHERE `+starts+`)`)
+}
+
+// ScorerOf returns the scorer whose failures a problem has, or "" if it has none.
+func (s *Store) ScorerOf(ctx context.Context, problem string) (scorer string, err error) {
+	err = s.row(ctx, `SELECT toString(any(scorer)) FROM (SELECT scorer FROM failures WHERE `+ofProblems+` LIMIT 1)`, params{"problems": []string{problem}}, &scorer)
+	return scorer, err
 }
 
 // ProblemQuery chooses problems that have a failure in the filter's period.
@@ -66,7 +79,7 @@ func (q ProblemQuery) within(values params) string {
 		return ``
 	}
 	values["value"] = storedValue(q.Value)
-	inPeriod := ` AND ` + startsIn(q.Period, values)
+	inPeriod := q.inPeriod(values)
 	if q.Within.copied() {
 		return inPeriod + ` AND ` + q.Within.inScores() + ` = {value:String}`
 	}
@@ -124,7 +137,7 @@ func (s *Store) ProblemSums(ctx context.Context, f FailureFilter, problems []str
 			scorer, version, `+stepStart(step)+` AS step, stratum,
 			toInt64(count()), sum(1 / probability AS w), sum(w * w), sum(probability)
 		FROM failures FINAL`+joinForms+`
-		WHERE `+inRate+` AND `+f.where(values)+` AND `+startsIn(f.Period, values)+`
+		WHERE `+inRate+` AND `+f.where(values)+f.inPeriod(values)+`
 		GROUP BY problem, scorer, version, step, stratum`, values,
 		func(p *ProblemSum) []any {
 			return []any{&p.Problem, &p.Scorer, &p.Version, (*stepTime)(&p.Time), &p.Stratum, &p.Count, &p.Weights, &p.WeightSquares, &p.Probabilities}
@@ -148,12 +161,12 @@ func (s *Store) ScopeSums(ctx context.Context, f FailureFilter) ([]ScopeSum, err
 	const keys = `app_version, model, agent`
 	values, verdicts := params{}, f
 	verdicts.Problems = nil
-	inPeriod := ` AND ` + inRate + ` AND ` + startsIn(f.Period, values)
+	scored := `status = 'ok' AND ` + inRate + ` AND ` + verdicts.where(values) + ` AND ` + startsIn(f.Period, values)
 	query := `SELECT ` + keys + `, false, toInt64(sum(n)), sum(weights), sum(weight_squares)
-		FROM ` + scoreSums.all(keys, `status = 'ok' AND `+verdicts.where(values)+inPeriod, kept) + ` GROUP BY ` + keys + `
+		FROM ` + scoreSums.only("n", "weights", "weight_squares").all(keys, scored, kept) + ` GROUP BY ` + keys + `
 		UNION ALL
 		SELECT ` + keys + `, true, toInt64(count()), sum(1 / probability AS w), sum(w * w)
-		FROM failures FINAL WHERE ` + f.where(values) + inPeriod + ` GROUP BY ` + keys
+		FROM failures FINAL WHERE ` + inRate + ` AND ` + f.where(values) + f.inPeriod(values) + ` GROUP BY ` + keys
 	return collect(ctx, s, query, values, func(r *ScopeSum) []any {
 		return []any{&r.Scope.Version, &r.Scope.Model, &r.Scope.Agent, &r.InProblem, &r.Count, &r.Weights, &r.WeightSquares}
 	})
@@ -172,7 +185,7 @@ type FailureRow struct {
 // LatestFailures returns the failures that arrived last.
 func (s *Store) LatestFailures(ctx context.Context, f FailureFilter, limit int) ([]FailureRow, error) {
 	values := params{"limit": limit}
-	return s.failureRows(ctx, f.where(values)+` AND `+startsIn(f.Period, values)+` ORDER BY arrived DESC, start DESC, trace_id LIMIT {limit:UInt32}`, values)
+	return s.failureRows(ctx, f.where(values)+f.inPeriod(values)+` ORDER BY arrived DESC, start DESC, trace_id LIMIT {limit:UInt32}`, values)
 }
 
 // FailuresOf returns the failures of one revision of a trace.
@@ -214,7 +227,7 @@ func (s *Store) LatestToolUse(ctx context.Context, f FailureFilter, until time.T
 			SELECT trace_id, arrived, probability FROM scores
 			WHERE scorer IN {scorers:Array(String)} AND status = 'ok' AND target = '' AND NOT outside_rate AND arrived <= {last:DateTime64(6)}
 				AND `+startsIn(f.Period, values)+scopeInScores(f.Scope, values)+`
-			ORDER BY arrived DESC LIMIT {limit:UInt32}
+			ORDER BY arrived DESC LIMIT {limit:UInt32}`+partByPart+`
 		)`, values,
 		func(r *scored) []any { return []any{&r.TraceID, &r.Arrived, &r.use.Weight, &r.use.InProblem} })
 	if err != nil || len(rows) == 0 {

@@ -13,6 +13,9 @@ const atRefs = `arrived IN {arrived:Array(DateTime64(6))} AND trace_id IN {trace
 // byKeyOnly ends a query whose key condition leaves the skip indexes nothing to do.
 const byKeyOnly = ` SETTINGS use_skip_indexes = 0`
 
+// partByPart ends a query for the first rows in the order of arrival. Without it the server reads from every part.
+const partByPart = ` SETTINGS read_in_order_use_virtual_row = 1`
+
 type refSet map[trace.Ref]struct{}
 
 func newRefSet(refs []trace.Ref) refSet {

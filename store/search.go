@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/tracegrade/tracegrade/trace"
 )
 
@@ -132,30 +134,44 @@ func (s *Store) searchWindow(ctx context.Context, f TraceFilter, floor time.Time
 
 // traceRows returns those of refs that are current and pass the filter, in the order of refs.
 func (s *Store) traceRows(ctx context.Context, refs []trace.Ref, filter ScoreFilter) ([]TraceRow, error) {
-	stored, err := collect(ctx, s, `
-		SELECT trace_id, arrived, start, name, session_id, user_id, service, agent, environment, version, model,
-			leftUTF8(input, 300), leftUTF8(output, 300), input_tokens, output_tokens, cost_usd, duration_ms,
-			tool_errors, error, partial, feedback
-		FROM traces PREWHERE `+atRefs+` AND revision > 0
-		WHERE (arrived, trace_id) NOT IN (SELECT arrived, trace_id FROM traces PREWHERE superseded WHERE `+atRefs+`)`+byKeyOnly,
-		newRefSet(refs).params(),
-		func(r *TraceRow) []any {
-			return []any{
-				&r.TraceID, &r.Arrived, &r.Start, &r.Name, &r.SessionID, &r.UserID, &r.Service, &r.Agent, &r.Environment, &r.Version, &r.Model,
-				&r.Input, &r.Output, &r.InputTokens, &r.OutputTokens, &r.CostUSD, &r.DurationMS,
-				&r.ToolErrors, &r.Error, &r.Partial, &r.Feedback,
-			}
-		})
-	if err != nil {
-		return nil, err
+	type storedRow struct {
+		TraceRow
+		superseded bool
 	}
-	scores, err := s.Scores(ctx, refs)
-	if err != nil {
+	var stored []storedRow
+	var scores map[trace.Ref][]trace.Score
+	both, ctx := errgroup.WithContext(ctx)
+	both.Go(func() (err error) {
+		stored, err = collect(ctx, s, `
+			SELECT trace_id, arrived, start, name, session_id, user_id, service, agent, environment, version, model,
+				leftUTF8(input, 300), leftUTF8(output, 300), input_tokens, output_tokens, cost_usd, duration_ms,
+				tool_errors, error, partial, feedback, superseded
+			FROM traces PREWHERE `+atRefs+` AND (revision > 0 OR superseded)`+byKeyOnly,
+			newRefSet(refs).params(),
+			func(r *storedRow) []any {
+				return []any{
+					&r.TraceID, &r.Arrived, &r.Start, &r.Name, &r.SessionID, &r.UserID, &r.Service, &r.Agent, &r.Environment, &r.Version, &r.Model,
+					&r.Input, &r.Output, &r.InputTokens, &r.OutputTokens, &r.CostUSD, &r.DurationMS,
+					&r.ToolErrors, &r.Error, &r.Partial, &r.Feedback, &r.superseded,
+				}
+			})
+		return err
+	})
+	both.Go(func() (err error) {
+		scores, err = s.Scores(ctx, refs)
+		return err
+	})
+	if err := both.Wait(); err != nil {
 		return nil, err
 	}
 	byRef := make(map[trace.Ref]TraceRow, len(stored))
 	for _, row := range stored {
-		byRef[row.Key()] = row
+		byRef[row.Key()] = row.TraceRow
+	}
+	for _, row := range stored {
+		if row.superseded {
+			delete(byRef, row.Key())
+		}
 	}
 	var rows []TraceRow
 	for _, ref := range refs {

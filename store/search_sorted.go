@@ -89,13 +89,27 @@ func (s *Store) SearchSorted(ctx context.Context, f TraceFilter, order Order, af
 // keyBehind returns the key that lies some rows after another, or the end's if there are fewer.
 func (s *Store) keyBehind(ctx context.Context, period trace.Period, order Order, key int64, rows int) (floor int64, err error) {
 	p := params{"key": key, "rows": rows}
-	err = s.row(ctx, `SELECT `+sortKeys[order]+` AS key FROM traces WHERE revision > 0 AND key < {key:Int64} AND `+startsIn(period, p)+`
-		ORDER BY key DESC LIMIT 1 OFFSET {rows:UInt32}`, p, &floor)
+	keys := func() string {
+		return `SELECT ` + sortKeys[order] + ` AS key FROM traces WHERE revision > 0 AND key < {key:Int64} AND ` + startsIn(period, p)
+	}
+	if direction, byStart := map[Order]string{Newest: `DESC`, Oldest: `ASC`}[order]; byStart {
+		// Any that many traces reach at least as far as the key. Those that arrived at the same end of the
+		// table are quick to read and seldom reach much further, so that the rest can be left unread.
+		err = s.row(ctx, `SELECT min(key) FROM (`+keys()+` ORDER BY arrived `+direction+` LIMIT {rows:UInt32} + 1`+partByPart+`)
+			HAVING count() > {rows:UInt32}`, p, &floor)
+		period = order.narrow(period, Place{Key: key}, Place{Key: floor})
+	}
+	if err == nil {
+		err = s.row(ctx, keys()+` ORDER BY key DESC LIMIT 1 OFFSET {rows:UInt32}`, p, &floor)
+	}
 	if errors.Is(err, sql.ErrNoRows) {
 		return ListEnd.Key, nil
 	}
 	return floor, err
 }
+
+// overNarrowRows ends a query that tests a few short columns of very many rows. That is quickest all at once.
+const overNarrowRows = ` SETTINGS enable_multiple_prewhere_read_steps = 0, max_block_size = 32768`
 
 // sortedCandidates returns up to limit refs between two places that may match, in order, and the place of each.
 func (s *Store) sortedCandidates(ctx context.Context, f TraceFilter, order Order, after, floor Place, limit int) ([]trace.Ref, map[trace.Ref]Place, error) {
@@ -104,7 +118,7 @@ func (s *Store) sortedCandidates(ctx context.Context, f TraceFilter, order Order
 	c.params["key"], c.params["id"], c.params["floor"], c.params["limit"] = after.Key, after.TraceID, floor.Key, limit
 	// A set of hashes is far cheaper to build than one of refs, and traceRows weeds out what it lets through.
 	scored := andIf(c.scores != "" && f.SessionID == "" && f.UserID == "",
-		`cityHash64(trace_id) IN (SELECT cityHash64(trace_id) FROM (`+f.scoreCandidates(c, `true`)+`))`)
+		`cityHash64(trace_id) IN (SELECT cityHash64(trace_id) FROM (`+f.scoreCandidates(c, `true`)+`)`+overNarrowRows+`)`)
 	var refs []trace.Ref
 	places := map[trace.Ref]Place{}
 	err := s.each(ctx, `SELECT trace_id, arrived, `+sortKeys[order]+` AS key FROM traces

@@ -77,14 +77,22 @@ func (t *Tracker) Show(ctx context.Context, req ShowRequest) (Detail, error) {
 	if err != nil {
 		return Detail{}, err
 	}
-	row, err := t.find(ctx, req.ID)
+	id, err := t.problemOf(ctx, req.ID)
 	if err != nil {
 		return Detail{}, err
 	}
-	filter.Scorers, filter.Problems = []string{row.Scorer}, []string{row.ID}
+	scorer, err := t.store.ScorerOf(ctx, id)
+	if err != nil {
+		return Detail{}, err
+	}
+	filter.Scorers, filter.Problems = []string{scorer}, []string{id}
 	query := store.ProblemQuery{FailureFilter: filter, PerScorer: 1}
 	list, err := t.measure(ctx, &query)
-	if err != nil || len(list.Items) == 0 {
+	if err != nil {
+		return Detail{}, err
+	}
+	if len(list.Items) == 0 {
+		row, err := t.find(ctx, req.ID)
 		return Detail{Problem: Problem{ID: row.ID, Title: row.Title, Scorer: row.Scorer, Status: row.Status, FirstSeen: row.FirstSeen, LastSeen: row.LastSeen, Trend: Steady}}, err
 	}
 	d := Detail{Problem: list.Items[0], StepSeconds: list.StepSeconds}
@@ -106,14 +114,20 @@ func (t *Tracker) Show(ctx context.Context, req ShowRequest) (Detail, error) {
 	return d, err
 }
 
-// find returns the problem that an id stands for, over all its failures.
-func (t *Tracker) find(ctx context.Context, id string) (store.ProblemRow, error) {
+// problemOf returns the id of the problem that an id stands for, which differs once it has been merged.
+func (t *Tracker) problemOf(ctx context.Context, id string) (string, error) {
 	id = strings.ToLower(strings.TrimSpace(id))
 	placed, err := t.store.Placements(ctx, []string{id})
+	return cmp.Or(placed[id].Problem, id), err
+}
+
+// find returns the problem that an id stands for, over all its failures.
+func (t *Tracker) find(ctx context.Context, id string) (store.ProblemRow, error) {
+	problem, err := t.problemOf(ctx, id)
 	if err != nil {
 		return store.ProblemRow{}, err
 	}
-	rows, err := t.Named(ctx, []string{cmp.Or(placed[id].Problem, id)})
+	rows, err := t.Named(ctx, []string{problem})
 	if err != nil {
 		return store.ProblemRow{}, err
 	}
