@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"database/sql"
 	"fmt"
 	"slices"
 	"time"
@@ -141,10 +142,11 @@ func (s *Store) Starts(ctx context.Context, p trace.Period) (first, last time.Ti
 	// Only a trace's own row has a start. The server finds the first row of an order from the column's
 	// index, and does so best with no condition.
 	values := params{}
+	var earliest, latest sql.Null[time.Time]
 	err = s.row(ctx, `SELECT (SELECT start FROM traces WHERE start > 0 AND `+startsIn(p, values)+` ORDER BY start LIMIT 1),
-		(SELECT start FROM traces WHERE `+startsIn(trace.Period{Until: p.Until}, values)+` ORDER BY start DESC LIMIT 1)`, values, &first, &last)
-	if first.Unix() <= 0 {
+		(SELECT start FROM traces WHERE `+startsIn(trace.Period{Until: p.Until}, values)+` ORDER BY start DESC LIMIT 1)`, values, &earliest, &latest)
+	if !earliest.Valid {
 		return time.Time{}, time.Time{}, err
 	}
-	return first, last, err
+	return earliest.V, latest.V, err
 }

@@ -52,4 +52,9 @@ func TestRunMetrics(t *testing.T) {
 	if _, latest, err := s.Starts(t.Context(), trace.Period{Until: ratesStart.Add(time.Minute)}); !latest.Equal(ratesStart) || err != nil {
 		t.Errorf("got latest start %v, %v", latest, err)
 	}
+	for _, empty := range []trace.Period{{Until: ratesStart}, {Since: ratesStart.Add(2 * time.Hour)}} {
+		if first, last, err := s.Starts(t.Context(), empty); !first.IsZero() || !last.IsZero() || err != nil {
+			t.Errorf("got starts %v and %v, %v over %v, which has no trace", first, last, err, empty)
+		}
+	}
 }
