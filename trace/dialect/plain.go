@@ -22,6 +22,9 @@ var (
 // plainText returns the text that role said in an application's own input or output. JSON in which
 // that text cannot be told from the rest is returned whole.
 func (r *Reader) plainText(v value, role string) string {
+	if v == "" {
+		return ""
+	}
 	for range maxNesting {
 		if role == trace.RoleUser && (resumes(v) || isFrameworkState(v)) {
 			return ""

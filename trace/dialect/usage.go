@@ -63,7 +63,6 @@ func (s *span) usage() Usage {
 	var more Usage
 	for _, a := range s.Attrs {
 		switch details := value(a.Value); {
-		case !details.isObject():
 		case strings.HasSuffix(a.Key, "tokens_details"):
 			more.setDetails(details)
 		case a.Key == "ai.response.providerMetadata":
