@@ -65,17 +65,18 @@ func (r *Reader) list(b *body, list value, role string) {
 	if role == trace.RoleUser { // replies are not repeated as they stand
 		h = r.resume(list)
 	}
-	offset := 1
+	offset, rest := 1, list
 	if n := len(h.elements); n > 0 {
 		offset = h.elements[n-1].offset
+		rest = "[" + list[offset:]
 	}
 	t := transcript{messages: h.messages}
-	for {
-		_, element, end := list.memberAt(offset)
-		if element == "" || end >= len(list) { // no closing bracket can follow
-			break
+	for _, element := range rest.all() {
+		start := offset + strings.IndexByte(string(list[offset:]), element[0])
+		if start+len(element) >= len(list) {
+			break // no closing bracket can follow
 		}
-		offset = end
+		offset = start + len(element)
 		if t.element(element, role, 0) {
 			h.elements = append(h.elements, elementEnd{offset, len(t.messages)})
 		}

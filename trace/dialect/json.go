@@ -1,6 +1,7 @@
 package dialect
 
 import (
+	"iter"
 	"math"
 	"strconv"
 	"strings"
@@ -71,6 +72,17 @@ func (v value) get(path string) value {
 		return ""
 	}
 	return value(gjson.Get(string(v), path).Raw)
+}
+
+// all yields the members of an object or, with empty keys, the elements of an array.
+func (v value) all() iter.Seq2[string, value] {
+	return func(yield func(string, value) bool) {
+		if v.isObject() || v.isArray() {
+			gjson.Result{Type: gjson.JSON, Raw: string(v)}.ForEachRaw(func(key, raw string) bool {
+				return yield(key, value(raw))
+			})
+		}
+	}
 }
 
 // closesAfter reports whether the object or array v ends properly after last, its last member.
