@@ -1,9 +1,11 @@
 package store
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -18,6 +20,12 @@ var bodyFormat = json.JoinOptions(json.Deterministic(true), jsontext.AllowInvali
 // maxBody keeps one trace from failing, for want of memory, the insert that it shares with others.
 const maxBody = 64 << 20
 
+// bodyBuffers saves growing a buffer for each trace. The library's own pool soon drops the large ones.
+var bodyBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+// maxPooledBody keeps the buffer of a rare huge trace from staying in memory.
+const maxPooledBody = 1 << 20
+
 // Encoded is a trace ready to be written.
 type Encoded struct {
 	*trace.Trace
@@ -27,9 +35,15 @@ type Encoded struct {
 // Encode prepares a trace whose Revision and Arrived are not set yet. They are stored beside the body,
 // so that the same spans always give the same Digest.
 func Encode(t *trace.Trace) (Encoded, error) {
-	body, err := json.Marshal(t, bodyFormat)
-	if err != nil {
+	buffer := bodyBuffers.Get().(*bytes.Buffer)
+	buffer.Reset()
+	if err := json.MarshalWrite(buffer, t, bodyFormat); err != nil {
 		return Encoded{}, err
+	}
+	body := buffer.Bytes()
+	if len(body) <= maxPooledBody {
+		body = bytes.Clone(body)
+		bodyBuffers.Put(buffer)
 	}
 	if len(body) > maxBody {
 		return Encoded{}, fmt.Errorf("it is over the limit of %d MiB as JSON", maxBody>>20)
