@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tracegrade/tracegrade/internal/daytest"
 	"github.com/tracegrade/tracegrade/trace/price"
 )
 
@@ -41,6 +42,7 @@ func wantRoom(t *testing.T, l *Ledger, n int64) {
 
 func TestFleetSpendsUpToTheCapAndNoMore(t *testing.T) {
 	o := startOutside(t)
+	daytest.KeepToOneDay(t)
 	var calls atomic.Int64
 	var group sync.WaitGroup
 	for range 3 {
@@ -70,6 +72,7 @@ func TestFleetSpendsUpToTheCapAndNoMore(t *testing.T) {
 
 func TestDeadProcessesReservationsCountAsSpent(t *testing.T) {
 	o := startOutside(t)
+	daytest.KeepToOneDay(t)
 	doomed := o.open()
 	if _, err := reserve(t, doomed.Ledger(seeded(10)), 60); err != nil {
 		t.Fatal(err)
@@ -79,6 +82,7 @@ func TestDeadProcessesReservationsCountAsSpent(t *testing.T) {
 }
 
 func TestEmbeddedLedgerOutlivesACrashAndJobsDoNot(t *testing.T) {
+	daytest.KeepToOneDay(t)
 	dir := t.TempDir()
 	q := open(t, Options{Dir: dir})
 	publish(t, q, "rules", 1)
@@ -97,6 +101,7 @@ func TestEmbeddedLedgerOutlivesACrashAndJobsDoNot(t *testing.T) {
 
 func TestLedgerSurvivesAWipe(t *testing.T) {
 	o := startOutside(t)
+	daytest.KeepToOneDay(t)
 	l := o.openSteady().Ledger(seeded(10))
 	settle, _ := reserve(t, l, 50)
 	settle(tokens(40))

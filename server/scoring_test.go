@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/tracegrade/tracegrade/ingest/deletion"
+	"github.com/tracegrade/tracegrade/internal/daytest"
 	"github.com/tracegrade/tracegrade/internal/request"
 	"github.com/tracegrade/tracegrade/judge/judgetest"
 	"github.com/tracegrade/tracegrade/quality/search"
@@ -69,15 +70,21 @@ func TestFromOTLPThroughAJudgeToAnExportedCase(t *testing.T) {
 	servertest.Settle(t, s)
 	wantRows(t, s, `SELECT input FROM scored_traces WHERE scores['polite'] < 0.5`, "Question 1")
 
-	_, metrics := get(t, s.URL+"/metrics")
-	for _, want := range []string{`tracegrade_fail_rate{bound="estimate",scorer="polite"} 0.5`, `tracegrade_judge_spend_today_usd{model="default"}`, "tracegrade_store_up 1"} {
+	// Both answers give the store only a few seconds, which a busy machine may miss.
+	var metrics string
+	servertest.Eventually(t, "a scrape has read the store", func() bool {
+		_, metrics = get(t, s.URL+"/metrics")
+		return strings.Contains(metrics, "tracegrade_store_up 1")
+	})
+	for _, want := range []string{`tracegrade_fail_rate{bound="estimate",scorer="polite"} 0.5`, `tracegrade_judge_spend_today_usd{model="default"}`} {
 		if !strings.Contains(metrics, want) {
 			t.Errorf("/metrics lacks %s", want)
 		}
 	}
-	if status, body := get(t, s.URL+"/readyz"); status != http.StatusOK {
-		t.Errorf("/readyz gave %d %s", status, body)
-	}
+	servertest.Eventually(t, "the service is ready", func() bool {
+		status, _ := get(t, s.URL+"/readyz")
+		return status == http.StatusOK
+	})
 }
 
 func TestSlowJudgeDoesNotHoldUpRules(t *testing.T) {
@@ -202,6 +209,7 @@ func TestBackfillRaisesTheProbabilityOfWhatWasScored(t *testing.T) {
 
 func TestBackfillLeavesLiveTracesPartOfTheCap(t *testing.T) {
 	t.Parallel()
+	daytest.KeepToOneDay(t)
 	reply := judgetest.Verdict("yes", "Fine.")
 	reply.InputTokens, reply.OutputTokens = 84_000, 1000
 	provider := judgetest.New(t, judgetest.Always(reply))

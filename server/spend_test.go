@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tracegrade/tracegrade/ingest/deletion"
+	"github.com/tracegrade/tracegrade/internal/daytest"
 	"github.com/tracegrade/tracegrade/internal/request"
 	"github.com/tracegrade/tracegrade/judge/judgetest"
 	"github.com/tracegrade/tracegrade/judge/model"
@@ -29,6 +30,7 @@ func spendOf(t *testing.T, s *server.Service) (quality.Report, status.ModelSpend
 
 func TestEveryFigureOfSpendIsTheProvidersBill(t *testing.T) {
 	t.Parallel()
+	daytest.KeepToOneDay(t)
 	var calls atomic.Int64
 	provider := judgetest.New(t, func(r judgetest.Request) judgetest.Reply {
 		if strings.Contains(r.User, "Refused") {
@@ -64,6 +66,7 @@ func TestEveryFigureOfSpendIsTheProvidersBill(t *testing.T) {
 
 func TestACallWithNoAnswerIsChargedAndNoPriceIsNotFree(t *testing.T) {
 	t.Parallel()
+	daytest.KeepToOneDay(t)
 	var recordedFirst atomic.Bool
 	var service atomic.Pointer[server.Service]
 	provider := judgetest.New(t, func(judgetest.Request) judgetest.Reply {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tracegrade/tracegrade/internal/config"
+	"github.com/tracegrade/tracegrade/internal/daytest"
 	"github.com/tracegrade/tracegrade/judge/judgetest"
 )
 
@@ -145,6 +146,7 @@ func TestRetryAfterHoldsTheWholeModel(t *testing.T) {
 }
 
 func TestSpendNeverPassesTheCap(t *testing.T) {
+	daytest.KeepToOneDay(t)
 	reply := judgetest.Reply{Content: compliant.Content, InputTokens: 1000, OutputTokens: 1000} // $0.00075
 	for name, edit := range map[string]func(*config.Model){
 		"$0.03 a day":        func(m *config.Model) { m.USDPerDay = 0.03 },
@@ -167,6 +169,7 @@ func TestSpendNeverPassesTheCap(t *testing.T) {
 }
 
 func TestAServerThatIgnoresTheOutputLimitRaisesTheReservation(t *testing.T) {
+	daytest.KeepToOneDay(t)
 	reply := judgetest.Reply{Content: compliant.Content, InputTokens: 1000, OutputTokens: 29_000}
 	r := newRig(t, judgetest.Always(reply), func(m *config.Model) { m.TokensPerDay = 100_000 })
 	r.ask(t, 0)
@@ -175,6 +178,7 @@ func TestAServerThatIgnoresTheOutputLimitRaisesTheReservation(t *testing.T) {
 }
 
 func TestOnlyCallsThatMayBeBilledUseTheBudget(t *testing.T) {
+	daytest.KeepToOneDay(t)
 	r := newRig(t, judgetest.InTurn(judgetest.Failure(500, "", "down"), judgetest.Reply{Body: "garbled"}, compliant),
 		oneAttempt, func(m *config.Model) { m.TokensPerDay = 7000 })
 	wantFailure(t, r.ask(t, 1), "down")

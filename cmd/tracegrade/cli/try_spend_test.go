@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tracegrade/tracegrade/internal/daytest"
 	"github.com/tracegrade/tracegrade/judge/judgetest"
 	"github.com/tracegrade/tracegrade/quality/trial"
 	"github.com/tracegrade/tracegrade/server"
@@ -32,6 +33,7 @@ func capped(t *testing.T, setting string) func(*server.Settings) {
 
 func TestATrialKeepsUnderTheServicesCap(t *testing.T) {
 	t.Parallel()
+	daytest.KeepToOneDay(t)
 	o := newOnTrial(t, capped(t, "tokens_per_day: 30000"))
 	// A call's worst case is between 4,000 and 6,000 tokens, so the cap has room for 9 calls and never for 10.
 	reply := judgetest.Verdict("yes", "Fine.")
@@ -54,6 +56,7 @@ func TestATrialMakesNoCallThatIsNotCounted(t *testing.T) {
 
 func TestATrialsChargeMayBeSettledThroughAnotherProcess(t *testing.T) {
 	t.Parallel()
+	daytest.KeepToOneDay(t)
 	o := newOnTrial(t, capped(t, "tokens_per_day: 1000"))
 	open := func(id, tokens uint32, called time.Time) error {
 		_, err := o.Backend.Trials.Charge(t.Context(), trial.ChargeRequest{ID: id, Called: called, Model: "default", Worst: trial.Used{InputTokens: tokens}})
