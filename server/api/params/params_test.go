@@ -1,6 +1,7 @@
 package params
 
 import (
+	"flag"
 	"net/url"
 	"strings"
 	"testing"
@@ -9,6 +10,11 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 )
+
+func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.seed", "1") // unless the command line has another
+	m.Run()
+}
 
 type Inner struct {
 	Limit int `json:"limit,omitzero"`
