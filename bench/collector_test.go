@@ -143,7 +143,7 @@ func (s *server) compare(t *testing.T, want map[string]*trace.Trace, opts ...cmp
 	opts = append(opts, cmpopts.IgnoreFields(trace.Trace{}, "Revision", "Arrived"), cmpopts.EquateEmpty())
 	var diffs string
 	// On a slow machine a trace may be scored before its logs come, and again after.
-	for deadline := time.Now().Add(20 * time.Second); ; time.Sleep(time.Second) {
+	for deadline := time.Now().Add(2 * time.Minute); ; time.Sleep(time.Second) {
 		if err := s.reach(t.Context(), len(want)*ruleCount, `SELECT count() FROM tracegrade.trace_scores`); err != nil {
 			t.Fatal(s.explain(err))
 		}

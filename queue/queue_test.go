@@ -14,7 +14,8 @@ import (
 	"github.com/tracegrade/tracegrade/internal/wait"
 )
 
-const testTick = 150 * time.Millisecond
+// testTick lets a process stall for two seconds before it loses a lease or a job.
+const testTick = 300 * time.Millisecond
 
 // outside is a NATS server on loopback that a test can stop and start again.
 type outside struct {

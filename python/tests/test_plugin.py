@@ -158,7 +158,7 @@ def test_agents_that_never_end_are_stopped(project):
                 find()
             outcome.append("refused")
 
-        @tracegrade.gate("cases.jsonl", timeout=1, max_calls=5)
+        @tracegrade.gate("cases.jsonl", timeout=3, max_calls=5)
         def test_agent(case):
             match case.id:
                 case "sleeps":
@@ -187,7 +187,7 @@ def test_agents_that_never_end_are_stopped(project):
             assert outcome == ["refused"]
     """)
     result.assert_outcomes(passed=2, failed=6)
-    late = "failed: not scored: no answer within 1s"
+    late = "failed: not scored: no answer within 3s"
     result.stdout.fnmatch_lines([late, late, late, "failed: *too many tool calls*", late, "error: *has no tools*"])
 
 
@@ -196,7 +196,7 @@ def test_pytest_ends_although_an_agent_hangs_in_a_thread(project):
     result = project.run("""
         import asyncio, time, tracegrade
 
-        @tracegrade.gate("cases.jsonl", timeout=2)
+        @tracegrade.gate("cases.jsonl", timeout=5)
         async def test_agent(case):
             await asyncio.to_thread(time.sleep, 600 if case.id == "hangs" else 0)
             return "please"

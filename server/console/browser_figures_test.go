@@ -110,7 +110,8 @@ scorers:
 	sendRaw(t, s, judged)
 	eventually("/scorers/refused", "Incorrect API key")
 	eventually("/scorers/capped", "Picks were skipped")
-	b.open("/scorers", "Incorrect API key", "Picks were skipped", "A_KEY_THAT_IS_NOT_SET")
+	eventually("/scorers", "Incorrect API key") // it is not shown between one pause and the next
+	b.see("Picks were skipped", "A_KEY_THAT_IS_NOT_SET")
 	b.picture("scorers-stopped")
 	eventually("/scorers/keyless", "Retry all skipped")
 	b.eval(`$("[name=skipped]").click()`)

@@ -95,7 +95,9 @@ func testOneAnswer(t *testing.T, s team) {
 	b.open("/review?scorer=keys", "The pass mark is")
 	first := b.item()
 	pressAgainOnTheNextPage(b, "p")
-	b.press("pp", "You said pass")
+	// One script presses twice, since a slow machine could put the next page's pause between two keys.
+	const pressP = `document.body.dispatchEvent(new KeyboardEvent("keydown", {key: "p", bubbles: true}))`
+	b.leave(pressP+", "+pressP, "You said pass")
 	equal(t, "labels after three presses", len(s.labels(t, "keys")), 1)
 
 	second := b.item()

@@ -14,7 +14,7 @@ import (
 )
 
 // patience is generous, since it matters only when a test is about to fail.
-const patience = 90 * time.Second
+const patience = 3 * time.Minute
 
 // Settings are for a service with this config, a database of its own and free ports.
 // Give the config a short traces.quiet.

@@ -6,7 +6,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"testing"
-	"time"
 )
 
 // TestBackupAndRestore follows both recipes of docs/operations.md. Neither copies anything of NATS.
@@ -29,7 +28,7 @@ func TestBackupAndRestore(t *testing.T) {
 	service = serve(t, "copy", rulesConfig, nil, "--data-dir", copied)
 	send(service, 2*runs)
 	db := connect(t, copied)
-	db.awaitScored(3*runs, time.Minute)
+	db.awaitScored(3*runs, patience)
 	checkCases(t, service, 3*runs)
 
 	backup := "File('" + filepath.Join(copied, "clickhouse", "backups", "today") + "')"
@@ -37,7 +36,7 @@ func TestBackupAndRestore(t *testing.T) {
 	service.stop()
 	address := freeAddress()
 	server := launch(t, "clickhouse", address, nil, tracegrade, "engine", "run", "--data-dir", copied, "--port", port(address))
-	await(t, time.Minute, func() error {
+	await(t, patience, func() error {
 		if !bytes.Contains(server.output(), []byte(copied)) {
 			return errors.New("the engine has not printed the path of its DSN")
 		}
@@ -48,6 +47,6 @@ func TestBackupAndRestore(t *testing.T) {
 	must(t, db.conn.Exec(t.Context(), "RESTORE DATABASE tracegrade FROM "+backup))
 	service = serve(t, "restored", rulesConfig, []string{"TRACEGRADE_CLICKHOUSE_DSN=" + db.dsn}, "--data-dir", t.TempDir())
 	send(service, 3*runs)
-	db.awaitScored(4*runs, time.Minute)
+	db.awaitScored(4*runs, patience)
 	checkCases(t, service, 4*runs)
 }

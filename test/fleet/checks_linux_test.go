@@ -8,7 +8,6 @@ import (
 	"net/url"
 	"strings"
 	"testing"
-	"time"
 )
 
 // checkResults holds the store to exactly runs 0 to sent-1, each whole and scored once.
@@ -34,7 +33,7 @@ func checkResults(t *testing.T, db database, sent int) {
 func checkCases(t *testing.T, api *process, sent int) {
 	t.Helper()
 	broken := (sent + brokenEvery - 1) / brokenEvery
-	await(t, 2*time.Minute, func() error {
+	await(t, patience, func() error {
 		export, err := api.run("datasets", "export", "broken", "--format", "jsonl")
 		cases, runs := 0, 0
 		for line := range strings.Lines(export) {

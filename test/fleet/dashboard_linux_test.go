@@ -46,7 +46,7 @@ func TestDashboardsAndRules(t *testing.T) {
 
 	t.Run("ClickHouse", func(t *testing.T) {
 		for _, query := range dashboardQueries(t, "quality.json", "rawSql") {
-			await(t, time.Minute, func() error {
+			await(t, patience, func() error {
 				rows, err := service.run("sql", "--data-dir", dir, query)
 				if err == nil && rows == "" {
 					err = errors.New("no rows from " + query)
@@ -77,7 +77,7 @@ func TestDashboardsAndRules(t *testing.T) {
 		post(t.Context(), service, []byte("not OTLP"))
 		metrics := regexp.MustCompile(`tracegrade_\w+`).FindAllString(string(rules), -1)
 		for _, query := range append(dashboardQueries(t, "pipeline.json", "expr"), metrics...) {
-			await(t, time.Minute, func() error {
+			await(t, patience, func() error {
 				answer, err := prometheus.get("/api/v1/query?query=" + url.QueryEscape(query))
 				if err == nil && gjson.Get(answer, "data.result.#").Int() == 0 {
 					err = errors.New("no series from " + query)

@@ -22,7 +22,7 @@ type database struct {
 
 func connect(t *testing.T, dataDir string) database {
 	db := database{t: t}
-	await(t, time.Minute, func() error {
+	await(t, patience, func() error {
 		var ok bool
 		if db.dsn, ok = engine.Running(filepath.Join(dataDir, "clickhouse")); !ok {
 			return errors.New("no engine runs in " + dataDir)
@@ -41,7 +41,7 @@ func connect(t *testing.T, dataDir string) database {
 func (db database) count(query string) int {
 	db.t.Helper()
 	var n uint64
-	await(db.t, time.Minute, func() error { return db.conn.QueryRow(context.Background(), "SELECT toUInt64(("+query+"))").Scan(&n) })
+	await(db.t, patience, func() error { return db.conn.QueryRow(context.Background(), "SELECT toUInt64(("+query+"))").Scan(&n) })
 	return int(n)
 }
 
@@ -70,7 +70,7 @@ func (db database) awaitDrained(traces int) {
 	for least := left(); least > 0; {
 		db.t.Logf("%s a backlog of %d", time.Now().Format(time.TimeOnly), least)
 		time.Sleep(3 * time.Second)
-		await(db.t, 2*time.Minute, func() error {
+		await(db.t, patience, func() error {
 			now := left()
 			if now >= least {
 				return fmt.Errorf("the backlog is stuck at %d", now)
@@ -79,7 +79,7 @@ func (db database) awaitDrained(traces int) {
 			return nil
 		})
 	}
-	db.awaitScored(traces, time.Minute)
+	db.awaitScored(traces, patience)
 }
 
 // awaitScored waits until n traces have their rule's score and no decision lacks its result.

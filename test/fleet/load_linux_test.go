@@ -93,7 +93,7 @@ func whole(first, n, size int) []byte {
 	return append(children, roots...)
 }
 
-var sender = &http.Client{Timeout: time.Minute, Transport: &http.Transport{MaxIdleConnsPerHost: 256}}
+var sender = &http.Client{Timeout: patience, Transport: &http.Transport{MaxIdleConnsPerHost: 256}}
 
 // post returns the status, which is 0 if no answer came.
 func post(ctx context.Context, to *process, body []byte, header ...string) int {

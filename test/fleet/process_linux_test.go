@@ -75,6 +75,9 @@ func must(t *testing.T, err error) {
 	}
 }
 
+// patience is generous, since it matters only when a test is about to fail.
+const patience = 3 * time.Minute
+
 // await polls until check returns nil, and fails with its last error.
 func await(t *testing.T, limit time.Duration, check func() error) {
 	t.Helper()
@@ -201,7 +204,7 @@ func (p *process) awaitReady() { p.awaitAnswer("/readyz") }
 
 func (p *process) awaitAnswer(path string) {
 	p.t.Helper()
-	await(p.t, 2*time.Minute, func() error {
+	await(p.t, patience, func() error {
 		_, err := p.get(path)
 		return err
 	})

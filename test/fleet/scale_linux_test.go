@@ -15,7 +15,7 @@ func TestTakeover(t *testing.T) {
 	const runs = 500 // enough to reach every shard
 	send := func(first int) {
 		deliver(t, whole(first, runs, 100), front.process)
-		c.db.awaitScored(first+runs, 2*time.Minute)
+		c.db.awaitScored(first+runs, patience)
 	}
 	send(0)
 
