@@ -8,7 +8,7 @@ import (
 
 	"github.com/tracegrade/tracegrade/datasets"
 	"github.com/tracegrade/tracegrade/datasets/catalog"
-	"github.com/tracegrade/tracegrade/internal/loop"
+	"github.com/tracegrade/tracegrade/internal/wait"
 	"github.com/tracegrade/tracegrade/quality/alerts"
 	"github.com/tracegrade/tracegrade/quality/events"
 	"github.com/tracegrade/tracegrade/scorers"
@@ -50,11 +50,15 @@ func (s *Service) trackProblems(ctx context.Context) {
 	s.Backend.Problems.Run(ctx, s.assembly.Runner, scored)
 }
 
+// sumDays is no stage that readiness depends on, since reports are only slower without it.
 func (s *Service) sumDays(ctx context.Context) {
 	summer := store.DaySummer{Store: s.Store}
-	s.assembly.Repeat(ctx, "sums", nil, func(ctx context.Context) (loop.Pace, error) {
-		return loop.Every(store.SumInterval), summer.SumQuietDays(ctx)
-	})
+	for ; ctx.Err() == nil; _ = wait.Sleep(ctx, store.SumInterval) {
+		if err := summer.SumQuietDays(ctx); err != nil && ctx.Err() == nil {
+			s.metrics.Failed("sums")
+			s.log.Warn("will try again", "stage", "sums", "error", err)
+		}
+	}
 }
 
 // runSchedules runs one config's scheduled jobs until ctx ends. A run never overlaps the one before.

@@ -1,6 +1,7 @@
 package store_test
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"testing"
@@ -133,5 +134,32 @@ func TestKeptSumsEqualThoseOfTheRows(t *testing.T) {
 	got, want := withAndWithoutSums(trace.Period{})
 	if got.Traces != 2*want.Traces || got.Runs[0].Runs != 2*want.Runs[0].Runs || rates.Totals(got.Rates[1])[0].Eligible != 2*rates.Totals(want.Rates[1])[0].Eligible {
 		t.Errorf("doubling the kept sums did not double the counts: %d traces against %d", got.Traces, want.Traces)
+	}
+}
+
+// The largest group is a difference of two readings, so a verdict that changed between them would show there.
+func TestAChangeInOneGroupMovesNoOther(t *testing.T) {
+	t.Parallel()
+	dsn, ctx := storetest.DSN(t), t.Context()
+	s := storetest.Open(t, dsn)
+	var runs judged
+	runs.add(1, trace.Trace{UserID: "rare"}, "all", 1, "pass")
+	runs.add(5, trace.Trace{UserID: "usual"}, "all", 1, "pass")
+	runs.add(5, trace.Trace{UserID: "usual"}, "all", 1, "fail")
+	storetest.Put(t, s, runs...)
+	by, _ := store.ParseDimension("user_id")
+	for round := range 10 {
+		succeed(t, storetest.SumDays(ctx, dsn))
+		runs[0].Scores[0].Passed = new(round%2 == 1)
+		written := make(chan error)
+		go func() {
+			time.Sleep(time.Duration(round) * 5 * time.Millisecond) // into another part of the reading each time
+			written <- s.WriteScores(ctx, runs[:1])
+		}()
+		all, err := rates.Read(ctx, s, store.RateQuery{By: by})
+		succeed(t, errors.Join(err, <-written))
+		if got := describeRates(all); len(got) != 2 || got[1] != "v1/usual/00 10 of 10 0.500" {
+			t.Errorf("round %d: got %q", round, got)
+		}
 	}
 }
