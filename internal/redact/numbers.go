@@ -175,8 +175,10 @@ func labelBefore(s string, i int) string {
 		}
 		break
 	}
-	if request := contactRequest.FindString(behind(s, i, 48)); request != "" && !topic.MatchString(request) {
-		return Phone
+	if near := behind(s, i, 48); strings.ContainsAny(near, "mM") { // the pattern needs "me", and a list of numbers is spared it
+		if request := contactRequest.FindString(near); request != "" && !topic.MatchString(request) {
+			return Phone
+		}
 	}
 	return ""
 }

@@ -51,13 +51,15 @@ func (sc *scanner) value(r role, f field) {
 }
 
 var (
-	personSigns = regexp.MustCompile(`(?:mail|membership|nationality|dob|birth|birthday|birth_?date|\bage|gender|passport|ssn|\bseat|occupation|loyalty(?:_?tier|_?id)?|frequent_?flyer|(?:first|last|sur|user)_?name|pronouns|salary|job_?title|(?:user|customer|patient|member|employee)_?id)(?:_?number|_?address)?["']? ?[:=>]` +
-		`|(?:type|role)["']? ?[:=>] ?["']?(?:adult|child|infant|customer|passenger|patient|guest|person|individual)\b`)
+	personSigns = newSigns("mail member nationality dob birth age gender passport ssn seat occupation loyalty frequent first last sur user pronouns salary job customer patient employee type role",
+		`(?:mail|membership|nationality|dob|birth|birthday|birth_?date|\bage|gender|passport|ssn|\bseat|occupation|loyalty(?:_?tier|_?id)?|frequent_?flyer|(?:first|last|sur|user)_?name|pronouns|salary|job_?title|(?:user|customer|patient|member|employee)_?id)(?:_?number|_?address)?["']? ?[:=>]`+
+			`|(?:type|role)["']? ?[:=>] ?["']?(?:adult|child|infant|customer|passenger|patient|guest|person|individual)\b`)
 	// contactSigns are also beside the name of a shop or a hotel.
-	contactSigns = regexp.MustCompile(`(?:phone|mobile|address)(?:_?number)?["']? ?[:=>]`)
+	contactSigns = newSigns("phone mobile address", `(?:phone|mobile|address)(?:_?number)?["']? ?[:=>]`)
 	nameParts    = regexp.MustCompile(`(?s)\b(?:first|given)\W.*\b(?:last|family)\W|\b(?:last|family)\W.*\b(?:first|given)\W`)
-	productID    = regexp.MustCompile(`(?:sku|version|(?:product|item)_?id)["']? ?[:=>]`)
-	thingSigns   = regexp.MustCompile(`(?:price|sku|(?:product|item|plan)[_ ]?id|item|product|options|type|description|quantity|rating|cuisine|stars|parameters|arguments|website|version)["'*]{0,2} ?[:=>]|\$\d`)
+	productID    = newSigns("sku version product item", `(?:sku|version|(?:product|item)_?id)["']? ?[:=>]`)
+	thingSigns   = newSigns("price sku product item plan options type description quantity rating cuisine stars parameters arguments website version $",
+		`(?:price|sku|(?:product|item|plan)[_ ]?id|item|product|options|type|description|quantity|rating|cuisine|stars|parameters|arguments|website|version)["'*]{0,2} ?[:=>]|\$\d`)
 )
 
 // siblings returns what stands near a field in the same object, in lower case and without the objects inside it.
