@@ -21,7 +21,8 @@ import (
 
 // Limits of one call.
 const (
-	MaxTraces   = 32
+	MaxTraces   = 200
+	MaxScored   = 32 // each may wait for a model
 	MaxVerdicts = 200
 )
 
@@ -89,7 +90,7 @@ func (s *Service) Labels(ctx context.Context, req LabelsRequest) (request.Page[S
 // TracesRequest names some traces of a trial.
 type TracesRequest struct {
 	Ref
-	TraceIDs string `json:"trace_ids" doc:"At most 32, separated by commas. Those that are not stored are left out."`
+	TraceIDs string `json:"trace_ids" doc:"At most 200, separated by commas. Those that are not stored are left out."`
 	Sessions bool   `json:"sessions,omitzero" doc:"Give each trace's conversation up to it, as one trace."`
 }
 
@@ -104,7 +105,7 @@ type Batch struct {
 // Traces returns traces with the live scorer's verdicts, and makes no paid call.
 func (s *Service) Traces(ctx context.Context, req TracesRequest) (Batch, error) {
 	live := s.Scorers().Get(req.Scorer)
-	stored, taken, err := s.read(ctx, req.TraceIDs, req.Sessions || live != nil && live.Level == trace.LevelSession)
+	stored, taken, err := s.read(ctx, req.TraceIDs, MaxTraces, req.Sessions || live != nil && live.Level == trace.LevelSession)
 	if err != nil {
 		return Batch{}, err
 	}
@@ -149,7 +150,7 @@ func (s *Service) Score(ctx context.Context, req ScoreRequest) (batch Batch, err
 	if live.Version != req.Version {
 		return Batch{}, request.Invalidf("%s was edited during the trial, and is now version %s: try again", live.Name, live.Version)
 	}
-	stored, taken, err := s.read(ctx, req.TraceIDs, live.Level == trace.LevelSession)
+	stored, taken, err := s.read(ctx, req.TraceIDs, MaxScored, live.Level == trace.LevelSession)
 	if err != nil {
 		return Batch{}, err
 	}
@@ -173,10 +174,10 @@ func scoreInto(ctx context.Context, byID map[string]trace.Score, s *scorers.Scor
 	return err
 }
 
-func (s *Service) read(ctx context.Context, list string, sessions bool) (stored []trace.Scored, taken int, err error) {
+func (s *Service) read(ctx context.Context, list string, limit int, sessions bool) (stored []trace.Scored, taken int, err error) {
 	ids := strings.Split(list, ",")
-	if len(ids) > MaxTraces || slices.ContainsFunc(ids, func(id string) bool { return !trace.IsID(id) }) {
-		return nil, 0, request.Invalidf("trace_ids must hold from 1 to %d whole trace ids, separated by commas", MaxTraces)
+	if len(ids) > limit || slices.ContainsFunc(ids, func(id string) bool { return !trace.IsID(id) }) {
+		return nil, 0, request.Invalidf("trace_ids must hold from 1 to %d whole trace ids, separated by commas", limit)
 	}
 	return s.Store.LatestOrKept(ctx, ids, sessions)
 }

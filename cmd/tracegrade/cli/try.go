@@ -163,7 +163,7 @@ func (r *trialRun) scoreLive(ctx context.Context, items []*trial.Item) error {
 		return nil
 	}
 	for rest := trial.Unscored(items); len(rest) > 0; {
-		some := rest[:min(len(rest), trial.MaxTraces)]
+		some := rest[:min(len(rest), trial.MaxScored)]
 		var ids []string
 		for _, item := range some {
 			ids = append(ids, item.Trace.TraceID)
