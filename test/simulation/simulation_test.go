@@ -164,7 +164,7 @@ func (w *world) covered() map[string]string {
 func (w *world) checkRates(total *tally, seen map[string]bool) {
 	var figures []check
 	// The sweep may take a pass or two to mend what was in flight at an edit.
-	for deadline := time.Now().Add(30 * time.Second); ; w.settle() {
+	for deadline := time.Now().Add(patience); ; w.settle() {
 		covered := w.covered()
 		figures = w.figures(covered)
 		whole := !slices.ContainsFunc(figures, func(c check) bool { return c.counted() != c.all })
@@ -255,14 +255,24 @@ func (w *world) compare(total *tally, got check) {
 
 // checkSpend allows for the calls that a kill or an edit cut short, whose usage can only be estimated.
 func (w *world) checkSpend() {
-	_, reported := w.report()
-	var estimated int64
-	if w.service.has("model_charges", "estimated") {
-		estimated, _ = strconv.ParseInt(w.service.sql(`SELECT sum(input_tokens + output_tokens) FROM model_charges WHERE estimated`)[0], 10, 64)
-	}
-	if bill := w.provider.bill(); bill > reported || bill < reported-estimated {
+	// Datasets call the model on their own schedule, and a charge is settled a moment after its call.
+	// So the report counts only if neither the bill nor the estimates moved while it was read.
+	var bill, estimated, reported int64
+	await(w.t, "the spend stands still", func() bool {
+		bill, estimated = w.provider.bill(), w.estimatedTokens()
+		_, reported = w.report()
+		return estimated == w.estimatedTokens() && bill == w.provider.bill()
+	})
+	if bill > reported || bill < reported-estimated {
 		w.t.Errorf("the provider billed %d tokens, and the report has %d, of which %d are estimated", bill, reported, estimated)
 	}
+}
+
+func (w *world) estimatedTokens() (tokens int64) {
+	if w.service.has("model_charges", "estimated") {
+		tokens, _ = strconv.ParseInt(w.service.sql(`SELECT sum(input_tokens + output_tokens) FROM model_charges WHERE estimated`)[0], 10, 64)
+	}
+	return tokens
 }
 
 func (w *world) checkDeleted() {
