@@ -97,13 +97,14 @@ func (s *Store) DatasetVersion(ctx context.Context, dataset string, number int) 
 	return versions[0], err
 }
 
-// DatasetEntries returns a version's entries of every status, by id.
-func (s *Store) DatasetEntries(ctx context.Context, v DatasetVersion) ([]DatasetEntry, error) {
+// DatasetEntries returns a version's entries of every status, by id: all of them, or only those named.
+func (s *Store) DatasetEntries(ctx context.Context, v DatasetVersion, only ...string) ([]DatasetEntry, error) {
 	const versions = `dataset = {dataset:String} AND version BETWEEN {base:UInt32} AND {version:UInt32}`
 	return collect(ctx, s, `SELECT `+entryColumns+` FROM dataset_entries
 		WHERE `+versions+` AND change IN (SELECT change FROM dataset_versions WHERE `+versions+`)
+			AND (empty({only:Array(String)}) OR id IN {only:Array(String)})
 		ORDER BY id, version DESC, change DESC LIMIT 1 BY id`,
-		params{"dataset": v.Dataset, "base": v.base, "version": v.Number}, (*DatasetEntry).fields)
+		params{"dataset": v.Dataset, "base": v.base, "version": v.Number, "only": only}, (*DatasetEntry).fields)
 }
 
 // WriteDatasetVersion stores v, which is the version before it with a new number and totals, whole or not at all.

@@ -28,11 +28,11 @@ type CaseRequest struct {
 
 // Case returns one case, even one that was removed.
 func (cat *Catalog) Case(ctx context.Context, req CaseRequest) (Case, error) {
-	_, entries, err := cat.datasetAt(ctx, req.Name, req.Version)
+	_, entries, err := cat.datasetAt(ctx, req.Name, req.Version, req.CaseID)
 	if err != nil {
 		return Case{}, err
 	}
-	cases, err := cat.readCases(ctx, slices.DeleteFunc(entries, func(e datasets.Entry) bool { return e.ID != req.CaseID || !e.Visible() }))
+	cases, err := cat.readCases(ctx, slices.DeleteFunc(entries, func(e datasets.Entry) bool { return !e.Visible() }))
 	if err != nil {
 		return Case{}, err
 	}

@@ -126,7 +126,7 @@ func (cat *Catalog) checkCollisions(ctx context.Context, req CaseChangeRequest, 
 	if req.BaseVersion == 0 {
 		return nil
 	}
-	_, seen, err := cat.datasetAt(ctx, req.Name, req.BaseVersion)
+	_, seen, err := cat.datasetAt(ctx, req.Name, req.BaseVersion, req.CaseID)
 	i := slices.IndexFunc(seen, func(e datasets.Entry) bool { return e.ID == req.CaseID })
 	if err != nil || i < 0 {
 		return cmp.Or(err, request.NotFoundf("version %d of dataset %s has no case %q", req.BaseVersion, req.Name, req.CaseID))

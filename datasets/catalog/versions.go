@@ -18,9 +18,9 @@ import (
 	"github.com/tracegrade/tracegrade/store"
 )
 
-// datasetAt returns a version, or the latest for 0, with its entries.
-func (cat *Catalog) datasetAt(ctx context.Context, name string, number int) (store.DatasetVersion, []datasets.Entry, error) {
-	v, entries, err := cat.readVersion(ctx, name, number)
+// datasetAt returns a version, or the latest for 0, with all its entries or only those of some cases.
+func (cat *Catalog) datasetAt(ctx context.Context, name string, number int, only ...string) (store.DatasetVersion, []datasets.Entry, error) {
+	v, entries, err := cat.readVersion(ctx, name, number, only...)
 	if err != nil || v.Number > 0 {
 		return v, entries, err
 	}
@@ -62,12 +62,12 @@ func (cat *Catalog) changeDataset(ctx context.Context, name string, change func(
 	return cat.writeVersion(ctx, latest, set, note)
 }
 
-func (cat *Catalog) readVersion(ctx context.Context, name string, number int) (store.DatasetVersion, []datasets.Entry, error) {
+func (cat *Catalog) readVersion(ctx context.Context, name string, number int, only ...string) (store.DatasetVersion, []datasets.Entry, error) {
 	v, err := cat.Store.DatasetVersion(ctx, name, number)
 	if err != nil {
 		return v, nil, err
 	}
-	rows, err := cat.Store.DatasetEntries(ctx, v)
+	rows, err := cat.Store.DatasetEntries(ctx, v, only...)
 	return v, convert(rows, entryOf), err
 }
 
