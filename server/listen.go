@@ -122,8 +122,8 @@ func (s *Service) routes() http.Handler {
 		}
 	}
 	if s.settings.has(RoleAPI) {
-		mux.Handle(api.Prefix+"/", api.Handler(s.Backend, s.guard, s.log))
-		mux.Handle("/", console.Handler(s.Backend, s.guard, s.log))
+		mux.Handle(api.Prefix+"/", s.hurried(api.Handler(s.Backend, s.guard, s.log)))
+		mux.Handle("/", s.hurried(console.Handler(s.Backend, s.guard, s.log)))
 	}
 	return mux
 }
@@ -143,4 +143,10 @@ func (s *Service) ready(ctx context.Context) error {
 		return queue.ErrDown
 	}
 	return s.metrics.Stalled()
+}
+
+func (s *Service) hurried(h http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		h.ServeHTTP(w, r.WithContext(s.Store.Hurry(r.Context())))
+	})
 }

@@ -83,7 +83,7 @@ func (s *Store) migrate(ctx context.Context) error {
 // withEngines makes tables replicate their data in a Replicated database, which by itself replicates
 // only their definitions.
 func (s *Store) withEngines(ddl string) string {
-	if !s.replicated {
+	if s.server.engine != "Replicated" {
 		return ddl
 	}
 	return tableEngine.ReplaceAllString(ddl, "ENGINE = Replicated$1")

@@ -72,3 +72,18 @@ func (f serverFacts) settings() clickhouse.Settings {
 	}
 	return settings
 }
+
+// hurry returns the settings of a query that a person waits for. The server gives a query one thread for each
+// free gigabyte, and so only one under the embedded engine's usual cap. That suits the stages' small queries.
+func (f serverFacts) hurry() clickhouse.Settings {
+	const name = "max_threads_min_free_memory_per_thread"
+	if !slices.Contains(f.changeable, name) {
+		return clickhouse.Settings{}
+	}
+	return clickhouse.Settings{name: 256 << 20}
+}
+
+// Hurry returns a context whose queries use more cores, at some cost in CPU time.
+func (s *Store) Hurry(ctx context.Context) context.Context {
+	return clickhouse.Context(ctx, clickhouse.WithSettings(s.server.hurry()))
+}

@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"reflect"
-
-	"github.com/ClickHouse/clickhouse-go/v2"
 )
 
 // heldBytes is how much of an answer is kept back, so that the query can still be run again.
@@ -14,7 +12,9 @@ const heldBytes = 4 << 20
 // ReadOnly runs a user's query, which can neither write nor change that setting. It calls row
 // with the column names and each row's values, where NULL is nil.
 func (s *Store) ReadOnly(ctx context.Context, query string, row func(columns []string, values []any) error) error {
-	return s.orFrugally(ctx, clickhouse.Settings{"readonly": 1}, func(ctx context.Context, a *attempt) (err error) {
+	settings := s.server.hurry()
+	settings["readonly"] = 1
+	return s.orFrugally(ctx, settings, func(ctx context.Context, a *attempt) (err error) {
 		query := query
 		if a.frugal {
 			if query, err = s.withoutViewSettings(ctx, query); err != nil {

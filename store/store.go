@@ -28,12 +28,12 @@ type Store struct {
 	// ReadBytes is how much of traces' JSON one reader holds at a time. Set it before the first read.
 	ReadBytes int
 
-	conn       driver.Conn
-	options    *clickhouse.Options
-	replicated bool
-	rates      rateCache
-	recent     recentTraces
-	deleted    *deletedSet
+	conn    driver.Conn
+	options *clickhouse.Options
+	server  serverFacts
+	rates   rateCache
+	recent  recentTraces
+	deleted *deletedSet
 }
 
 // Open connects to the DSN's database, "tracegrade" if it names none, and creates it if it is missing.
@@ -57,7 +57,7 @@ func Open(ctx context.Context, dsn string) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("connect to ClickHouse: %w", err)
 	}
-	return &Store{OnScores: func() {}, ReadBytes: 64 << 20, conn: conn, options: options, replicated: server.engine == "Replicated", deleted: newDeletedSet()}, nil
+	return &Store{OnScores: func() {}, ReadBytes: 64 << 20, conn: conn, options: options, server: server, deleted: newDeletedSet()}, nil
 }
 
 // parseDSN reads a DSN and sizes its pool. Its errors never repeat the DSN, which holds a password.
