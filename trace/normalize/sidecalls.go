@@ -21,13 +21,17 @@ const (
 	choreWithin = 200
 	// minQuote is the shortest request or answer whose repetition is no accident.
 	minQuote = 4
+	// quoteLength is how many bytes of one are looked for, since a side call may be shown only its start.
+	quoteLength = 64
+	// choreReach is how many runs away a chore looks for the words that it is about.
+	choreReach = 4
 )
 
 // SideCalls marks the runs of a conversation that are no turn of it: model calls that the application made
 // for itself, such as for a title or as a guardrail. The runs are in the order they started.
 //
 // A side call is one model call without tools, whose reply no later run has in its history. Either its prompt
-// names a chore, or it is shown the words of the turn beside it under a prompt that no turn has.
+// names a chore that is about this conversation, or it checks the turn beside it under a prompt that no turn has.
 // Whatever is in doubt is a turn.
 func SideCalls(runs []*trace.Trace) []bool {
 	side := make([]bool, len(runs))
@@ -41,15 +45,15 @@ func SideCalls(runs []*trace.Trace) []bool {
 		if c.echoed || c.ModelCalls != 1 || len(c.ToolCalls) > 0 {
 			continue
 		}
-		request := c.Input[:min(len(c.Input), choreWithin)]
+		near := calls[max(i-choreReach, 0):min(i+choreReach+1, len(calls))]
 		switch {
-		case (!c.hasHistory || c.passedOver) && aboutChat.MatchString(request) && chore.MatchString(request):
+		case c.asksForAChore() && (c.passedOver || (!c.hasHistory && c.quotesAny(near))):
 			side[i] = true
 		case c.isTurn:
 		case !agentHasChores && c.isToldAChore():
-			side[i] = true
+			side[i] = c.passedOver || aboutChat.MatchString(opening(c.System)+"\n"+opening(c.Input)) || c.quotesAny(near)
 		case !c.hasHistory:
-			side[i] = c.quotesNearest(slices.Backward(calls[:i])) || c.quotesNearest(slices.All(calls[i+1:]))
+			side[i] = c.checks(firstTurn(slices.Backward(calls[:i]))) || c.checks(firstTurn(slices.All(calls[i+1:])))
 		}
 	}
 	if !slices.Contains(side, false) { // then that is the application's purpose
@@ -92,17 +96,41 @@ func describeRuns(runs []*trace.Trace) []sessionRun {
 	return described
 }
 
-func (r sessionRun) isToldAChore() bool {
-	return chore.MatchString(r.System[:min(len(r.System), choreWithin)])
+func opening(prompt string) string { return prompt[:min(len(prompt), choreWithin)] }
+
+func (r sessionRun) isToldAChore() bool { return chore.MatchString(opening(r.System)) }
+
+func (r sessionRun) asksForAChore() bool {
+	return aboutChat.MatchString(opening(r.Input)) && chore.MatchString(opening(r.Input))
 }
 
-// quotesNearest reports whether the run's request holds the request or the answer of the first turn among others.
-func (r sessionRun) quotesNearest(others iter.Seq2[int, sessionRun]) bool {
-	holds := func(text string) bool { return len(text) >= minQuote && strings.Contains(r.Input, text) }
-	for _, other := range others {
-		if other.isTurn {
-			return holds(other.Input) || holds(other.Output)
+// quotes reports whether the run's request holds the start of text.
+func (r sessionRun) quotes(text string) bool {
+	return text != "" && (text == r.Input || (len(text) >= minQuote && strings.Contains(r.Input, text[:min(len(text), quoteLength)])))
+}
+
+// quotesAny reports whether the run was shown the request or the answer of another that is no chore itself.
+func (r sessionRun) quotesAny(others []sessionRun) bool {
+	return slices.ContainsFunc(others, func(other sessionRun) bool {
+		return other.Trace != r.Trace && (r.quotes(other.Input) || r.quotes(other.Output)) && !other.asksForAChore()
+	})
+}
+
+// checks reports whether the run looks at a turn as a guardrail does. One that is given the request after the
+// turn has ended may be the agent that it was handed to, unless the conversation went on without its reply.
+func (r sessionRun) checks(turn *trace.Trace) bool {
+	if turn == nil {
+		return false
+	}
+	beforeItsEnd := r.Start.Sub(turn.Start).Seconds()*1000 < turn.DurationMS
+	return r.quotes(turn.Output) || ((r.passedOver || beforeItsEnd) && r.quotes(turn.Input))
+}
+
+func firstTurn(runs iter.Seq2[int, sessionRun]) *trace.Trace {
+	for _, r := range runs {
+		if r.isTurn {
+			return r.Trace
 		}
 	}
-	return false
+	return nil
 }
