@@ -120,8 +120,12 @@ func (r *run) mergeNestedTools() {
 
 // isPartOf tells a second span of one use of a tool from another tool that the outer one ran.
 func (n *node) isPartOf(outer *node) bool {
-	return sameToolName(outer.Tool, n.Tool) || (n.ToolCallID != "" && n.ToolCallID == outer.ToolCallID) ||
-		(strings.Contains(n.Tool, ".") && n.mayRun(outer.Tool) && n.Output == outer.Output && argumentValues(n.Input) == argumentValues(outer.Input))
+	if sameToolName(outer.Tool, n.Tool) || (n.ToolCallID != "" && n.ToolCallID == outer.ToolCallID) {
+		return true
+	}
+	// A name such as FunctionTool.acall says nothing, so what went in and came out has to.
+	isMethod := strings.Contains(n.Tool, ".") && n.mayRun(outer.Tool)
+	return isMethod && (n.Input != "" || n.Output != "") && n.Output == outer.Output && argumentValues(n.Input) == argumentValues(outer.Input)
 }
 
 // sameToolName allows for the server's name, which a framework puts before that of an MCP tool, and for
@@ -185,7 +189,10 @@ func (r *run) mergeRepeatedResponses() {
 // look-alike spans are parallel calls.
 type recorder struct{ scope, name string }
 
-func (n *node) recorder() recorder { return recorder{n.raw.Scope, n.raw.Name} }
+// recorder leaves out the number that ends a name such as "vote 2".
+func (n *node) recorder() recorder {
+	return recorder{n.raw.Scope, cmp.Or(strings.TrimRight(n.raw.Name, "0123456789"), n.raw.Name)}
+}
 
 // seenTwice reports whether two libraries wrote the spans, and one lies within the other in time.
 func seenTwice(first, second *node) bool {

@@ -1,6 +1,7 @@
 package normalize
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -112,6 +113,7 @@ func pairByName(calls []*toolCall, spans []*node) []*node {
 		func(name, arguments string) callKey { return callKey{name, argumentValues(arguments)} },
 		func(name, _ string) callKey { return callKey{name: name} },
 		func(_, arguments string) callKey { return callKey{arguments: argumentValues(arguments)} },
+		func(name, _ string) callKey { return callKey{name: handoff.ReplaceAllString(name, "handoff")} },
 	} {
 		if len(spans) > 0 && slices.ContainsFunc(calls, func(call *toolCall) bool { return call.span == nil }) {
 			spans = pairByKey(calls, spans, keyOf)
@@ -122,10 +124,15 @@ func pairByName(calls []*toolCall, spans []*node) []*node {
 
 type callKey struct{ name, arguments string }
 
+// handoff matches the names of a handoff, whose span frameworks name otherwise than the model's request.
+var handoff = regexp.MustCompile(`(?i)^(?:transfer_to_.*|hand_?off(?:_to_.*)?|.*\.handoff)$`)
+
 // mayRun reports whether a span may be of the tool that was asked for. It may lack the name of the
-// tool's MCP server, or have only that of a framework's method, such as Tool.__call__.
+// tool's MCP server, or have only that of a framework's method, such as Tool.__call__, or
+// any name of a handoff.
 func (n *node) mayRun(tool string) bool {
-	return sameToolName(tool, n.Tool) || sameToolName(n.Tool, tool) || (n.Tool == n.raw.Name && strings.Contains(n.Tool, "."))
+	return sameToolName(tool, n.Tool) || sameToolName(n.Tool, tool) || (n.Tool == n.raw.Name && strings.Contains(n.Tool, ".")) ||
+		(handoff.MatchString(tool) && handoff.MatchString(n.Tool) && !strings.HasPrefix(n.Tool, "transfer_to_"))
 }
 
 // pairByKey gives each span a like request from the latest round before it that has one open. A

@@ -53,6 +53,8 @@ func TestAToolsSpanInsideAnother(t *testing.T) {
 		inner := toolSpan(name, "1", 1, 2, name, "{}", "x")
 		equal(t, name, len(read(t, toolSpan("1", "", 0, 3, "times", "{}", "x"), inner).ToolCalls), want)
 	}
+	unrecorded := read(t, toolSpan("1", "", 0, 3, "times", "", ""), toolSpan("db.query", "1", 1, 2, "db.query", "", ""))
+	equal(t, "with content capture off", len(unrecorded.ToolCalls), 2)
 }
 
 func TestParallelResultsWhoseIDsDoNotPair(t *testing.T) {
@@ -98,5 +100,41 @@ func TestWhatIsBesideACall(t *testing.T) {
 		got := read(t, span("root", "", 0, 9), chat("1", "root", 1, said("user: q"), said("assistant: a")),
 			span(step, "root", 3, 8), chat("2", step, 4, said("user: Look at: a"), said("assistant: b")))
 		equal(t, step, got.Output, want)
+	}
+}
+
+func TestParallelCallsThatAgreeAreStillTwo(t *testing.T) {
+	call := func(id, scope, name, model, inputTokens string, end int) trace.RawSpan {
+		s := span(id, "root", 1, end, operation, "chat", "gen_ai.request.model", model, "gen_ai.input.messages", said("user: Spam?"),
+			"gen_ai.output.messages", said("assistant: no"), "gen_ai.usage.input_tokens", inputTokens, "gen_ai.usage.output_tokens", "1")
+		s.Scope, s.Name = scope, name
+		return s
+	}
+	first := call("1", "openai", "vote 1", "gpt-4o", "100", 8)
+	for name, c := range map[string]struct {
+		second trace.RawSpan
+		calls  int
+	}{
+		"a smaller model":        {call("2", "openai", "check", "gpt-4o-mini", "100", 5), 2},
+		"another provider":       {call("2", "anthropic", "check", "claude-haiku-4-5", "112", 5), 2},
+		"the next of a series":   {call("2", "openai", "vote 2", "gpt-4o", "100", 5), 2},
+		"one call, by its date":  {call("2", "openai", "check", "gpt-4o-2024-08-06", "100", 5), 1},
+		"one call, by its alias": {call("2", "router", "check", "fast", "100", 5), 1},
+	} {
+		equal(t, name, read(t, span("root", "", 0, 9), first, c.second).ModelCalls, c.calls)
+	}
+}
+
+func TestAHandoffCountsOnce(t *testing.T) {
+	for _, c := range []struct {
+		asked, span string
+		calls       int
+	}{
+		{"transfer_to_billing", "handoff_to_agent", 1}, {"transfer_to_billing", "triage.handoff", 1}, {"handoff_to_agent", "handoff_to_agent", 1},
+		{"timetable", "handoff_to_agent", 2}, {"transfer_to_billing", "timetable", 2},
+	} {
+		reply := fmt.Sprintf(`[{"role":"assistant","tool_calls":[{"id":"c","function":{"name":%q,"arguments":"{}"}}]}]`, c.asked)
+		got := read(t, span("root", "", 0, 9), chat("1", "root", 1, said("user: q"), reply), toolSpan("2", "root", 3, 4, c.span, `{"to":"billing"}`, "done"))
+		equal(t, c.asked+" and "+c.span, len(got.ToolCalls), c.calls)
 	}
 }

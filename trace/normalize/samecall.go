@@ -7,6 +7,7 @@ import (
 
 	"github.com/tracegrade/tracegrade/trace"
 	"github.com/tracegrade/tracegrade/trace/dialect"
+	"github.com/tracegrade/tracegrade/trace/price"
 )
 
 // sameCall reports whether two spans agree on something that marks a call, and disagree on nothing.
@@ -17,9 +18,11 @@ func sameCall(first, second *node) bool {
 	}
 	// With content capture off, a client's span of a streamed call has nothing but the model.
 	isBare := !hasContent(second.Prompt) && !hasContent(second.Reply) && !second.hasTokens() && !second.Failed
+	bothNamed := first.Model != "" && second.Model != ""
+	otherModel := bothNamed && !price.SameModel(first.Model, second.Model)
 	agreed, differed := sameID, false
-	if isBare && second.Model != "" && (first.raw.Scope != second.raw.Scope || hasContent(first.Prompt)) && !second.raw.End.After(first.raw.End) {
-		agreed = agreed || (first.Model != "" && sameModel(first.Model, second.Model))
+	if isBare && (first.raw.Scope != second.raw.Scope || hasContent(first.Prompt)) && !second.raw.End.After(first.raw.End) {
+		agreed = agreed || (bothNamed && !otherModel)
 	}
 	compare := func(a, b string, equal bool) {
 		if a != "" && b != "" {
@@ -33,20 +36,17 @@ func sameCall(first, second *node) bool {
 	if x, y := first.Usage, second.Usage; x.Output != nil && y.Output != nil && x.Input != nil && y.Input != nil {
 		// Libraries differ on whether the cache and the reasoning are part of these.
 		agreed, differed = agreed || (*x.Input == *y.Input && *x.Output == *y.Output), differed || (*x.Input != *y.Input && *x.Output != *y.Output)
+		// One of two names may be a router's alias, but then the prompt has one size.
+		cached := dialect.Sum(dialect.Sum(x.CacheRead, x.CacheWrite), dialect.Sum(y.CacheRead, y.CacheWrite))
+		differed = differed || (otherModel && !sameID && (cached == nil || *cached == 0) && *x.Input != *y.Input)
 	}
 	if a, b = first.instructions(), second.instructions(); a != "" && b != "" && !strings.Contains(a, b) && !strings.Contains(b, a) {
 		return false
 	}
-	if first.raw.Scope == second.raw.Scope && !sameID && ((first.ResponseID != "" && second.ResponseID != "") || !sameModel(first.Model, second.Model)) {
+	if first.raw.Scope == second.raw.Scope && !sameID && ((first.ResponseID != "" && second.ResponseID != "") || otherModel) {
 		return false
 	}
 	return agreed && !differed
-}
-
-// sameModel allows for a router's prefix on either name, and for a snapshot's date.
-func sameModel(a, b string) bool {
-	a, b = a[strings.LastIndexByte(a, '/')+1:], b[strings.LastIndexByte(b, '/')+1:]
-	return strings.Contains(a, b) || strings.Contains(b, a)
 }
 
 var mediaLine = regexp.MustCompile(`(?m)^\[[\w./+-]+(?:, \d+ bytes)?\]$`)

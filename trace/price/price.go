@@ -139,6 +139,16 @@ func (t Table) findSnapshot(name string) (entry, bool) {
 	return entry{}, false
 }
 
+// SameModel reports whether two names differ at most by a router's prefix and a snapshot's ending.
+func SameModel(a, b string) bool {
+	bare := func(name string) string { return spelling(name[strings.LastIndexByte(name, '/')+1:]) }
+	holds := func(long, short string) bool {
+		_, ending, found := strings.Cut(long, short)
+		return found && (ending == "" || snapshot.MatchString(ending))
+	}
+	return holds(bare(a), bare(b)) || holds(bare(b), bare(a))
+}
+
 // spelling makes claude-sonnet-4.5 and Claude-Sonnet-4-5 the same name.
 func spelling(model string) string {
 	return strings.ReplaceAll(strings.ToLower(strings.TrimSpace(model)), ".", "-")
