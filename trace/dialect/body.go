@@ -50,7 +50,9 @@ func (r *Reader) body(v value, role string) (b body) {
 	if role == trace.RoleAssistant {
 		v = v.fromEvents()
 	}
-	r.fill(&b, v.fromPython(), role, 0)
+	if !v.isLines() {
+		r.fill(&b, v.fromPython(), role, 0)
+	}
 	return b
 }
 

@@ -1,14 +1,19 @@
 package dialect
 
 import (
+	"bytes"
 	"fmt"
 	"net/http"
+	"regexp"
 	"strconv"
 	"strings"
 )
 
 // minByteList is the shortest text of a list of bytes that is replaced.
 const minByteList = 1024
+
+// nodeBuffer ends the text before the bytes of Node's Buffer.
+var nodeBuffer = regexp.MustCompile(`\bBuffer\\*["'],[\s\\n"']*data[\s\\"':]*$`)
 
 // withoutByteLists replaces media that was written as a number for each byte: Node's Buffer, Java's byte[]
 // and JavaScript's Uint8Array, which becomes {"0":137,"1":80,…}. Other lists of small numbers stay.
@@ -58,11 +63,13 @@ func readBytes(list string) (data []byte) {
 }
 
 func typeOfBytes(before string, data []byte) string {
-	// The marks of an icon and a font are little more than zeros, with which any list may start.
-	if typ := http.DetectContentType(data); mediaType.MatchString(typ) && typ != unknownType && data[0] != 0 {
+	// Any list may start with the zeros that mark an icon or a font, or with a bitmap's 66, 77. A real bitmap has zeros after its size.
+	typ := http.DetectContentType(data)
+	byChance := data[0] == 0 || (typ == "image/bmp" && !bytes.HasPrefix(data[min(6, len(data)):], []byte{0, 0, 0, 0}))
+	if mediaType.MatchString(typ) && typ != unknownType && !byChance {
 		return typ
 	}
-	if strings.Contains(before[strings.LastIndexByte(before, '{')+1:], "Buffer") {
+	if nodeBuffer.MatchString(before) {
 		return "binary"
 	}
 	return ""

@@ -1,7 +1,6 @@
 package dialect
 
 import (
-	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -21,7 +20,8 @@ func ErrorIn(result string) string {
 	return ""
 }
 
-var printedFailure = regexp.MustCompile(`(?s)^(?:\w*Result[(\[{]|\{\s+content: \[).*\bis_?[eE]rror(?:=|: )[tT]rue\b`)
+// printedFailure wants the flag among the result's last members, since its content may be code that has one.
+var printedFailure = regexp.MustCompile(`(?s)^(?:\w*Result[(\[{]|\{\s+content: \[).*\bis_?[eE]rror(?:=|: )[tT]rue(?:,\s*\w+(?:=|: )[\w{}]*)*\s*[)\]}]$`)
 
 // isPrintedFailure knows a failed MCP result as Java, Node and others print it.
 func isPrintedFailure(result string) bool {
@@ -59,9 +59,10 @@ func reportsError(v value, depth int) bool {
 			failed = !member.empty() && member.number() == nil && !slices.Contains([]string{"false", "none"}, strings.ToLower(member.text()))
 		case "status", "responsestatus", "resultstatus", "toolstatus", "callstatus", "executionstatus", "requeststatus",
 			"apistatus", "operationstatus", "actionstatus", "functionstatus", "outcome":
-			failed = strings.EqualFold(member.text(), "error") || (strings.HasPrefix(strings.ToLower(member.text()), "fail") && onlyExplains(v, key))
+			status := strings.ToLower(member.text())
+			failed = status == "error" || ((status == "failed" || status == "failure") && onlyExplains(v, key))
 		case "data", "value", "structuredcontent": // what the tool looked up, unless it is MCP's result
-			failed = depth > 0 && member.get("content").isArray() && reportsError(member, 0)
+			failed = member.get("content").isArray() && member.get("isError").or(member.get("is_error")).isTrue()
 		case "success", "ok":
 			failed = strings.EqualFold(member.text(), "false")
 		case "message":
@@ -104,57 +105,4 @@ func errorText(result string) string {
 		}
 	}
 	return result
-}
-
-// Frameworks raise exceptions to stop a run until a person answers, or to jump to another agent.
-// Instrumentations record them as errors all the same.
-var (
-	pause = regexp.MustCompile(`^(?:(?:Graph|Node|Tool|Agent|HITL|Human\w*)?Interrupt(?:Exception|Error)?|` +
-		`\w*(?:Approval|Confirmation|Elicitation|(?:Human|User)(?:Input|Feedback|Review))(?:Required|Needed|Pending|Requested)\w*|` +
-		`\w*(?:Requires?|Needs|Pending|Awaiting|Wait(?:ing)?For)(?:Approval|Confirmation|Human|UserInput)\w*|` +
-		`(?:Run|Tool|Agent|Workflow|Flow|Execution)(?:Paused|Suspended)\w*|(?:Pause|Suspend)(?:Run|Workflow|Execution)|AwaitingInput|CallDeferred|WaitingForEvent|InputRequired(?:Event|Exception))$`)
-	// pauseInWords is the message of such an exception, where its type was not recorded.
-	pauseInWords = regexp.MustCompile(`(?i)^(?:interrupted: )?(?:(?:tool|run|agent)(?: call| execution)? (?:is )?)?` +
-		`(?:(?:paused|waiting|awaiting|pending)(?: for)?(?: human| user)? (?:approval|confirmation)|(?:human |user )?(?:approval|confirmation) (?:is )?(?:required|needed|pending))`)
-	jump = regexp.MustCompile(`^(?:ParentCommand|GraphBubbleUp|GeneratorExit)$`)
-)
-
-// isException reports whether text opens with the name of an exception that pattern matches, with or without its module.
-func isException(text string, pattern *regexp.Regexp) bool {
-	name := strings.TrimLeft(text, "([")
-	if end := strings.IndexAny(name, "(:"); end >= 0 {
-		name = name[:end]
-	}
-	return name != "" && !strings.ContainsAny(name, " \n") && pattern.MatchString(name[strings.LastIndexByte(name, '.')+1:])
-}
-
-// readFailure reads why a span ended that is marked as failed.
-func (s *span) readFailure(ev events, step *Step) {
-	typ := cmp.Or(s.fields[fErrorType].text(), ev.exceptionType)
-	message := withoutStack(cmp.Or(s.errorMessage, ev.exception, errorText(step.Output), typ))
-	says := func(pattern *regexp.Regexp) bool {
-		return slices.ContainsFunc([]string{typ, ev.exceptionType, message}, func(text string) bool { return isException(text, pattern) })
-	}
-	switch {
-	case says(pause), AsksForApproval(message), pauseInWords.MatchString(message) && !containsAny(message, "timed out", "timeout", "failed"):
-		s.paused = true
-	case !says(jump):
-		step.Failed, step.ErrorType, step.ErrorMessage = true, typ, message
-	}
-}
-
-// AsksForApproval reports whether a tool's result is a framework's notice that the tool has not run yet.
-func AsksForApproval(result string) bool {
-	return containsAny(result[:min(len(result), 200)], "call requires confirmation", "call requires approval", "ToolApprovalItem(")
-}
-
-// withoutStack drops the JavaScript or Python stack trace that some libraries append to a message.
-func withoutStack(message string) string {
-	if head, _, ok := strings.Cut(message, "\n    at "); ok {
-		message, _, _ = strings.Cut(head, "\n\n")
-	}
-	if head, _, ok := strings.Cut(message, "Traceback (most recent call last):"); ok && head != "" {
-		message = head
-	}
-	return strings.TrimSpace(message)
 }

@@ -19,6 +19,15 @@ func (v value) isString() bool { return len(v) > 0 && v[0] == '"' }
 func (v value) isArray() bool  { return len(v) > 0 && v[0] == '[' }
 func (v value) isObject() bool { return len(v) > 0 && v[0] == '{' }
 
+// isLines reports whether v is JSON Lines, of which a parser would read only the first.
+func (v value) isLines() bool {
+	if !v.isObject() {
+		return false
+	}
+	first, rest, _ := strings.Cut(string(v[:min(len(v), 1024)]), "\n")
+	return value(rest).isObject() && strings.HasSuffix(strings.TrimSuffix(first, "\r"), "}")
+}
+
 // empty reports whether v is missing or is JSON for nothing.
 func (v value) empty() bool {
 	return v == "" || v == "null" || v == `""` || v == "{}" || v == "[]"

@@ -1,7 +1,7 @@
 package dialect
 
 import (
-	"cmp"
+	"bytes"
 	"encoding/base64"
 	"encoding/hex"
 	"fmt"
@@ -58,8 +58,6 @@ const (
 
 const unknownType = "application/octet-stream"
 
-func inBase64(c byte) bool { return classOf[c]&base64Digit != 0 }
-
 // WithoutMedia replaces each image, sound or file that text holds, in base64 or as a list of bytes,
 // by a marker such as [image/png, 48210 bytes]. JSON stays valid.
 func WithoutMedia(text string) string {
@@ -81,12 +79,13 @@ func withoutBase64(text string) string {
 			i = afterEscape(text, i)
 			continue
 		}
-		end, digits := base64End(text, i)
+		run := readBase64(text, i)
+		end, digits := run.end, run.digits
 		if digits >= minMedia {
 			if text[i] == '/' { // it may be escaped
 				i = len(strings.TrimRight(text[:i], `\`))
 			}
-			if typ, prefix := typeOfMedia(text[max(copied, i-nearby):i], text[i:end], text[end:min(end+nearby, len(text))]); typ != "" {
+			if typ, prefix := typeOfMedia(text[max(copied, i-nearby):i], text[i:end], text[end:min(end+nearby, len(text))], run.mayBeList()); typ != "" {
 				fmt.Fprintf(&out, "%s[%s, %d bytes]", text[copied:i-prefix], typ, digits*3/4)
 				copied = end
 			} else if head, err := hex.DecodeString(text[i : i+minMedia]); err == nil && digits >= minBinary && typeOfBytes("", head) != "" {
@@ -123,80 +122,9 @@ func likelyMedia[T string | []byte](text T, length int) (found uint8) {
 	return found
 }
 
-// afterEscape returns the index after the character at i, which may be an escape of JSON.
-func afterEscape(text string, i int) int {
-	if text[i] != '\\' {
-		return i + 1
-	}
-	for i < len(text) && text[i] == '\\' { // JSON inside JSON doubles them
-		i++
-	}
-	switch {
-	case strings.HasPrefix(text[i:], "u"):
-		return i + len("u0000")
-	case strings.HasPrefix(text[i:], "/"):
-		return i // a JPEG starts with a slash
-	}
-	return i + 1
-}
-
-// base64End returns where the base64 that starts at i ends, and how many digits it has. It goes on
-// over escaped slashes, and over the breaks between lines of one width.
-func base64End(text string, i int) (end, digits int) {
-	width := 0
-	for {
-		start := i
-		for i < len(text) && inBase64(text[i]) {
-			i++
-		}
-		digits += i - start
-		rest := strings.TrimLeft(text[i:], `\`)
-		next := len(text) - len(rest)
-		switch escaped := next > i; {
-		case escaped && strings.HasPrefix(rest, "/"):
-			i = next
-		case escaped && strings.HasPrefix(rest, "u002B"): // how .NET writes a plus
-			i, digits = next+len("u002B"), digits+1
-		case strings.HasPrefix(text[i:], "%2B"), strings.HasPrefix(text[i:], "%2F"): // in a URL
-			i, digits = i+len("%2B"), digits+1
-		case i > start && isWholeLine(digits, width) && lineBreak(text[i:]) > 0:
-			i, width = i+lineBreak(text[i:]), cmp.Or(width, digits)
-		default:
-			return len(text) - len(strings.TrimPrefix(strings.TrimPrefix(text[i:], "="), "=")), digits
-		}
-	}
-}
-
-// isWholeLine reports whether so many digits end a line of wrapped base64. width is 0 on the first line.
-func isWholeLine(digits, width int) bool {
-	if width == 0 {
-		return digits >= 60 && digits <= 128 && digits%4 == 0
-	}
-	return digits%width == 0
-}
-
-// lineBreak returns the length of the line break, plain or escaped, that text starts with, if more base64 follows.
-func lineBreak(text string) int {
-	rest := text
-	for _, c := range [][2]string{{"\r", "r"}, {"\n", "n"}} {
-		if bare := strings.TrimLeft(rest, `\`); bare != rest && strings.HasPrefix(bare, c[1]) {
-			rest = bare[1:]
-		} else {
-			rest = strings.TrimPrefix(rest, c[0])
-		}
-	}
-	if len(rest) < len(text) {
-		rest = strings.TrimLeft(rest, " ") // YAML indents its lines
-	}
-	if rest == "" || !inBase64(rest[0]) {
-		return 0
-	}
-	return len(text) - len(rest)
-}
-
 // typeOfMedia returns the type of data, or nothing if it is no media. prefix is the length of a
-// data URI's opening, with which before ends.
-func typeOfMedia(before, data, after string) (typ string, prefix int) {
+// data URI's opening, with which before ends. What may be a list has to say itself what it is.
+func typeOfMedia(before, data, after string, mayBeList bool) (typ string, prefix int) {
 	if m := dataURI.FindStringSubmatch(before); m != nil && m[1] != "" {
 		return strings.ReplaceAll(m[1], `\`, ""), len(m[0])
 	}
@@ -210,12 +138,16 @@ func typeOfMedia(before, data, after string) (typ string, prefix int) {
 	if !isText && !isUnknown {
 		return sniffed, 0
 	}
+	if mayBeList {
+		return "", 0
+	}
 	// Only the object that holds the data may name its type, and not the next in a list.
 	after, _, _ = strings.Cut(after, "}")
 	if named := mediaType.FindString(before[strings.LastIndexByte(before, '{')+1:] + " " + after); named != "" {
 		return strings.ReplaceAll(named, `\`, ""), 0
 	}
-	if isText && len(data) >= minTextFile {
+	// A ruled line or a repeated letter has no control bytes either, but is far from UTF-8.
+	if isText && len(data) >= minTextFile && len(bytes.ToValidUTF8(head, nil)) > len(head)*3/4 {
 		return "text/plain", 0
 	}
 	if isUnknown && len(data) >= minBinary && (mediaKey.MatchString(before) || isVaried(data)) {

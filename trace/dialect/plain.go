@@ -38,6 +38,9 @@ func (r *Reader) plainText(v value, role string) string {
 			}
 			return v.text()
 		}
+		if v.isLines() {
+			break
+		}
 		if strings.HasPrefix(strings.TrimPrefix(string(v), "["), `{"graph":`) { // LangGraph's command to update its state
 			v = v.get("update").or(v.get("0.update")).or(v)
 		}

@@ -24,7 +24,7 @@ var chunkMarks = []string{"delta", "choices.0.delta", "contentBlockDelta", "cand
 func (v value) fromEvents() value {
 	start := strings.TrimPrefix(string(v), `"`)
 	isEvents := strings.HasPrefix(start, "data:") || strings.HasPrefix(start, "event:") || strings.HasPrefix(start, `0:"`) || strings.HasPrefix(start, `f:{`)
-	if first, rest, _ := strings.Cut(start[:min(len(start), 1024)], "\n"); !isEvents && (!v.isObject() || !strings.HasSuffix(first, "}") || !value(rest).isObject()) {
+	if !isEvents && !v.isLines() {
 		return v
 	}
 	var chunks []string
@@ -38,6 +38,8 @@ func (v value) fromEvents() value {
 		case field == "data" && data != " [DONE]" && !strings.Contains(text[:min(len(text), 1024)], "{") && strings.HasSuffix(text, "\n\n"):
 			quoted, _ := jsontext.AppendQuote(nil, strings.TrimPrefix(data, " ")) // it replaces what is not UTF-8
 			chunks = append(chunks, string(quoted))
+		case len(field) > 1 && strings.HasSuffix(line, "\n") && !slices.Contains([]string{"data", "event", "id", "retry"}, field):
+			return v // prose that only opens like a stream
 		}
 	}
 	list := "[" + strings.Join(chunks, ",") + "]"
@@ -95,7 +97,7 @@ func (s *stream) add(chunk value) bool {
 		return true
 	}
 	s.certain = s.certain || strings.Contains(label, "chunk") || label == "token" || (chunk.get("done") == "false" && chunk.get("model")+chunk.get("message.role") != "") ||
-		slices.ContainsFunc(chunkMarks, func(path string) bool { return chunk.get(path) != "" })
+		slices.ContainsFunc(chunkMarks, func(path string) bool { return chunk.get(path).isString() || chunk.get(path).isObject() })
 	if containsAny(label, "tool", "arguments", "reasoning", ".done") {
 		return true
 	}

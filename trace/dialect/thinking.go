@@ -9,7 +9,9 @@ import (
 
 var (
 	// thinkingTag opens the reasoning of most models with open weights, and that which some prompts ask for.
-	thinkingTag = regexp.MustCompile(`(?i)^<((?:\w+:)?(?:think|thinking|thought|reasoning|reflection|scratchpad))(?: [^<>]*)?>`)
+	thinkingTag = regexp.MustCompile(`(?i)^<((?:\w+:)?(?:think|thinking|thought|reasoning|scratchpad))(?: [^<>]*[^<>/])?>`)
+	// doubtfulTag opens reasoning only if an answer follows. Otherwise it is the answer, or one of its sections.
+	doubtfulTag = regexp.MustCompile(`(?i)^<(analysis|reflection)>`)
 	// thinkingMarks are the pairs that the other models put around it.
 	thinkingMarks = [][2]string{
 		{"[THINK]", "[/THINK]"}, {"◁think▷", "◁/think▷"}, {"<|begin_of_thought|>", "<|end_of_thought|>"},
@@ -45,8 +47,12 @@ func cutThought(text string) (thought, rest string, found bool) {
 	trimmed := strings.TrimSpace(text)
 	if strings.HasPrefix(trimmed, "<") {
 		if tag := thinkingTag.FindStringSubmatch(trimmed); tag != nil {
-			thought, rest, _ = strings.Cut(trimmed[len(tag[0]):], "</"+tag[1]+">")
+			thought, rest = cutElement(trimmed, tag)
 			return thought, rest, true
+		}
+		if tag := doubtfulTag.FindStringSubmatch(trimmed); tag != nil {
+			thought, rest = cutElement(trimmed, tag)
+			return thought, rest, rest != "" && (rest[0] != '<' || strings.HasPrefix(rest, "<answer>"))
 		}
 	}
 	for _, tag := range thinkingMarks {
@@ -59,6 +65,15 @@ func cutThought(text string) (thought, rest string, found bool) {
 	thought, rest, found = strings.Cut(text, "</think>")
 	isMention := strings.TrimRight(thought, " `'\"") != thought && !strings.HasPrefix(rest, "\n")
 	return thought, rest, found && !isMention && !strings.Contains(thought, "<think>")
+}
+
+// cutElement parts the element that text opens with from the rest. tag is its opening tag and its name.
+func cutElement(text string, tag []string) (inside, rest string) {
+	inside, rest, closed := strings.Cut(text[len(tag[0]):], "</"+tag[1]+">")
+	if !closed {
+		inside, rest, _ = strings.Cut(inside, "</"+strings.ToLower(tag[1])+">")
+	}
+	return inside, strings.TrimSpace(rest)
 }
 
 func withoutThinking(text string) string {

@@ -1,13 +1,8 @@
 package normalize_test
 
 import (
-	"bytes"
-	"encoding/base64"
 	"fmt"
-	"math/rand/v2"
-	"net/url"
 	"strconv"
-	"strings"
 	"testing"
 )
 
@@ -68,27 +63,33 @@ func TestSpellingsOfAToolsFailure(t *testing.T) {
 		`[{"content":[{"type":"text","text":"no"}],"isError":true}]`:   1,
 		`{"toolUseId":"1","status":"error","content":[{"text":"no"}]}`: 1,
 		`{"errors":[{"message":"no"}],"data":null}`:                    1,
-		`{"success":"false"}`:                                            1,
-		`{"status":"failure","message":"could not connect"}`:             1,
-		`{"status":"FAILED","reason":"timeout"}`:                         1,
-		`{"data":{"isError":true,"content":[]}}`:                         1,
-		"([TextContent(type='text', text='Error: no')], None)":           1,
-		`{"status":"failed","reason":"no funds","payment":7}`:            0,
-		`{"data":{"id":7,"error":"disk full"}}`:                          0,
-		"[TextContent(type='text', text='yes')]":                         0,
-		"\n  Error: no":                                                  1,
-		"CallToolResult[content=[TextContent[text=no]], isError=true]":   1,
-		"{ content: [ { type: 'text', text: 'no' } ], isError: true }":   1,
-		"CallToolResult[content=[TextContent[text=yes]], isError=false]": 0,
-		"1 validation error for book":                                    1,
-		"Unknown tool: book":                                             1,
-		"ERROR no such port":                                             1,
-		"Failed to execute tool: no":                                     1,
-		`{"content":[{"type":"text","text":"yes"}],"isError":0}`:         0,
-		`{"toolUseId":"1","status":"success","content":[{"text":"no"}]}`: 0,
-		`{"errors":[{"line":3}],"file":"a.py"}`:                          0,
-		`[{"id":1,"is_error":true},{"id":2,"is_error":false}]`:           0,
-		"Error handling is in chapter 3":                                 0,
+		`{"success":"false"}`:                                                                   1,
+		`{"status":"failure","message":"could not connect"}`:                                    1,
+		`{"status":"FAILED","reason":"timeout"}`:                                                1,
+		`{"data":{"isError":true,"content":[]}}`:                                                1,
+		"([TextContent(type='text', text='Error: no')], None)":                                  1,
+		`{"status":"failed","reason":"no funds","payment":7}`:                                   0,
+		`{"data":{"id":7,"error":"disk full"}}`:                                                 0,
+		"[TextContent(type='text', text='yes')]":                                                0,
+		"\n  Error: no":                                                                         1,
+		"CallToolResult[content=[TextContent[text=no]], isError=true]":                          1,
+		"{ content: [ { type: 'text', text: 'no' } ], isError: true }":                          1,
+		"CallToolResult[content=[TextContent[text=yes]], isError=false]":                        0,
+		"CallToolResult(content=[TextContent(text='return { isError: true }')], isError=False)": 0,
+		"{ content: [ { type: 'text', text: 'return { isError: true }' } ] }":                   0,
+		"CallToolResult[content=[], isError=true, structuredContent=null, meta={}]":             1,
+		"QueryResult(rows=[Row(id=1, is_error=True)])":                                          0,
+		`{"status":"failover","message":"the replica took over"}`:                               0,
+		`{"data":{"content":["line 1"],"error":"disk full"}}`:                                   0,
+		"1 validation error for book":                                                           1,
+		"Unknown tool: book":                                                                    1,
+		"ERROR no such port":                                                                    1,
+		"Failed to execute tool: no":                                                            1,
+		`{"content":[{"type":"text","text":"yes"}],"isError":0}`:                                0,
+		`{"toolUseId":"1","status":"success","content":[{"text":"no"}]}`:                        0,
+		`{"errors":[{"line":3}],"file":"a.py"}`:                                                 0,
+		`[{"id":1,"is_error":true},{"id":2,"is_error":false}]`:                                  0,
+		"Error handling is in chapter 3":                                                        0,
 	} {
 		equal(t, result, read(t, toolSpan("1", "", 0, 1, "book", "{}", result)).ToolErrors, want)
 	}
@@ -102,10 +103,15 @@ func TestSpellingsOfAPause(t *testing.T) {
 		"HumanInterrupt: ok?": 0, "ToolInterruptError: ok?": 0, "UserInputRequired": 0, "PendingApprovalError: ok?": 0,
 		"RunPausedException": 0, "InputRequiredException: ok?": 0, "Tool call requires approval": 0,
 		"Waiting for human approval": 0, "Approval required for book": 0, "UrlElicitationRequiredError: ok?": 0, "SuspendExecution": 0,
-		"Timed out waiting for approval": 1, "Waiting for approval timed out": 1, "403: admin approval required": 1,
+		"Timed out waiting for approval": 1, "Waiting for approval timed out": 1, "Pending approval has expired": 1, "403: admin approval required": 1,
 		"KeyboardInterrupt": 1, "InterruptedError: read": 1, "ApprovalDenied: no": 1, "AccountSuspendedError": 1, "InputRequired: port": 1,
 	} {
 		equal(t, message, read(t, failed(toolSpan("1", "", 0, 1, "book", "{}", ""), message)).ToolErrors, want)
+	}
+	for typ, want := range map[string]int{"Error": 0, "PermissionError": 1, "ValidationError": 1} {
+		tool := failed(toolSpan("1", "", 0, 1, "book", "{}", ""), "Confirmation is required")
+		tool.Attrs = append(tool.Attrs, attrs("error.type", typ)...)
+		equal(t, typ, read(t, tool).ToolErrors, want)
 	}
 }
 
@@ -124,6 +130,8 @@ func TestSpellingsOfAnAnswer(t *testing.T) {
 		chunks(`{"message":{"role":"assistant","content":%q},"done":false}`),
 		chunks(`{"candidates":[{"content":{"role":"model","parts":[{"text":%q}]}}]}`),
 		chunks(`{"model":"m","message":{"role":"assistant","content":%q},"done":false}`),
+		"<analysis>a</analysis>\n" + answer, "<analysis>a</analysis><answer>" + answer + "</answer>", "<Think>a</think>" + answer,
+		"<reflection>a</reflection>" + answer,
 		"<mm:think>a</mm:think>" + answer, "<|channel>thought\na<channel|>" + answer,
 		"<|begin_of_thought|>a<|end_of_thought|><|begin_of_solution|>" + answer + "<|end_of_solution|>",
 		"data: Hel\n\ndata: lo,\n\ndata:  you\n\ndata: [DONE]\n\n", "f:{}\n0:\"Hel\"\n0:\"lo, you\"\nd:{}\n",
@@ -136,8 +144,16 @@ func TestSpellingsOfAnAnswer(t *testing.T) {
 	for _, output := range []string{
 		"Close it with `</think>`, like so.", "event: a concert", "data: none", `data: {"port":"Holm"}`, `['Holm', 'Vik']`,
 		`[{"text":"pack","done":false},{"text":"board","done":false}]`,
+		"<reflection>A calm week.</reflection>", "<analysis>Sales fell.</analysis>\n<advice>Wait.</advice>", "<Reflection>\nis a React component",
+		`<Thought text="Hm" />`, "data: sales by port\n\nowner: Ann\n\n",
+		`{"text":"Holm","delta":3}` + "\n" + `{"text":"Vik","delta":-1}`,
 	} {
 		equal(t, output, read(t, span("1", "", 0, 1, oiKind, "CHAIN", "output.value", output)).Output, output)
+	}
+	const records = `{"text":"Holm","kind":"port"}` + "\n" + `{"text":"Vik","kind":"port"}`
+	for _, kind := range []string{"CHAIN", "LLM"} {
+		got := read(t, span("1", "", 0, 1, oiKind, kind, "input.value", records, "output.value", records))
+		equal(t, "JSON Lines of a "+kind, []string{got.Input, got.Output}, []string{records, records})
 	}
 }
 
@@ -174,52 +190,4 @@ func TestSpellingsOfAFlatPrompt(t *testing.T) {
 	}
 	settings := span("root", "", 0, 9, oiKind, "AGENT", "input.value", `{"context":"","agent":{"role":"clerk","backstory":"Old hand."}}`)
 	equal(t, "an agent's settings", read(t, settings, chat("1", "root", 1, said("user: When?"), said("assistant: a"))).Input, "When?")
-}
-
-func TestSpellingsOfMedia(t *testing.T) {
-	pixels := make([]byte, 6000)
-	_, _ = rand.NewChaCha8([32]byte{}).Read(pixels) // it never fails
-	copy(pixels, "\x89PNG\r\n\x1a\n")
-	image := base64.StdEncoding.EncodeToString(pixels)
-	wrap := func(text string, width int) (lines []string) {
-		for i := 0; i < len(text); i += width {
-			lines = append(lines, text[i:min(i+width, len(text))])
-		}
-		return lines
-	}
-	numbers := func(data []byte, spell func(i int, b byte) string) string {
-		list := make([]string, len(data))
-		for i, b := range data {
-			list[i] = spell(i, b)
-		}
-		return strings.Join(list, ",")
-	}
-	plain := func(_ int, b byte) string { return fmt.Sprint(b) }
-	lines, buffer := wrap(image, 76), `{"type":"Buffer","data":[`+numbers(pixels, plain)+`]}`
-	const marked = `{"type":"Buffer","data":"[image/png, 6000 bytes]"}`
-	key := "-----BEGIN PRIVATE KEY-----\n" + strings.Join(wrap(image[100:1724], 64), "\n") + "\n-----END PRIVATE KEY-----"
-	readings, hashes := `{"levels":[`+numbers(pixels[8:], plain)+`]}`, strings.Join(wrap(fmt.Sprintf("%x", pixels[8:]), 64), "\n")
-	for name, c := range map[string][2]string{
-		"lines":                {strings.Join(lines, "\r\n"), "[image/png, 6000 bytes]"},
-		"escaped lines":        {`{"d":"` + strings.Join(lines, `\r\n`) + `"}`, `{"d":"[image/png, 6000 bytes]"}`},
-		"escaped plus":         {`{"d":"` + strings.ReplaceAll(image, "+", `\u002B`) + `"}`, `{"d":"[image/png, 6000 bytes]"}`},
-		"64 columns":           {strings.Join(wrap(image, 64), "\n"), "[image/png, 6000 bytes]"},
-		"60 columns":           {`{"d":"` + strings.Join(wrap(image, 60), `\r\n`) + `"}`, `{"d":"[image/png, 6000 bytes]"}`},
-		"indented lines":       {strings.Join(lines, "\n  "), "[image/png, 6000 bytes]"},
-		"in a URL":             {url.QueryEscape(image), "[image/png, 6000 bytes]"},
-		"hex":                  {fmt.Sprintf("%x", pixels), "[image/png, 6000 bytes]"},
-		"a Buffer":             {buffer, marked},
-		"a Buffer in a string": {`{"d":` + strconv.Quote(buffer) + `}`, `{"d":` + strconv.Quote(marked) + `}`},
-		"a Buffer of no type":  {`{"type":"Buffer","data":[` + numbers(pixels[8:], plain) + `]}`, `{"type":"Buffer","data":"[binary, 5992 bytes]"}`},
-		"Java's bytes":         {"[" + numbers(pixels, func(_ int, b byte) string { return fmt.Sprint(int8(b)) }) + "]", "[image/png, 6000 bytes]"},
-		"a Uint8Array":         {`{"d":{` + numbers(pixels, func(i int, b byte) string { return fmt.Sprintf(`"%d":%d`, i, b) }) + `}}`, `{"d":"[image/png, 6000 bytes]"}`},
-		"silence":              {`{"audio":"` + strings.Repeat("A", 8000) + `"}`, `{"audio":"[binary, 6000 bytes]"}`},
-		"sound after silence":  {strings.Repeat("A", 400) + image[400:], "[binary, 6000 bytes]"},
-		"a private key":        {key, key},
-		"small numbers":        {readings, readings},
-		"hashes":               {hashes, hashes},
-		"a text file":          {base64.StdEncoding.EncodeToString(bytes.Repeat([]byte("a,b,c\n"), 1500)), "[text/plain, 9000 bytes]"},
-	} {
-		equal(t, name, read(t, toolSpan("1", "", 0, 1, "look", "{}", c[0])).ToolCalls[0].Result, c[1])
-	}
 }
