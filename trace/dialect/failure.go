@@ -21,7 +21,7 @@ func ErrorIn(result string) string {
 }
 
 // printedFailure wants the flag among the result's last members, since its content may be code that has one.
-var printedFailure = regexp.MustCompile(`(?s)^(?:\w*Result[(\[{]|\{\s+content: \[).*\bis_?[eE]rror(?:=|: )[tT]rue(?:,\s*\w+(?:=|: )[\w{}]*)*\s*[)\]}]$`)
+var printedFailure = regexp.MustCompile(`(?s)^(?:\w*Result[(\[{]|\{\s+content: \[).*\bis_?[eE]rror(?:=|: )[tT]rue(?:,\s*\w+(?:=|: )[\w{}]*)*\s*[)\]}]\)*$`)
 
 // isPrintedFailure knows a failed MCP result as Java, Node and others print it.
 func isPrintedFailure(result string) bool {

@@ -197,7 +197,11 @@ func (n *node) recorder() recorder {
 // seenTwice reports whether two libraries wrote the spans, and one lies within the other in time.
 func seenTwice(first, second *node) bool {
 	within := !second.raw.End.After(first.raw.End) || first.raw.Start.Equal(second.raw.Start)
-	return (within || first.raw.Scope != second.raw.Scope) && first.recorder() != second.recorder() && !slices.Contains(first.recorders, second.recorder())
+	return (within || first.raw.Scope != second.raw.Scope) && byTwoRecorders(first, second)
+}
+
+func byTwoRecorders(first, second *node) bool {
+	return first.recorder() != second.recorder() && !slices.Contains(first.recorders, second.recorder())
 }
 
 func sameToolUse(first, second *node) bool {

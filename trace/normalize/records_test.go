@@ -110,16 +110,22 @@ func TestParallelCallsThatAgreeAreStillTwo(t *testing.T) {
 		s.Scope, s.Name = scope, name
 		return s
 	}
+	later := func(s trace.RawSpan) trace.RawSpan {
+		s.Start = at(2)
+		return s
+	}
 	first := call("1", "openai", "vote 1", "gpt-4o", "100", 8)
 	for name, c := range map[string]struct {
 		second trace.RawSpan
 		calls  int
 	}{
-		"a smaller model":        {call("2", "openai", "check", "gpt-4o-mini", "100", 5), 2},
-		"another provider":       {call("2", "anthropic", "check", "claude-haiku-4-5", "112", 5), 2},
-		"the next of a series":   {call("2", "openai", "vote 2", "gpt-4o", "100", 5), 2},
-		"one call, by its date":  {call("2", "openai", "check", "gpt-4o-2024-08-06", "100", 5), 1},
-		"one call, by its alias": {call("2", "router", "check", "fast", "100", 5), 1},
+		"one call, by a later clock":  {later(call("2", "openai", "check", "gpt-4o", "100", 9)), 1},
+		"a later one of another size": {later(call("2", "openai", "check", "gpt-4o", "101", 9)), 2},
+		"a smaller model":             {call("2", "openai", "check", "gpt-4o-mini", "100", 5), 2},
+		"another provider":            {call("2", "anthropic", "check", "claude-haiku-4-5", "112", 5), 2},
+		"the next of a series":        {call("2", "openai", "vote 2", "gpt-4o", "100", 5), 2},
+		"one call, by its date":       {call("2", "openai", "check", "gpt-4o-2024-08-06", "100", 5), 1},
+		"one call, by its alias":      {call("2", "router", "check", "fast", "100", 5), 1},
 	} {
 		equal(t, name, read(t, span("root", "", 0, 9), first, c.second).ModelCalls, c.calls)
 	}

@@ -2,7 +2,6 @@ package normalize
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/tracegrade/tracegrade/trace"
@@ -13,7 +12,7 @@ import (
 // sameCall reports whether two spans agree on something that marks a call, and disagree on nothing.
 func sameCall(first, second *node) bool {
 	sameID := first.ResponseID != "" && first.ResponseID == second.ResponseID
-	if !sameID && !seenTwice(first, second) {
+	if !sameID && !seenTwice(first, second) && !isCopy(first, second) {
 		return false
 	}
 	// With content capture off, a client's span of a streamed call has nothing but the model.
@@ -49,6 +48,13 @@ func sameCall(first, second *node) bool {
 	return agreed && !differed
 }
 
+// isCopy reports whether two recorders have the very same reply and counts. That makes up for times that only overlap.
+func isCopy(first, second *node) bool {
+	equal := func(a, b *int64) bool { return a != nil && b != nil && *a == *b }
+	return equal(first.Usage.Input, second.Usage.Input) && equal(first.Usage.Output, second.Usage.Output) && byTwoRecorders(first, second) &&
+		gist(first.Reply) != "" && gist(first.Reply) == gist(second.Reply)
+}
+
 var mediaLine = regexp.MustCompile(`(?m)^\[[\w./+-]+(?:, \d+ bytes)?\]$`)
 
 // sameWords leaves aside the markers of media, which one library records and another does not.
@@ -77,7 +83,7 @@ func gist(reply []dialect.Message) string {
 // sameRequest guards against the servers that give every response the same id.
 func sameRequest(first, second *node) bool {
 	if !hasContent(first.Prompt) || !hasContent(second.Prompt) {
-		return first.recorder() != second.recorder() && !slices.Contains(first.recorders, second.recorder())
+		return byTwoRecorders(first, second)
 	}
 	turns := func(n *node) (count int) {
 		for _, m := range n.Prompt {

@@ -81,6 +81,7 @@ func TestSpellingsOfAToolsFailure(t *testing.T) {
 		"QueryResult(rows=[Row(id=1, is_error=True)])":                                          0,
 		`{"status":"failover","message":"the replica took over"}`:                               0,
 		`{"data":{"content":["line 1"],"error":"disk full"}}`:                                   0,
+		"ServerResult(root=CallToolResult(content=[], isError=True))":                           1,
 		"1 validation error for book":                                                           1,
 		"Unknown tool: book":                                                                    1,
 		"ERROR no such port":                                                                    1,
