@@ -10,8 +10,9 @@ import (
 )
 
 const (
-	// writers is how many writes run at once: one is prepared while another waits for the disk.
-	writers = 2
+	// A write has a fixed cost. So a second one starts beside the first only for a batch of largeBatch
+	// bytes, which is prepared while the other waits for the disk.
+	largeBatch = 1 << 20
 	// fullBatch is the size past which a batch takes no more requests.
 	fullBatch = 16 << 20
 	// writeTimeout covers the wait for a writer too, so a store that hangs becomes a refusal.
@@ -19,10 +20,11 @@ const (
 )
 
 // committer joins concurrent requests into one durable write. Nothing waits on a timer: a batch
-// grows only while every writer is busy.
+// grows only while it has no writer.
 type committer struct {
-	write   func(context.Context, []trace.Fragment) error
-	writers chan struct{}
+	write func(context.Context, []trace.Fragment) error
+	// Each holds a token while its writer is busy.
+	first, second chan struct{}
 
 	mu   sync.Mutex
 	open *batch // waiting for a writer
@@ -31,8 +33,13 @@ type committer struct {
 type batch struct {
 	frags []trace.Fragment
 	size  int
+	large chan struct{} // closed once size reaches largeBatch
 	done  chan struct{}
 	err   error
+}
+
+func newCommitter(write func(context.Context, []trace.Fragment) error) *committer {
+	return &committer{write: write, first: make(chan struct{}, 1), second: make(chan struct{}, 1)}
 }
 
 // commit returns once frags are stored or their write has failed. The first request of a batch
@@ -53,22 +60,38 @@ func (c *committer) join(frags []trace.Fragment) (b *batch, first bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if first = c.open == nil || c.open.size >= fullBatch; first {
-		c.open = &batch{done: make(chan struct{}), err: errors.New("the write did not finish")}
+		c.open = &batch{large: make(chan struct{}), done: make(chan struct{}), err: errors.New("the write did not finish")}
 	}
-	c.open.frags = append(c.open.frags, frags...)
-	c.open.size += payloadSize(frags)
-	return c.open, first
+	b, wasSmall := c.open, c.open.size < largeBatch
+	b.frags, b.size = append(b.frags, frags...), b.size+payloadSize(frags)
+	if wasSmall && b.size >= largeBatch {
+		close(b.large)
+	}
+	return b, first
+}
+
+// takeWriter waits until a writer is free for b or ctx ends, and returns how to give the writer back.
+func (c *committer) takeWriter(ctx context.Context, b *batch) (release func()) {
+	var second chan struct{} // nil, and so never ready, while b is small
+	for large := b.large; ; {
+		select {
+		case <-large:
+			large, second = nil, c.second
+		case c.first <- struct{}{}:
+			return func() { <-c.first }
+		case second <- struct{}{}:
+			return func() { <-c.second }
+		case <-ctx.Done():
+			return func() {}
+		}
+	}
 }
 
 func (c *committer) flush(ctx context.Context, b *batch) {
 	defer close(b.done)
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
-	select {
-	case c.writers <- struct{}{}:
-		defer func() { <-c.writers }()
-	case <-ctx.Done():
-	}
+	defer c.takeWriter(ctx, b)()
 
 	c.mu.Lock()
 	if c.open == b {

@@ -49,7 +49,7 @@ type Receiver struct {
 	log       *slog.Logger
 	logSeldom rate.Sometimes
 	budget    budget
-	committer committer
+	committer *committer
 	// splitters bounds how many requests are being taken apart, which briefly needs more memory
 	// than they hold.
 	splitters   chan struct{}
@@ -70,7 +70,7 @@ func New(opts Options) *Receiver {
 		log:         cmp.Or(opts.Log, slog.New(slog.DiscardHandler)),
 		logSeldom:   rate.Sometimes{Interval: 10 * time.Second},
 		budget:      budget{limit: int64(cmp.Or(opts.MaxInFlight, DefaultMaxInFlight))},
-		committer:   committer{write: opts.Write, writers: make(chan struct{}, writers)},
+		committer:   newCommitter(opts.Write),
 		splitters:   make(chan struct{}, min(runtime.GOMAXPROCS(0), 8)),
 		grpcReaders: make(chan struct{}, grpcReaders),
 	}

@@ -197,7 +197,7 @@ func TestWaitingRequestsShareAWriteAndOverloadIsRefused(t *testing.T) {
 			go func() { answers <- post(r, "/v1/traces", typeProtobuf, "", body).Code }()
 			synctest.Wait()
 		}
-		if len(answers) > 0 || len(sizes) != writers {
+		if len(answers) > 0 || len(sizes) != 1 {
 			t.Errorf("%d answers and %d writes before the disk is done", len(answers), len(sizes))
 		}
 		if w := post(r, "/v1/traces", typeProtobuf, "", body); w.Code != 429 || w.Header().Get("Retry-After") != "1" {
@@ -210,14 +210,29 @@ func TestWaitingRequestsShareAWriteAndOverloadIsRefused(t *testing.T) {
 				t.Errorf("status %d", code)
 			}
 		}
-		for range writers {
-			<-sizes
-		}
-		if shared := <-sizes; shared != room-writers {
-			t.Errorf("%d requests shared the next write, want %d", shared, room-writers)
+		if alone, shared := <-sizes, <-sizes; alone != 1 || shared != room-1 {
+			t.Errorf("the writes were of %d and %d requests, want 1 and %d", alone, shared, room-1)
 		}
 		if w := post(r, "/v1/traces", typeProtobuf, "", slices.Repeat(body, 2*room)); w.Code != 200 {
 			t.Errorf("alone after the overload: %d", w.Code)
+		}
+	})
+}
+
+func TestOnlyALargeBatchIsWrittenBesideAnother(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		disk, began := make(chan struct{}), make(chan struct{}, 4)
+		defer close(disk)
+		c := newCommitter(func(context.Context, []trace.Fragment) error {
+			began <- struct{}{}
+			<-disk
+			return nil
+		})
+		for i, wantWrites := range []int{1, 1, 2, 2, 2} {
+			go func() { _ = c.commit(t.Context(), []trace.Fragment{{Payload: make([]byte, largeBatch/2)}}) }()
+			if synctest.Wait(); len(began) != wantWrites {
+				t.Errorf("after %d requests of half a large batch, %d writes are under way, want %d", i+1, len(began), wantWrites)
+			}
 		}
 	})
 }
@@ -226,7 +241,7 @@ func TestAHungStoreBecomesARefusal(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := New(Options{Write: func(ctx context.Context, _ []trace.Fragment) error { <-ctx.Done(); return ctx.Err() }})
 		var wg sync.WaitGroup
-		for range 2 * writers {
+		for range 4 {
 			wg.Go(func() {
 				if w := post(r, "/v1/traces", typeProtobuf, "", spansProto(goodSpan)); w.Code != 503 {
 					t.Errorf("status %d", w.Code)

@@ -22,6 +22,9 @@ type Mask struct {
 	placeholders map[Match]string   // by kind and value
 }
 
+// textsInASpan is about how many different texts a span adds to its trace.
+const textsInASpan = 12
+
 // keyed is a text and the attribute that holds it, if any.
 type keyed struct{ key, text string }
 
@@ -60,6 +63,7 @@ func (r *Redactor) LearnLocally(t *trace.Trace, more ...string) *Mask {
 	if r.off {
 		return m
 	}
+	m.texts = make(map[keyed]*scanned, textsInASpan*len(t.Spans))
 	t.EditText(func(key, text string) string {
 		m.read(key, text)
 		return text

@@ -60,15 +60,24 @@ func gist(message string) string {
 
 // maskValues blanks what differs between two cases of one failure.
 func maskValues(message string) string {
-	message = enclosed.ReplaceAllString(message, blank)
-	message = numbered.ReplaceAllStringFunc(message, func(word string) string {
-		if strings.ContainsAny(word, " =") || strings.HasPrefix(strings.ToLower(word), "status:") {
-			return word
-		}
-		return blank
-	})
-	message = dateWord.ReplaceAllString(strings.Join(strings.Fields(message), " "), blank)
-	return blanks.ReplaceAllString(message, blank)
+	// The patterns are slow, so each runs only on a message that has one of its signs.
+	if strings.ContainsAny(message, "{[\"'`“「/@\\") {
+		message = enclosed.ReplaceAllString(message, blank)
+	}
+	if strings.ContainsAny(message, "0123456789") {
+		message = numbered.ReplaceAllStringFunc(message, maskNumbered)
+	}
+	if message = strings.Join(strings.Fields(message), " "); !strings.Contains(message, blank) {
+		return message
+	}
+	return blanks.ReplaceAllString(dateWord.ReplaceAllString(message, blank), blank)
+}
+
+func maskNumbered(word string) string {
+	if strings.ContainsAny(word, " =") || strings.HasPrefix(strings.ToLower(word), "status:") {
+		return word
+	}
+	return blank
 }
 
 // maskArguments blanks the words that a failed call was given, which no pattern can tell from the message's own.

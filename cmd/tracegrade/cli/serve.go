@@ -13,8 +13,12 @@ import (
 	"github.com/tracegrade/tracegrade/server"
 )
 
-// softMemoryLimit makes the collector work harder before the heap doubles under load.
-const softMemoryLimit = 768 << 20
+// Most of what the service allocates is short-lived, so the collector runs less often than Go's default,
+// until the heap nears softMemoryLimit.
+const (
+	gcPercent       = 200
+	softMemoryLimit = 768 << 20
+)
 
 func serveCommands() []*cobra.Command {
 	return []*cobra.Command{serveCommand(), sqlCommand(), statusCommand(), errorsCommand(), backfillCommand()}
@@ -49,6 +53,9 @@ func serveCommand() *cobra.Command {
 		}
 		if os.Getenv("GOMEMLIMIT") == "" {
 			debug.SetMemoryLimit(softMemoryLimit)
+		}
+		if os.Getenv("GOGC") == "" {
+			debug.SetGCPercent(gcPercent)
 		}
 		settings.Config = findConfig(*config)
 		s, err := server.Start(cmd.Context(), *settings, log, cmd.ErrOrStderr())
