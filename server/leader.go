@@ -29,6 +29,7 @@ func (s *Service) runAsLeader(ctx context.Context) {
 		s.assembly.Reclaim,
 		s.trackProblems,
 		s.sumDays,
+		s.mergeDays,
 		func(ctx context.Context) { s.Backend.Deleter.Sweep(ctx, s.assembly.Runner) },
 	}
 	if s.collector != nil {
@@ -50,13 +51,21 @@ func (s *Service) trackProblems(ctx context.Context) {
 	s.Backend.Problems.Run(ctx, s.assembly.Runner, scored)
 }
 
-// sumDays is no stage that readiness depends on, since reports are only slower without it.
 func (s *Service) sumDays(ctx context.Context) {
 	summer := store.DaySummer{Store: s.Store}
-	for ; ctx.Err() == nil; _ = wait.Sleep(ctx, store.SumInterval) {
-		if err := summer.SumQuietDays(ctx); err != nil && ctx.Err() == nil {
-			s.metrics.Failed("sums")
-			s.log.Warn("will try again", "stage", "sums", "error", err)
+	s.tidy(ctx, "sums", store.SumInterval, summer.SumQuietDays)
+}
+
+func (s *Service) mergeDays(ctx context.Context) {
+	s.tidy(ctx, "merges", store.MergeInterval, func(ctx context.Context) error { return s.Store.MergeQuietDays(ctx, store.MergeInterval) })
+}
+
+// tidy repeats a step that readiness does not depend on, since reports are only slower without it.
+func (s *Service) tidy(ctx context.Context, stage string, every time.Duration, step func(context.Context) error) {
+	for ; ctx.Err() == nil; _ = wait.Sleep(ctx, every) {
+		if err := step(ctx); err != nil && ctx.Err() == nil {
+			s.metrics.Failed(stage)
+			s.log.Warn("will try again", "stage", stage, "error", err)
 		}
 	}
 }

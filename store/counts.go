@@ -10,7 +10,7 @@ import (
 func (s *Store) CountTraces(ctx context.Context) (all, partial uint64, err error) {
 	kept, err := s.kept(ctx, runSums, trace.Period{}, 0)
 	if err == nil {
-		err = s.row(ctx, `SELECT sum(n), sumIf(n, partial) FROM `+runSums.only("n").all(`partial`, `true`, kept), nil, &all, &partial)
+		err = s.row(ctx, `SELECT sum(n), sumIf(n, partial) FROM `+runSums.only("n").all(`partial`, `true`, kept, params{}), nil, &all, &partial)
 	}
 	return all, partial, err
 }
@@ -30,6 +30,6 @@ func (s *Store) CountScores(ctx context.Context) ([]ScoreCount, error) {
 		return nil, err
 	}
 	return collect(ctx, s, `SELECT scorer, status, sum(n), sumIf(n, status = 'ok' AND NOT pass)
-		FROM `+scoreSums.only("n").all(`scorer, status, pass`, `true`, kept)+` GROUP BY ALL`, nil,
+		FROM `+scoreSums.only("n").all(`scorer, status, pass`, `true`, kept, params{})+` GROUP BY ALL`, nil,
 		func(c *ScoreCount) []any { return []any{&c.Scorer, (*string)(&c.Status), &c.Count, &c.Failed} })
 }

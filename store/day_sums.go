@@ -21,11 +21,16 @@ import (
 // until it is summed again.
 type daySums struct {
 	table, source string
-	where         string   // chooses the source's rows
-	with          string   // defines names that keys and sums use, beside the source's columns
+	where         string // chooses the source's rows
+	with          string // defines names that keys and sums use, beside the source's columns
+	lookup        lookup
 	keys          []string // columns or names, beside the hour
 	sums          []namedSum
 }
+
+// lookup is a key that is read from `traces`, and so only when a query names it. It must never change for a
+// row of the source. In its expression, %s stands for a condition that narrows the traces to read.
+type lookup struct{ name, of string }
 
 // namedSum is an aggregate over the source's rows, and the column that keeps it.
 type namedSum struct{ name, of string }
@@ -37,11 +42,16 @@ func (d daySums) only(names ...string) daySums {
 }
 
 // ofRows selects the sums of the source's rows by some keys. from follows the source's name.
-func (d daySums) ofRows(keys, from, where string) string {
+// span is a condition on `start` and `_partition_id` alone, which a row meets if its trace does.
+func (d daySums) ofRows(keys, from, where, span string) string {
+	with := d.with
+	if d.lookup.name != "" && strings.Contains(keys+where, d.lookup.name) {
+		with += `, ` + fmt.Sprintf(d.lookup.of, span) + ` AS ` + d.lookup.name
+	}
 	for _, sum := range d.sums {
 		keys += `, ` + sum.of + ` AS ` + sum.name
 	}
-	return `WITH ` + d.with + ` SELECT ` + keys + ` FROM ` + d.source + from + ` WHERE ` + d.where + ` AND ` + where + ` GROUP BY ALL`
+	return `WITH ` + with + ` SELECT ` + keys + ` FROM ` + d.source + from + ` WHERE ` + d.where + ` AND ` + where + ` AND ` + span + ` GROUP BY ALL`
 }
 
 // ofKept is ofRows for the sums that are kept. Several may share their keys.
@@ -60,15 +70,15 @@ func (d daySums) names() (names []string) {
 	return names
 }
 
-// all is a subquery with the keys and sums of all the rows that meet a condition, which the caller adds up.
+// all is a subquery with the keys and sums of the rows of kept's period that meet a condition. The caller adds them up.
 // keys and where may use d's keys, and `start` as far as whole hours go.
-func (d daySums) all(keys, where string, kept keptSums) string {
+func (d daySums) all(keys, where string, kept keptSums, values params) string {
 	var parts []string
 	if len(kept.days) > 0 { // it goes first, since the first query's WITH reaches all the others
 		parts = append(parts, d.ofKept(keys, where, kept))
 	}
-	for _, rest := range kept.rest() {
-		parts = append(parts, d.ofRows(keys, ` FINAL`, where+` AND `+rest))
+	for _, rest := range kept.rest(values) {
+		parts = append(parts, d.ofRows(keys, ` FINAL`, where, rest))
 	}
 	return unionOf(parts...)
 }
@@ -76,11 +86,10 @@ func (d daySums) all(keys, where string, kept keptSums) string {
 func unionOf(queries ...string) string { return `((` + strings.Join(queries, `) UNION ALL (`) + `))` }
 
 // keptSums is the part of a period that is read from a daySums table: the whole hours of some days.
-// The zero value is no part of it.
 type keptSums struct {
-	days  []summedDay
-	hours trace.Period
-	ends  bool // the period is longer than its whole hours
+	period trace.Period
+	days   []summedDay
+	hours  trace.Period
 }
 
 // summedDay is a partition of the source, with a hash of its files.
@@ -111,14 +120,15 @@ func (k keptSums) inHours() string {
 // covers is the condition on the source's rows that k stands for.
 func (k keptSums) covers() string { return `_partition_id IN ` + k.dayList() + ` AND ` + k.inHours() }
 
-// rest returns conditions that together choose all the other rows. Joined by OR, they would use no index.
-func (k keptSums) rest() []string {
+// rest returns conditions that together choose the period's other rows. Joined by OR, they would use no index.
+func (k keptSums) rest(values params) []string {
+	inPeriod := startsIn(k.period, values)
 	if len(k.days) == 0 {
-		return []string{`true`}
+		return []string{inPeriod}
 	}
-	rest := []string{`_partition_id NOT IN ` + k.dayList()}
-	if k.ends {
-		rest = append(rest, `_partition_id IN `+k.dayList()+` AND NOT `+k.inHours())
+	rest := []string{inPeriod + ` AND _partition_id NOT IN ` + k.dayList()}
+	if !k.hours.Since.Equal(k.period.Since) || !k.hours.Until.Equal(k.period.Until) {
+		rest = append(rest, inPeriod+` AND _partition_id IN `+k.dayList()+` AND NOT `+k.inHours())
 	}
 	return rest
 }
@@ -126,13 +136,13 @@ func (k keptSums) rest() []string {
 // kept finds what can be read from d of a period that is cut into steps.
 func (s *Store) kept(ctx context.Context, d daySums, p trace.Period, step time.Duration) (keptSums, error) {
 	whole, ok := wholeHours(p)
+	kept := keptSums{period: p, hours: whole}
 	if !ok || step%time.Hour != 0 {
-		return keptSums{}, nil
+		return kept, nil
 	}
-	kept := keptSums{hours: whole, ends: !whole.Since.Equal(p.Since) || !whole.Until.Equal(p.Until)}
 	summed, err := s.summedDays(ctx, d, `arrayExists(start -> `+kept.inHours()+`, hour)`)
 	if err != nil || len(summed) == 0 {
-		return keptSums{}, err
+		return kept, err
 	}
 	current, err := s.currentDays(ctx, d)
 	kept.days = slices.DeleteFunc(summed, func(day summedDay) bool { return !slices.Contains(current, day) })
@@ -150,12 +160,17 @@ func (s *Store) summedDays(ctx context.Context, d daySums, where string) ([]summ
 // a deletion anywhere renames every part. It covers d too, so that changing a sum retires those that are kept.
 // A user who may not read system.parts gets no days, and so reads everything from the source.
 func (s *Store) currentDays(ctx context.Context, d daySums) ([]summedDay, error) {
-	const accessDenied = 497
 	days, err := collect(ctx, s, `SELECT partition_id, sum(cityHash64(hash_of_all_files, {definition:UInt64})) FROM system.parts
 		WHERE database = currentDatabase() AND table = {source:String} AND active AND rows > 0 GROUP BY partition_id ORDER BY partition_id DESC`,
 		params{"source": d.source, "definition": xxh3.HashString(fmt.Sprint(d))}, summedDayFields)
+	return days, unlessDenied(err)
+}
+
+// unlessDenied forgives a lack of rights, for work that only makes reading faster.
+func unlessDenied(err error) error {
+	const accessDenied = 497
 	if e, ok := errors.AsType[*clickhouse.Exception](err); ok && e.Code == accessDenied {
-		return nil, nil
+		return nil
 	}
-	return days, err
+	return err
 }

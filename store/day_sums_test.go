@@ -55,6 +55,15 @@ func readFigures(t *testing.T, s *store.Store, period trace.Period) (f figures) 
 		}
 		f.Rates = append(f.Rates, all)
 	}
+	for _, name := range []string{"", "partial"} {
+		by, _ := store.ParseDimension(name)
+		implicit, err := rates.Read(ctx, s, store.RateQuery{Period: period, Versions: map[string]string{"judge": ""}, By: by, Implicit: true})
+		succeed(t, err)
+		for i := range implicit {
+			implicit[i].Latest = time.Time{}
+		}
+		f.Rates = append(f.Rates, implicit)
+	}
 	model, _ := store.ParseDimension("model")
 	f.Runs, err = s.RunSums(ctx, store.RunQuery{Period: period, Scope: scope, By: model, Step: 6 * time.Hour})
 	succeed(t, err)
@@ -104,7 +113,7 @@ func TestKeptSumsEqualThoseOfTheRows(t *testing.T) {
 		{"a revision", func() {
 			old := stored(1500)
 			next := *old.Trace
-			next.Revision, next.Arrived, next.Partial, next.Service = 2, time.Time{}, true, "shop"
+			next.Revision, next.Arrived, next.Partial, next.Service, next.Error = 2, time.Time{}, true, "shop", true
 			storetest.Put(t, s, trace.Scored{Trace: &next, Scores: old.Scores})
 			succeed(t, s.SupersedeTraces(ctx, []trace.Ref{old.Trace.Ref()}))
 			succeed(t, s.SupersedeScores(ctx, map[trace.Ref][]trace.Score{old.Trace.Ref(): old.Scores}))
@@ -134,6 +143,46 @@ func TestKeptSumsEqualThoseOfTheRows(t *testing.T) {
 	got, want := withAndWithoutSums(trace.Period{})
 	if got.Traces != 2*want.Traces || got.Runs[0].Runs != 2*want.Runs[0].Runs || rates.Totals(got.Rates[1])[0].Eligible != 2*rates.Totals(want.Rates[1])[0].Eligible {
 		t.Errorf("doubling the kept sums did not double the counts: %d traces against %d", got.Traces, want.Traces)
+	}
+}
+
+func TestKeptSumsTellImplicitSuccesses(t *testing.T) {
+	t.Parallel()
+	dsn, ctx := storetest.DSN(t), t.Context()
+	s := storetest.Open(t, dsn)
+	var runs judged
+	runs.add(3, trace.Trace{}, "all", 1, "pass")
+	runs.add(1, trace.Trace{}, "all", 1, "fail")
+	runs.add(2, trace.Trace{Error: true}, "all", 1, "fail")
+	storetest.Put(t, s, runs...)
+	succeed(t, storetest.SumDays(ctx, dsn))
+	storetest.Exec(t, dsn, `TRUNCATE TABLE traces`) // only the sums still know
+	all, err := rates.Read(ctx, s, store.RateQuery{Implicit: true})
+	succeed(t, err)
+	if len(all) != 1 || all[0].Scored != 4 || *all[0].FailRate != 0.25 {
+		t.Errorf("got %q, want 4 verdicts of which one failed", describeRates(all))
+	}
+}
+
+func TestSumsForgetADeletedTraceOnABusyDay(t *testing.T) {
+	t.Parallel()
+	s, ctx := storetest.New(t), t.Context()
+	var runs judged
+	runs.add(1, trace.Trace{Agent: "alices-helper"}, "all", 1, "pass")
+	runs.add(3, trace.Trace{Agent: "shared"}, "all", 1, "pass")
+	storetest.Put(t, s, runs[:2]...)
+	summer := store.DaySummer{Store: s}
+	for tables := []string{}; !slices.Contains(tables, "run_sums") || !slices.Contains(tables, "score_sums"); {
+		succeed(t, summer.SumQuietDays(ctx))
+		tables = storetest.TablesHolding(t, s, "alices-helper")
+	}
+	succeed(t, s.Forget(ctx, []string{runs[0].Trace.TraceID}))
+	for _, next := range runs[2:] {
+		storetest.Put(t, s, next)
+		succeed(t, summer.SumQuietDays(ctx))
+	}
+	if tables := storetest.TablesHolding(t, s, "alices-helper"); len(tables) > 0 {
+		t.Errorf("the deleted trace's agent is still in %v", tables)
 	}
 }
 

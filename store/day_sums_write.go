@@ -22,7 +22,7 @@ type DaySummer struct {
 }
 
 // SumQuietDays sums the days whose files have changed, but not since the last call. So a day on which
-// traces keep arriving costs nothing.
+// traces keep arriving costs nothing. It drops the sums that were outdated at the last call.
 func (m *DaySummer) SumQuietDays(ctx context.Context) error {
 	if m.seen == nil {
 		m.seen = map[string][]summedDay{}
@@ -49,18 +49,21 @@ func (m *DaySummer) sumQuietDays(ctx context.Context, d daySums) error {
 	if err != nil {
 		return err
 	}
-	for _, day := range days {
-		if slices.Contains(m.seen[d.table], day) && !slices.Contains(summed, day) {
-			if err := s.sumDay(ctx, d, day, hashed); err != nil {
+	// Outdated sums may name the agent or model of a deleted trace. They get one interval's grace, in which
+	// a reader that has just found them current can finish.
+	seen, hasLooked := m.seen[d.table]
+	for _, old := range summed {
+		if hasLooked && !slices.Contains(seen, old) && !slices.Contains(days, old) {
+			if err := s.dropSums(ctx, d, old); err != nil {
 				return err
 			}
 		}
 	}
 	m.seen[d.table] = days
 
-	for _, old := range summed {
-		if !slices.ContainsFunc(days, func(day summedDay) bool { return day.id == old.id }) {
-			if err := s.dropSums(ctx, d, old); err != nil {
+	for _, day := range days {
+		if slices.Contains(seen, day) && !slices.Contains(summed, day) {
+			if err := s.sumDay(ctx, d, day, hashed); err != nil {
 				return err
 			}
 		}
@@ -74,7 +77,7 @@ func (s *Store) dropSums(ctx context.Context, d daySums, day summedDay) error {
 
 func (s *Store) sumDay(ctx context.Context, d daySums, day summedDay, hashed time.Time) error {
 	columns := strings.Join(slices.Concat([]string{"hour"}, d.keys, d.names()), ", ")
-	sums := d.ofRows(`toStartOfHour(start) AS hour, `+strings.Join(d.keys, ", "), ` FINAL`, `_partition_id = {day:String}`)
+	sums := d.ofRows(`toStartOfHour(start) AS hour, `+strings.Join(d.keys, ", "), ` FINAL`, `true`, `_partition_id = {day:String}`)
 	err := s.exec(ctx, `
 		INSERT INTO `+d.table+` (day, content, hashed, `+columns+`)
 		WITH count() > {most:UInt32} AS too_many

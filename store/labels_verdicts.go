@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/tracegrade/tracegrade/trace"
 )
@@ -27,18 +28,18 @@ type VerdictQuery struct {
 	Scope           trace.Scope
 	Scorer, Version string
 	By              Dimension
-	Implicit        bool // see RateQuery
+	Implicit        bool // for Pairs; see RateQuery
 }
 
 func (q VerdictQuery) where(values params) string {
 	values["scorer"], values["version"] = q.Scorer, q.Version
 	return ` WHERE scorer = {scorer:String} AND version = {version:String} AND target = '' AND status = 'ok' AND ` +
-		startsIn(q.Period, values) + scopeInScores(q.Scope, values) + onlyImplicit(q.Implicit, q.Period, values)
+		startsIn(q.Period, values) + scopeInScores(q.Scope, values)
 }
 
 // Pairs returns the verdicts that have a label, the latest labels first. Reason is set where they disagree.
 func (s *Store) Pairs(ctx context.Context, q VerdictQuery) ([]Pair, error) {
-	// Finding the groups, or the implicit successes, reads every trace of the period.
+	// Finding the groups reads every trace of the period.
 	if counts, err := s.LabelCounts(ctx); err != nil || counts[q.Scorer] == 0 {
 		return nil, err
 	}
@@ -47,12 +48,13 @@ func (s *Store) Pairs(ctx context.Context, q VerdictQuery) ([]Pair, error) {
 		return nil, err
 	}
 	values := params{}
-	group, join := groups.inScores(`trace_id IN (SELECT trace_id FROM labels WHERE scorer = {scorer:String})`, values)
+	const labelled = `trace_id IN (SELECT trace_id FROM labels WHERE scorer = {scorer:String})`
+	group, join := groups.inScores(labelled, values)
 	return collect(ctx, s, `
 		SELECT trace_id, scorer_passed, if(scorer_passed = label_passed, '', reason), label_passed, label_comment, label_random, probability, grp, disputed
 		FROM (
 			SELECT trace_id, ifNull(passed, false) AS scorer_passed, reason, probability, `+group+` AS grp
-			FROM scores FINAL`+join+q.where(values)+` AND trace_id IN (SELECT trace_id FROM labels WHERE scorer = {scorer:String})
+			FROM scores FINAL`+join+q.where(values)+` AND `+labelled+andIf(q.Implicit, fmt.Sprintf(ofImplicitRun, labelled))+`
 		) AS verdicts
 		INNER JOIN (`+traceLabels(`scorer = {scorer:String}`)+`) AS labelled_traces USING (trace_id)
 		ORDER BY labelled DESC, trace_id`, values,

@@ -18,13 +18,9 @@ const (
 	runImplicit = `NOT (timed_out OR error OR ` + runAborted + ` OR mapContains(feedback, 'thumbs') OR mapContains(feedback, 'rating'))`
 )
 
-// onlyImplicit returns a condition to add to one over `scores`.
-func onlyImplicit(only bool, p trace.Period, values params) string {
-	if !only {
-		return ``
-	}
-	return ` AND trace_id NOT IN (SELECT trace_id` + currentTraces(p, trace.Scope{}, values) + ` AND NOT ` + runImplicit + `)`
-}
+// ofImplicitRun is runImplicit as a condition over `scores`. %s chooses at least the traces of those scores.
+// How a revision ended is all in its first row, so this needs no FINAL.
+const ofImplicitRun = `(arrived, trace_id) NOT IN (SELECT arrived, trace_id FROM traces WHERE %s AND NOT ` + runImplicit + `)`
 
 // RunQuery chooses and groups runs.
 type RunQuery struct {
@@ -96,7 +92,7 @@ func sumAndSpread(name, column string) []namedSum {
 // exact up to 8,192 runs in a row, and beyond that come from a sample of that size.
 func (s *Store) RunSums(ctx context.Context, q RunQuery) ([]RunSums, error) {
 	groups, err := s.groupingBy(ctx, q.By, q.Period, q.Scope)
-	var kept keptSums
+	kept := keptSums{period: q.Period}
 	if err == nil && q.By.copied() {
 		kept, err = s.kept(ctx, runSums, q.Period, q.Step)
 	}
@@ -118,7 +114,7 @@ func (s *Store) RunSums(ctx context.Context, q RunQuery) ([]RunSums, error) {
 			if(p > 0, ifNotFinite(any(costs)[1], mean_usd), NULL), if(p > 0, ifNotFinite(any(costs)[2], mean_usd), NULL),
 			any(durations)[1], any(durations)[2],
 			sum(total_ms) / runs, sum(total_model_ms) / runs, sum(total_tool_ms) / runs, sum(total_wait_ms) / runs
-		FROM ` + runSums.all(keys, startsIn(q.Period, values)+scopeInTraces(q.Scope, values), kept) + ` AS sums
+		FROM ` + runSums.all(keys, `true`+scopeInTraces(q.Scope, values), kept, values) + ` AS sums
 		INNER JOIN (
 			SELECT ` + keys + `, quantilesDeterministic(0.5, 0.95)(cost_usd, cityHash64(arrived, duration_ms) AS draw) AS costs,
 				quantilesDeterministic(0.5, 0.95)(duration_ms, draw) AS durations` + currentTraces(q.Period, q.Scope, values) + `

@@ -161,9 +161,9 @@ func (s *Store) ScopeSums(ctx context.Context, f FailureFilter) ([]ScopeSum, err
 	const keys = `app_version, model, agent`
 	values, verdicts := params{}, f
 	verdicts.Problems = nil
-	scored := `status = 'ok' AND ` + inRate + ` AND ` + verdicts.where(values) + ` AND ` + startsIn(f.Period, values)
+	scored := `status = 'ok' AND ` + inRate + ` AND ` + verdicts.where(values)
 	query := `SELECT ` + keys + `, false, toInt64(sum(n)), sum(weights), sum(weight_squares)
-		FROM ` + scoreSums.only("n", "weights", "weight_squares").all(keys, scored, kept) + ` GROUP BY ` + keys + `
+		FROM ` + scoreSums.only("n", "weights", "weight_squares").all(keys, scored, kept, values) + ` GROUP BY ` + keys + `
 		UNION ALL
 		SELECT ` + keys + `, true, toInt64(count()), sum(1 / probability AS w), sum(w * w)
 		FROM failures FINAL WHERE ` + inRate + ` AND ` + f.where(values) + f.inPeriod(values) + ` GROUP BY ` + keys

@@ -54,10 +54,11 @@ type RateSum struct {
 // scoreSums adds up the rows of `scores` that stand for a trace.
 var scoreSums = daySums{
 	table: "score_sums", source: "scores", where: `target = ''`,
-	with: `ifNull(passed, false) AS pass, if(judge_model = '', '', label) AS choice, 1 / probability AS w, ifNull(value, 0) AS v`,
+	with:   `ifNull(passed, false) AS pass, if(judge_model = '', '', label) AS choice, 1 / probability AS w, ifNull(value, 0) AS v`,
+	lookup: lookup{"implicit", ofImplicitRun},
 	keys: []string{
 		"service", "agent", "environment", "app_version", "model",
-		"scorer", "version", "stratum", "status", "pass", "not_applicable", "outside_rate", "choice",
+		"scorer", "version", "stratum", "status", "pass", "not_applicable", "outside_rate", "choice", "implicit",
 	},
 	sums: []namedSum{
 		{"n", `count()`}, {"weights", `sum(w)`}, {"weight_squares", `sum(w * w)`}, {"probabilities", `sum(probability)`},
@@ -72,15 +73,13 @@ func (s *Store) readRateSums(ctx context.Context, q RateQuery, where string, val
 		where += ` AND scorer IN {scorers:Array(String)}`
 		values["scorers"] = slices.AppendSeq([]string{}, maps.Keys(q.Versions))
 	}
-	where += ` AND ` + inRate + ` AND ` + startsIn(q.Period, values) + scopeInScores(q.Scope, values) + onlyImplicit(q.Implicit, q.Period, values)
-	var kept keptSums
-	if !q.Implicit {
-		if kept, err = s.kept(ctx, scoreSums, q.Period, q.Step); err != nil {
-			return nil, err
-		}
+	where += ` AND ` + inRate + scopeInScores(q.Scope, values) + andIf(q.Implicit, `implicit`)
+	kept, err := s.kept(ctx, scoreSums, q.Period, q.Step)
+	if err != nil {
+		return nil, err
 	}
 	if q.By.copied() {
-		sums, err = s.addUpRates(ctx, scoreSums.all(q.keys(q.By.inScores()), where, kept), values)
+		sums, err = s.addUpRates(ctx, scoreSums.all(q.keys(q.By.inScores()), where, kept, values), values)
 	} else {
 		sums, err = s.joinedRateSums(ctx, q, kept, where, values)
 	}

@@ -106,9 +106,9 @@ func (s *Store) joinedRateSums(ctx context.Context, q RateQuery, kept keptSums, 
 		kept.days, sums = unchanged, nil
 	}
 	var parts []string
-	for _, rest := range kept.rest() {
+	for _, rest := range kept.rest(values) {
 		group, join := g.inScores(rest, values)
-		parts = append(parts, scoreSums.ofRows(q.keys(group), ` FINAL`+join, where+` AND `+rest))
+		parts = append(parts, scoreSums.ofRows(q.keys(group), ` FINAL`+join, where, rest))
 	}
 	rest, err := s.addUpRates(ctx, unionOf(parts...), values)
 	return append(sums, rest...), err
@@ -120,7 +120,7 @@ func (s *Store) keptRateSumsByGroup(ctx context.Context, q RateQuery, g grouping
 		return nil, err
 	}
 	join := ` FINAL INNER` + g.joinTraces(kept.covers()+` AND `+g.outsideBulk(values), values)
-	others, err := s.addUpRates(ctx, unionOf(scoreSums.ofRows(q.keys(`trace_group`), join, where+` AND `+kept.covers())), values)
+	others, err := s.addUpRates(ctx, unionOf(scoreSums.ofRows(q.keys(`trace_group`), join, where, kept.covers())), values)
 
 	// The bulk's times stay those of all groups together, which is all that they are read for.
 	keyOf := func(sum RateSum) RateSum {

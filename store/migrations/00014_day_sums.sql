@@ -24,6 +24,7 @@ CREATE TABLE IF NOT EXISTS score_sums (
     not_applicable  Array(Bool),
     outside_rate    Array(Bool),
     choice          Array(LowCardinality(String)),
+    implicit        Array(Bool),
     n               Array(UInt64),
     weights         Array(Float64),
     weight_squares  Array(Float64),

@@ -130,6 +130,16 @@ func openToSeed(dsn string) (clickhouse.Conn, error) {
 	return clickhouse.Open(options)
 }
 
+// MergeDays merges the past days, as a service does once they are quiet.
+func MergeDays(ctx context.Context, dsn string) error {
+	s, err := store.Open(ctx, dsn)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	return s.MergeQuietDays(ctx, 0)
+}
+
 // SumDays keeps the sums of every day, as a service does once a day has been quiet for a minute.
 func SumDays(ctx context.Context, dsn string) error {
 	s, err := store.Open(ctx, dsn)
