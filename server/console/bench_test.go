@@ -19,7 +19,7 @@ var (
 )
 
 // BenchmarkPages reports the median time of every page and list call, over HTTP, with four rules and
-// a judge that saw a tenth of the traces:
+// a judge that saw a tenth of the traces, while more arrive:
 //
 //	go test ./server/console -run '^$' -bench Pages -benchtime 9x -timeout 1h
 func BenchmarkPages(b *testing.B) {
@@ -60,11 +60,26 @@ scorers:
 	if err != nil {
 		b.Fatal(err)
 	}
+	if err := storetest.MergeDays(b.Context(), settings.ClickhouseDSN); err != nil {
+		b.Fatal(err)
+	}
 	servertest.Eventually(b, "the engine has merged what was seeded", func() bool {
 		return storetest.SQL(b, s.Store, `SELECT count() FROM system.merges`)[0] == "0"
 	})
 	if err := storetest.SumDays(b.Context(), settings.ClickhouseDSN); err != nil {
 		b.Fatal(err)
+	}
+
+	// A trace arrives before every request, so that today has no kept sums and this hour is in no cache.
+	arrivals := *storedTraces
+	arrive := func(b *testing.B) {
+		scored, err := s.Store.Trace(b.Context(), storetest.SeedID(0))
+		if err != nil {
+			b.Fatal(err)
+		}
+		scored.Trace.TraceID, scored.Trace.Start, scored.Trace.Arrived = storetest.SeedID(arrivals), time.Now(), time.Time{}
+		arrivals++
+		storetest.Put(b, s.Store, scored)
 	}
 
 	middle := storetest.SeedID(*storedTraces / 2)
@@ -109,6 +124,7 @@ scorers:
 		b.Run(c.name, func(b *testing.B) {
 			var times []time.Duration
 			for b.Loop() {
+				arrive(b)
 				start := time.Now()
 				page(b, s.URL+c.path, nil)
 				times = append(times, time.Since(start))
