@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/tracegrade/tracegrade/internal/config"
@@ -217,43 +216,6 @@ func findChoice(s *scorers.Scorer, answer string) (Choice, error) {
 		return choices[i], nil
 	}
 	return Choice{}, fmt.Errorf("%.60q is not one of the choices %s", answer, strings.Join(s.Judge.Choices(), ", "))
-}
-
-// LabelsRequest asks for the labels that meet all of its fields.
-type LabelsRequest struct {
-	TraceID  string `json:"trace_id,omitzero"`
-	Scorer   string `json:"scorer,omitzero"`
-	Author   string `json:"author,omitzero"`
-	Disputed bool   `json:"disputed,omitzero" doc:"Only where people disagree and nobody has settled it."`
-	trace.Scope
-	request.Paging
-}
-
-// Labels lists each person's labels. The trace that was labelled last comes first.
-func (rep *Reporter) Labels(ctx context.Context, req LabelsRequest) (request.Page[store.Label], error) {
-	var page request.Page[store.Label]
-	offset, size, err := req.Window()
-	if err != nil {
-		return page, err
-	}
-	filter := store.LabelFilter{Scorer: req.Scorer, Author: req.Author, Disputed: req.Disputed, Scope: req.Scope}
-	if req.TraceID != "" {
-		id, err := rep.Store.ResolveID(ctx, req.TraceID)
-		if err != nil {
-			return page, err
-		}
-		filter.TraceIDs = []string{id}
-	}
-	if page.Items, err = rep.Store.Labels(ctx, filter, offset, size+1); err != nil {
-		return page, err
-	}
-	if len(page.Items) > size {
-		page.Items, page.Next = page.Items[:size], strconv.Itoa(offset+size)
-	}
-	if _, err := rep.Scorers().Named(req.Scorer); err != nil && req.Scorer != "" && len(page.Items) == 0 {
-		return page, request.Invalidf("%s", err.Error())
-	}
-	return page, nil
 }
 
 // RemoveLabelRequest names one label.

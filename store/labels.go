@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/tracegrade/tracegrade/internal/request"
-	"github.com/tracegrade/tracegrade/trace"
 )
 
 // Label is a person's answer to a scorer's question about a trace.
@@ -64,32 +63,6 @@ func (s *Store) SettledLabels(ctx context.Context, scorer string) ([]Label, erro
 	return collect(ctx, s, currentLabels(`scorer = {scorer:String}`)+` ORDER BY trace_id`, params{"scorer": scorer},
 		func(l *Label) []any {
 			return []any{&l.TraceID, &l.Scorer, &l.Passed, &l.Random, &l.Comment, &l.Time, &l.Choice}
-		})
-}
-
-// LabelFilter matches the labels that meet all of its fields that are not zero.
-type LabelFilter struct {
-	TraceIDs       []string
-	Scorer, Author string
-	Disputed       bool
-	Scope          trace.Scope // a trace that has expired is in none
-}
-
-// Labels returns up to limit people's labels. The trace that was labelled last comes first, and the
-// labels of one scorer and trace stay together, oldest first.
-func (s *Store) Labels(ctx context.Context, f LabelFilter, offset, limit int) ([]Label, error) {
-	p := params{"ids": f.TraceIDs, "scorer": f.Scorer, "author": f.Author, "offset": offset, "limit": limit}
-	where := `true` + andIf(f.TraceIDs != nil, `trace_id IN {ids:Array(String)}`) + andIf(f.Scorer != "", `scorer = {scorer:String}`)
-	inScope := andIf(f.Scope != trace.Scope{}, `trace_id IN (SELECT trace_id FROM traces WHERE revision > 0
-		AND trace_id IN (SELECT trace_id FROM labels WHERE `+where+`)`+scopeInTraces(f.Scope, p)+`)`)
-	return collect(ctx, s, `
-		SELECT trace_id, scorer, person, own_passed, own_choice, own_random, settles, disputed, own_comment, own_time
-		FROM (`+ownLabels(where)+`) AS own
-		INNER JOIN (SELECT trace_id, scorer, disputed, labelled FROM (`+traceLabels(where)+`)) AS whole USING (scorer, trace_id)
-		WHERE true`+andIf(f.Author != "", `lowerUTF8(person) = lowerUTF8({author:String})`)+andIf(f.Disputed, `disputed`)+inScope+`
-		ORDER BY labelled DESC, trace_id, scorer, own_time, person LIMIT {limit:UInt32} OFFSET {offset:UInt32}`, p,
-		func(l *Label) []any {
-			return []any{&l.TraceID, &l.Scorer, &l.Author, &l.Passed, &l.Choice, &l.Random, &l.Settles, &l.Disputed, &l.Comment, &l.Time}
 		})
 }
 

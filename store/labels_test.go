@@ -52,7 +52,7 @@ func TestLabels(t *testing.T) {
 	if err := s.Forget(ctx, []string{id(0)}); err != nil {
 		t.Fatal(err)
 	}
-	gone, err := s.Labels(ctx, store.LabelFilter{TraceIDs: []string{id(0)}}, 0, 10)
+	gone, _, err := s.Labels(ctx, store.LabelFilter{TraceID: id(0)}, store.LabelsStart, 10)
 	if err != nil || len(gone) != 0 {
 		t.Errorf("got %+v, %v after forgetting", gone, err)
 	}
