@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -49,7 +50,7 @@ func (s *Store) Reclaim(ctx context.Context) error {
 	}
 	for partition, refs := range byPartition {
 		if err := s.empty(ctx, partition, refs); err != nil {
-			return fmt.Errorf("empty replaced revisions: %w", err)
+			return fmt.Errorf("empty replaced revisions: %w", errors.Join(err, s.cancelEmptying(ctx)))
 		}
 	}
 	return nil
@@ -69,4 +70,10 @@ func (s *Store) empty(ctx context.Context, partition string, refs []trace.Ref) e
 	return s.exec(ctx, `ALTER TABLE traces UPDATE body = '', input = '', output = '' IN PARTITION ID {partition:String}
 		WHERE `+atRefs+` AND has(arrayZip({arrived:Array(DateTime64(6))}, {trace_ids:Array(String)}), (arrived, trace_id))
 		SETTINGS mutations_sync = 2`, params{"partition": partition, "arrived": times, "trace_ids": ids})
+}
+
+// cancelEmptying gives up a rewrite that has failed. The server would try it again for ever, and every
+// later deletion of a trace would fail behind it.
+func (s *Store) cancelEmptying(ctx context.Context) error {
+	return s.exec(ctx, `KILL MUTATION WHERE database = currentDatabase() AND table = 'traces' AND command LIKE '%UPDATE body = %'`, nil)
 }

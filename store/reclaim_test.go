@@ -39,3 +39,20 @@ func TestOnlyLargeReplacedRevisionsAreEmptied(t *testing.T) {
 	emptied := []trace.Ref{revision("a", 1, 1, 0).Trace.Ref()}
 	succeed(t, s.EachTrace(t.Context(), emptied, func(*trace.Trace) { t.Error("an emptied revision was read") }))
 }
+
+func TestAFailedReclaimHoldsUpNoDeletion(t *testing.T) {
+	t.Parallel()
+	dsn := storetest.DSN(t)
+	s := storetest.Open(t, dsn)
+	// Emptying a body now fails, as it would for want of memory.
+	storetest.Exec(t, dsn, `ALTER TABLE traces ADD COLUMN guard UInt8 MATERIALIZED throwIf(revision > 0 AND body = '')`)
+	for number := 1; number <= 2; number++ {
+		grown := &trace.Trace{TraceID: "grown", Revision: number, Arrived: time.Now(), Input: strings.Repeat(" ", 300_000)}
+		storetest.Put(t, s, trace.Scored{Trace: grown}, trace.Scored{Trace: &trace.Trace{TraceID: fmt.Sprint("other", number), Revision: 1, Arrived: grown.Arrived}})
+	}
+	if s.Reclaim(t.Context()) == nil {
+		t.Fatal("the rewrite did not fail")
+	}
+	succeed(t, s.Forget(t.Context(), []string{"other1"}))
+	wantRows(t, s, `SELECT DISTINCT trace_id FROM traces ORDER BY ALL`, "grown", "other2")
+}
