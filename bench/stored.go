@@ -45,9 +45,6 @@ func (l lab) seed(ctx context.Context, dataDir string, traces int) error {
 	if err := storetest.SeedFailures(ctx, engine.dsn); err != nil {
 		return err
 	}
-	if err := storetest.MergeDays(ctx, engine.dsn); err != nil {
-		return err
-	}
 	for calm := 0; calm < 3; calm++ {
 		merges, err := engine.count(ctx, `SELECT count() FROM system.merges`)
 		if err != nil {
@@ -59,6 +56,9 @@ func (l lab) seed(ctx context.Context, dataDir string, traces int) error {
 		if err := wait.Sleep(ctx, time.Second); err != nil {
 			return err
 		}
+	}
+	if err := storetest.MergeDays(ctx, engine.dsn); err != nil {
+		return err
 	}
 	if err := storetest.SumDays(ctx, engine.dsn); err != nil {
 		return err

@@ -19,12 +19,13 @@ const (
 )
 
 // MergeQuietDays makes one part of each past day that nothing has been written to for a while. The server
-// leaves a day in several, which FINAL reads more slowly.
+// leaves a day in several, which FINAL reads more slowly. A day that the server is merging is left for the next call.
 func (s *Store) MergeQuietDays(ctx context.Context, quiet time.Duration) error {
 	type day struct{ table, id string }
 	days, err := collect(ctx, s, `
 		SELECT table, partition_id FROM system.parts
-		WHERE database = currentDatabase() AND table IN ('traces', 'scores') AND active AND partition_id < toString(toYYYYMMDD(now('UTC')))
+		WHERE database = currentDatabase() AND table IN ('traces', 'scores', 'failures') AND active
+			AND partition_id < toString(toYYYYMMDD(now('UTC')))
 		GROUP BY table, partition_id
 		HAVING max(modification_time) <= now() - {quiet:UInt32} AND sum(rows) - max(rows) > sum(rows) * {share:Float64}
 			AND sum(data_uncompressed_bytes) <= {bytes:UInt64}

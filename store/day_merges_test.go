@@ -13,7 +13,7 @@ func TestAQuietDayIsMergedButNotAgainForOneLateRow(t *testing.T) {
 	s, ctx := storetest.New(t), t.Context()
 	var runs judged
 	runs.add(41, trace.Trace{Arrived: time.Now().Add(-48 * time.Hour).Truncate(time.Second)}, "all", 1, "pass")
-	// The server by itself would not merge so few parts of such different sizes.
+	// The server by itself never merges just two parts of different sizes.
 	storetest.Put(t, s, runs[:35]...)
 	storetest.Put(t, s, runs[35:40]...)
 	wantParts := func(quiet time.Duration, want string) {

@@ -60,12 +60,12 @@ scorers:
 	if err != nil {
 		b.Fatal(err)
 	}
-	if err := storetest.MergeDays(b.Context(), settings.ClickhouseDSN); err != nil {
-		b.Fatal(err)
-	}
 	servertest.Eventually(b, "the engine has merged what was seeded", func() bool {
 		return storetest.SQL(b, s.Store, `SELECT count() FROM system.merges`)[0] == "0"
 	})
+	if err := storetest.MergeDays(b.Context(), settings.ClickhouseDSN); err != nil {
+		b.Fatal(err)
+	}
 	if err := storetest.SumDays(b.Context(), settings.ClickhouseDSN); err != nil {
 		b.Fatal(err)
 	}
