@@ -155,6 +155,12 @@ func TestKeptSumsTellImplicitSuccesses(t *testing.T) {
 	runs.add(1, trace.Trace{}, "all", 1, "fail")
 	runs.add(2, trace.Trace{Error: true}, "all", 1, "fail")
 	storetest.Put(t, s, runs...)
+	succeed(t, s.WriteLabels(ctx, []store.Label{{TraceID: storetest.SeedID(0), Scorer: "judge"}, {TraceID: storetest.SeedID(5), Scorer: "judge"}}))
+	pairs, err := s.Pairs(ctx, store.VerdictQuery{Scorer: "judge", Version: "v1", Implicit: true})
+	if err != nil || len(pairs) != 1 || pairs[0].TraceID != storetest.SeedID(0) {
+		t.Errorf("got the pairs %+v, %v, want only that of the run with no error", pairs, err)
+	}
+
 	succeed(t, storetest.SumDays(ctx, dsn))
 	storetest.Exec(t, dsn, `TRUNCATE TABLE traces`) // only the sums still know
 	all, err := rates.Read(ctx, s, store.RateQuery{Implicit: true})
