@@ -130,7 +130,7 @@ func describePeriod(p trace.Period) string {
 	const layout = "2006-01-02 15:04 UTC"
 	switch {
 	case p.Since.IsZero() && p.Until.IsZero():
-		return "in all"
+		return "so far"
 	case p.Since.IsZero():
 		return "before " + p.Until.Format(layout)
 	case p.Until.IsZero():
