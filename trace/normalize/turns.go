@@ -54,7 +54,17 @@ type userRequest struct {
 var clock = regexp.MustCompile(`(?i)\d{1,4}([-/.年]\d{1,2}[-/.月]\d{1,4})|\d{1,2}:\d{2}(:\d{2}([.,]\d+)?)?( ?[ap]m)?|\b1\d{9}(\d{3}|\.\d+)?\b|` +
 	`\b(mon|tues|wednes|thurs|fri|satur|sun)day\b|\b(\d{1,2} )?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]* \d{1,4}\b`)
 
-func withoutClock(text string) string { return clock.ReplaceAllString(text, "") }
+// withoutClock runs the pattern, which is slow, only on the lines that could match it.
+func withoutClock(text string) string {
+	var out strings.Builder
+	for line := range strings.Lines(text) {
+		if strings.ContainsAny(line, "0123456789") || strings.Contains(strings.ToLower(line), "day") {
+			line = clock.ReplaceAllString(line, "")
+		}
+		out.WriteString(line)
+	}
+	return out.String()
+}
 
 func (s *sessionFold) addRun(run *trace.Trace) {
 	messages, prompt := s.withoutKnownPrompts(recordedMessages(run))
