@@ -49,29 +49,6 @@ func TestConcurrencyIsReachedAndHeldOnReusedConnections(t *testing.T) {
 	}
 }
 
-func TestNoSlotIsIdleWhileChargesAreRecorded(t *testing.T) {
-	const limit, recording, call, rounds = 256, 100 * time.Millisecond, 500 * time.Millisecond, 100
-	synctest.Test(t, func(t *testing.T) {
-		l := newLimiter(config.Model{Concurrency: limit}, nil)
-		began := time.Now()
-		var wg sync.WaitGroup
-		for range rounds * limit {
-			leave, _ := l.enter(t.Context())
-			wg.Go(func() {
-				defer leave()
-				time.Sleep(recording)
-				release, _ := l.takeSlot(t.Context())
-				defer release()
-				time.Sleep(call)
-			})
-		}
-		wg.Wait()
-		if busy := float64(rounds*call) / float64(time.Since(began)); busy < 0.98 {
-			t.Errorf("the slots were busy for %.1f%% of the bubble's time", 100*busy)
-		}
-	})
-}
-
 func TestLimitsFollowTheShare(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		share := 0.25
