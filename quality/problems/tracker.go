@@ -26,8 +26,9 @@ const (
 	interval  = time.Second
 	idlePoll  = 20 * time.Second
 	cursorKey = "problems/cursor"
-	// saveEvery bounds the work that is done again after a restart.
+	// The cursor is saved after this long or this many failures, which bounds what a restart does again.
 	saveEvery = 15 * time.Second
+	saveAfter = 200
 
 	// A read takes this many writes of scores, or fewer once they hold rowsPerRead.
 	writesPerRead    = 2000
@@ -52,6 +53,7 @@ type Tracker struct {
 	cursor     store.Cursor
 	caughtUp   time.Time
 	saved      time.Time
+	unsaved    int // failures read since then
 }
 
 // New returns a tracker. Problems follow the scores only while some process calls Run.
@@ -155,10 +157,11 @@ func (t *Tracker) read(ctx context.Context, writes []store.ScoreWrite, done, now
 		t.awaitsTrace.Store(true)
 	}
 	t.cursor.Advance(done, now)
-	if len(writes) == 0 || time.Since(t.saved) < saveEvery { // a quiet service does not write
+	t.unsaved += len(keys)
+	if len(writes) == 0 || time.Since(t.saved) < saveEvery && t.unsaved < saveAfter { // a quiet service does not write
 		return nil
 	}
-	t.saved = time.Now()
+	t.saved, t.unsaved = time.Now(), 0
 	return t.store.SetState(ctx, cursorKey, t.cursor)
 }
 
