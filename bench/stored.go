@@ -90,7 +90,10 @@ func (l lab) measureStored(ctx context.Context, small source, opts options) (r s
 		if err != nil {
 			return r, err
 		}
-		filled, err := s.score(ctx, "filled", w)
+		var filled result
+		if err = s.awaitCalm(ctx); err == nil {
+			filled, err = s.score(ctx, "filled", w)
+		}
 		if err == nil && round == opts.rounds-1 {
 			r.byScoreMS, r.byID, err = s.measureQueries(ctx, opts.stored)
 			if err == nil {
@@ -104,6 +107,21 @@ func (l lab) measureStored(ctx context.Context, small source, opts options) (r s
 	}
 	r.ratio = median(ratios)
 	return r, nil
+}
+
+// awaitCalm waits for a second in which a service does next to nothing. One that has just started first
+// finishes what the round before left, such as grouping its failures.
+func (s *server) awaitCalm(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
+	defer cancel()
+	for {
+		before, beforeErr := s.usage()
+		sleepErr := wait.Sleep(ctx, time.Second)
+		after, afterErr := s.usage()
+		if err := errors.Join(beforeErr, sleepErr, afterErr); err != nil || after.cpu()-before.cpu() < time.Second/10 {
+			return err
+		}
+	}
 }
 
 // measureQueries returns the median milliseconds of two API calls, each asked in many ways so that no
