@@ -36,6 +36,7 @@ type Reply struct {
 	FinishReason string // the default is stop
 	// The default usage is a token for every four bytes.
 	InputTokens, OutputTokens int
+	Fingerprint               string // system_fingerprint, by which Ollama names itself
 
 	Status int    // the default is 200
 	Body   string // sent in place of a completion
@@ -170,9 +171,9 @@ func completion(req Request, r Reply) string {
 	}
 	input := cmp.Or(r.InputTokens, (len(req.System)+len(req.User))/4+1)
 	output := cmp.Or(r.OutputTokens, len(r.Content)/4+1)
-	return fmt.Sprintf(`{"object":"chat.completion","choices":[{"index":0,"message":{"role":"assistant",%s},"finish_reason":%q}],`+
+	return fmt.Sprintf(`{"object":"chat.completion","system_fingerprint":%q,"choices":[{"index":0,"message":{"role":"assistant",%s},"finish_reason":%q}],`+
 		`"usage":{"prompt_tokens":%d,"completion_tokens":%d,"total_tokens":%d}}`,
-		message, cmp.Or(r.FinishReason, "stop"), input, output, input+output)
+		r.Fingerprint, message, cmp.Or(r.FinishReason, "stop"), input, output, input+output)
 }
 
 func quote(s string) string {

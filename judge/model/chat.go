@@ -33,6 +33,8 @@ type request struct {
 	// With a schema, the reply must be the JSON object that it describes, which name names.
 	name   string
 	schema []byte
+	// maxOutput, if set, takes the place of max_output_tokens.
+	maxOutput int
 }
 
 // texts returns all of the request's text that is billed.

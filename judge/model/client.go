@@ -43,12 +43,13 @@ var httpClient = &http.Client{
 
 // reply is what a model said.
 type reply struct {
-	text      string
-	calls     []trace.ToolRequest
-	refusal   string
-	finish    openai.FinishReason
-	usage     price.Usage
-	estimated bool // the usage is, since the server reported none
+	text       string
+	calls      []trace.ToolRequest
+	refusal    string
+	finish     openai.FinishReason
+	usage      price.Usage
+	estimated  bool // the usage is, since the server reported none
+	fromOllama bool
 }
 
 // filtered reports whether a content filter ended the reply. Gemini adds the cause, or gives it alone.
@@ -82,7 +83,7 @@ func (m *Model) call(ctx context.Context, d dialect, req request) (reply, *Failu
 		return reply{usage: reported}, &Failure{kind: transient, message: "the provider's answer has no choices"}
 	}
 	message := resp.Choices[0].Message
-	r := reply{text: message.Content, refusal: message.Refusal, finish: resp.Choices[0].FinishReason}
+	r := reply{text: message.Content, refusal: message.Refusal, finish: resp.Choices[0].FinishReason, fromOllama: resp.SystemFingerprint == "fp_ollama"}
 	for _, part := range message.MultiContent {
 		r.text += part.Text
 	}

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"math"
@@ -81,10 +82,10 @@ func (d dialect) build(cfg config.Model, req request) openai.ChatCompletionReque
 		Messages:        chatMessages(req.messages),
 		Tools:           chatTools(req.tools),
 	}
-	if d.completionTokens {
-		chat.MaxCompletionTokens = cfg.MaxOutputTokens
+	if limit := cmp.Or(req.maxOutput, cfg.MaxOutputTokens); d.completionTokens {
+		chat.MaxCompletionTokens = limit
 	} else {
-		chat.MaxTokens = cfg.MaxOutputTokens //nolint:staticcheck // deprecated at OpenAI only
+		chat.MaxTokens = limit //nolint:staticcheck // deprecated at OpenAI only
 	}
 	if d.temperature != nil {
 		chat.Temperature = float32(*d.temperature)

@@ -53,11 +53,14 @@ type result struct {
 }
 
 // ask puts the nth of many different prompts, each of about 300 tokens.
-func (r *rig) ask(t testing.TB, n int) (res result) {
-	p := Prompt{
+func (r *rig) ask(t testing.TB, n int) result {
+	return r.put(t, Prompt{
 		Name: "verdict", System: strings.Repeat("Is the booking within the policy? ", 45),
 		User: fmt.Sprint("Book trip ", n), Schema: []byte(`{"type":"object"}`),
-	}
+	})
+}
+
+func (r *rig) put(t testing.TB, p Prompt) (res result) {
 	res.Receipt, res.err = r.model.Ask(t.Context(), p, func(objects []string) error {
 		res.choice = gjson.Get(objects[0], "choice").Str
 		return nil

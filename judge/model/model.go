@@ -44,6 +44,7 @@ type Model struct {
 
 	key      atomic.Pointer[string]
 	accepted atomic.Pointer[dialect] // the dialect that last worked, or the first to try
+	reach    reach
 
 	mu      sync.Mutex
 	overrun price.Usage // the most by which a call has passed its worst case

@@ -60,6 +60,9 @@ func (q *question) run(ctx context.Context, take func(reply) (answered bool, err
 	q.startedProven = q.dialect.proven
 	for {
 		r, err := q.send(ctx, q.request)
+		if err == nil {
+			err = q.checkRead(ctx, r)
+		}
 		answered := false
 		switch f, failed := errors.AsType[*Failure](err); {
 		case failed:
@@ -168,7 +171,7 @@ func (q *question) afterLockout(ctx context.Context, f *Failure) error {
 	if q.keyWorks {
 		return &Failure{message: "this prompt was refused, though others are taken: " + f.answer}
 	}
-	_, err := q.send(ctx, Prompt{System: trace.JudgeMarker, User: "Say OK."}.request())
+	_, err := q.send(ctx, harmless())
 	switch probe, failed := errors.AsType[*Failure](err); {
 	case failed && probe.kind != permanent && probe.kind != rejected:
 		return q.pause(f)
@@ -178,6 +181,9 @@ func (q *question) afterLockout(ctx context.Context, f *Failure) error {
 	q.keyWorks = true
 	return nil
 }
+
+// harmless is a request that any server takes.
+func harmless() request { return Prompt{System: trace.JudgeMarker, User: "Say OK."}.request() }
 
 func (q *question) pause(f *Failure) error {
 	return q.limiter.pause(f.retryAfter, fmt.Sprintf("model %s is paused: %s", q.name, f.message))
