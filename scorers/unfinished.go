@@ -43,7 +43,7 @@ func (s *Scorer) tooEarly(t *trace.Trace) bool { return t.Partial && s.needsEnd(
 // looksEnded tells a run whose root is never sent, as when it belongs to another service, from one that
 // is still going: the last thing in it is a final answer, or the end of a span that holds the run.
 func looksEnded(t *trace.Trace) bool {
-	if len(t.Spans) == 0 || slices.Contains(t.Flags, normalize.FlagRootExpected) {
+	if len(t.Spans) == 0 || normalize.AwaitsRoot(t) {
 		return false
 	}
 	end := func(s trace.Span) time.Time {

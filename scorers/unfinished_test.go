@@ -65,9 +65,11 @@ func TestARunWhoseRootIsNeverSentIsScoredOnceItLooksEnded(t *testing.T) {
 		if got := score(t, set, ended)[0]; !got.Failed() {
 			t.Errorf("with spans %+v: %s", ended.Spans, brief(got))
 		}
-		ended.Flags = []string{"root_expected"}
-		if got := score(t, set, ended)[0]; !got.NotApplicable {
-			t.Errorf("with its root expected, and spans %+v: %s", ended.Spans, brief(got))
+		for _, flag := range []string{"root_expected", "root_awaited"} {
+			ended.Flags = []string{flag}
+			if got := score(t, set, ended)[0]; !got.NotApplicable {
+				t.Errorf("with %s, and spans %+v: %s", flag, ended.Spans, brief(got))
+			}
 		}
 	}
 }

@@ -27,6 +27,7 @@ func (s *Service) runAsLeader(ctx context.Context) {
 		s.sampler.RunBackfills,
 		s.assembly.Expire,
 		s.assembly.Reclaim,
+		s.assembly.StopAwaitingRoots,
 		s.trackProblems,
 		s.sumDays,
 		s.mergeDays,

@@ -101,3 +101,12 @@ func TestAReportCountsApartWhatHasNotEndedOrHasNotBegun(t *testing.T) {
 		t.Errorf("got %+v", r.Estimate)
 	}
 }
+
+func TestALoneAgentIsScoredOnlyWhenItsRootHasBeenAwaitedInVain(t *testing.T) {
+	t.Parallel()
+	s := servertest.New(t, "traces: {quiet: 100ms, max_wait: 200ms}\nscorers: [{name: books, rule: {required_tools: [book]}}]")
+	lone := run(0, "Found three ferries")
+	lone.Spans[0].ParentID = "00000000000000aa"
+	send(t, s, lone)
+	servertest.Eventually(t, "its second revision fails", hasRows(t, s, `SELECT revision, value FROM trace_scores WHERE status = 'ok'`, "2 0"))
+}

@@ -104,14 +104,6 @@ func (s *Store) Stored(ctx context.Context, refs []trace.Ref) (map[trace.Ref]boo
 	return stored, err
 }
 
-// LatestRooted returns the latest traces of the last day that have their root, up to limit for each service.
-func (s *Store) LatestRooted(ctx context.Context, services []string, limit int) ([]trace.Ref, error) {
-	return collect(ctx, s, `
-		SELECT trace_id, arrived FROM traces
-		WHERE arrived > now() - INTERVAL 1 DAY AND revision > 0 AND NOT partial AND service IN {services:Array(String)}
-		ORDER BY arrived DESC LIMIT {limit:UInt32} BY service`, params{"services": services, "limit": limit}, refFields)
-}
-
 // Trace returns the latest revision of a trace with its scores, or its kept copy, or ErrNotFound.
 func (s *Store) Trace(ctx context.Context, traceID string) (trace.Scored, error) {
 	revisions, err := s.Revisions(ctx, []string{traceID})

@@ -14,6 +14,7 @@ type Raw struct {
 type RawSpan struct {
 	SpanID        string
 	ParentID      string
+	Parent        Place
 	Name          string
 	Start         time.Time
 	End           time.Time
@@ -25,6 +26,16 @@ type RawSpan struct {
 	Events        []Record
 	DroppedAttrs  int
 }
+
+// Place is where a span's parent was started, as the span's OTLP flags say.
+type Place uint8
+
+// The places of a parent. Older SDKs and most files do not say.
+const (
+	PlaceUnknown Place = iota
+	PlaceLocal         // in the span's own process
+	PlaceRemote        // in another
+)
 
 // ScopeSummary is the Scope of a span that is no step of a run, but holds what another tool's export says
 // of the whole trace. It is folded into the trace's root, or else stands in for one.

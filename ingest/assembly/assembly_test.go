@@ -137,32 +137,6 @@ func TestARoundIsHandedOverUntilItIsCommitted(t *testing.T) {
 	r.wantStored("2 2")
 }
 
-func TestARootIsExpectedWhereTheServiceHasSentOneAboveThatSpan(t *testing.T) {
-	r := newRig(t)
-	r.Config().Traces.MaxWait = r.Config().Traces.Quiet
-	send := func(id int, service, name string, rooted bool) {
-		s := trace.RawSpan{
-			SpanID: "00000000000000a2", ParentID: "00000000000000a1", Name: name, Start: time.Unix(1e9, 0), End: time.Unix(1e9+1, 0),
-			Attrs: trace.Attrs{{Key: "input.value", Value: "Hello"}}, Resource: trace.Attrs{{Key: "service.name", Value: service}},
-		}
-		spans := []trace.RawSpan{s}
-		if rooted {
-			s.SpanID, s.ParentID, s.Name = s.ParentID, "", "planner"
-			spans = append(spans, s)
-		}
-		r.expect(otlp.Encode(trace.Raw{TraceID: fmt.Sprintf("%032x", id), Spans: spans}),
-			fmt.Sprintf("revision 1: %d spans, replaces 0, revised false, grew true", len(spans)))
-	}
-	send(1, "trips", "researcher", true)
-	send(2, "trips", "researcher", false)
-	send(3, "trips", "planner", false)
-	send(4, "behind a gateway", "researcher", false)
-	got := storetest.SQL(t, r.Store, `SELECT partial, has(flags, 'root_expected') FROM scored_traces ORDER BY trace_id`)
-	if diff := cmp.Diff([]string{"false 0", "true 1", "true 0", "true 0"}, got); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
-	}
-}
-
 func TestAssemblyWaitsForTheNextStage(t *testing.T) {
 	r := newRig(t)
 	r.behind = true

@@ -24,6 +24,7 @@ type revision struct {
 	firstStored time.Time        // the arrival of the first earlier revision that was written
 	built       store.Encoded    // has no Trace while no span has come, or if notAIRun
 	notAIRun    bool
+	mayGoOn     bool // it is partial, and may be one step of a longer run
 }
 
 // latest returns the newest earlier revision, which is number 0 if there is none.
@@ -49,7 +50,7 @@ func (a *assembler) assemble(ctx context.Context, c *compiled.Config, known map[
 	if err := a.build(ctx, c, work); err != nil {
 		return err
 	}
-	if err := a.flagExpectedRoots(ctx, work); err != nil {
+	if err := a.flagMissingRoots(ctx, work); err != nil {
 		return err
 	}
 
@@ -179,8 +180,7 @@ func (a *assembler) build(ctx context.Context, c *compiled.Config, work []*revis
 	for chunk := range slices.Chunk(work, len(work)/runtime.GOMAXPROCS(0)+1) {
 		group.Go(func() error {
 			for _, r := range chunk {
-				var err error
-				if r.built, err = buildTrace(c, fragments[r.id]); errors.Is(err, ingest.ErrNotAIRun) {
+				if err := r.build(c, fragments[r.id]); errors.Is(err, ingest.ErrNotAIRun) {
 					r.notAIRun = true
 				} else if err != nil {
 					a.Log.Error("a trace cannot be assembled; its fragments are kept", "trace_id", r.id, "error", err)
@@ -193,26 +193,30 @@ func (a *assembler) build(ctx context.Context, c *compiled.Config, work []*revis
 	return group.Wait()
 }
 
-// buildTrace returns no Trace when the fragments hold no span.
-func buildTrace(c *compiled.Config, stored store.Fragments) (built store.Encoded, err error) {
+// build leaves no Trace when the fragments hold no span.
+func (r *revision) build(c *compiled.Config, stored store.Fragments) (err error) {
 	fragments := make([]trace.Fragment, len(stored.Packed))
 	for i, p := range stored.Packed {
 		if fragments[i], err = p.Unpack(); err != nil {
-			return built, err
+			return err
 		}
 	}
+	var spans []trace.RawSpan
 	t, err := ingest.Assemble(c.Normalizer, fragments, func(raw *trace.Raw) {
+		spans = raw.Spans
 		if len(fragments) > 1 {
 			ingest.Privacy{Store: c.Privacy.Store, Redactor: c.Redactor, Fields: c.Traces.Fields}.Complete(raw)
 		}
 	})
 	if t == nil {
-		return built, err
+		return err
 	}
 	if stored.Cut {
 		t.Flags = append(t.Flags, "trace_size_limit")
 	}
-	return store.Encode(t)
+	r.mayGoOn = !r.root && !r.latest().Root && mayGoOn(t, spans)
+	r.built, err = store.Encode(t)
+	return err
 }
 
 // next returns the row that lists this round's fragments, and whether they made a new revision.

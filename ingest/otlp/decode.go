@@ -86,6 +86,12 @@ func (d *decoder) span(span []byte) trace.RawSpan {
 			s.SpanID = hexID(f.data())
 		case spanParentID:
 			s.ParentID = hexID(f.data())
+		case spanFlags:
+			if flags, _ := f.Fixed32(); flags&flagRemote != 0 {
+				s.Parent = trace.PlaceRemote
+			} else if flags&flagPlaceKnown != 0 {
+				s.Parent = trace.PlaceLocal
+			}
 		case spanName:
 			s.Name = f.text()
 		case spanStart:

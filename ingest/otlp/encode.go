@@ -56,6 +56,12 @@ func (w *writer) span(traceID string, s *trace.RawSpan) {
 	w.id(spanTraceID, traceID)
 	w.id(spanID, s.SpanID)
 	w.id(spanParentID, s.ParentID)
+	switch s.Parent {
+	case trace.PlaceLocal:
+		w.fixed32(spanFlags, flagPlaceKnown)
+	case trace.PlaceRemote:
+		w.fixed32(spanFlags, flagPlaceKnown|flagRemote)
+	}
 	w.text(spanName, s.Name)
 	w.time(spanStart, s.Start)
 	w.time(spanEnd, s.End)

@@ -253,6 +253,10 @@ func (t *transcoder) scalar(f field) error {
 		n, err := parseInt(word)
 		t.fixed64(f.num, uint64(n))
 		return t.unless(err, "whole nanoseconds since 1970")
+	case kindFlags:
+		n, _ := parseInt(word) // only a hint, and not worth losing the span for
+		t.fixed32(f.num, uint32(n))
+		return nil
 	case kindStatusCode:
 		if code := slices.Index(statusNames, string(word)); code >= 0 {
 			t.varint(f.num, uint64(code))

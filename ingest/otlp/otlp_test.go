@@ -240,6 +240,17 @@ func TestJSONSpellings(t *testing.T) {
 	}
 }
 
+func TestFlagsSayWhereTheParentIs(t *testing.T) {
+	for flags, want := range map[string]trace.Place{
+		`1`: trace.PlaceUnknown, `"sampled"`: trace.PlaceUnknown, `257`: trace.PlaceLocal, `"768"`: trace.PlaceRemote,
+	} {
+		raw := decodeAll(t, must(FromJSON([]byte(requestJSON(spanJSON(1, `,"flags":`+flags))), false)), false)[0]
+		if got, again := raw.Spans[0].Parent, must(Decode(Encode(raw))).Spans[0].Parent; got != want || again != want {
+			t.Errorf("flags %s: got %d, and %d when encoded again; want %d", flags, got, again, want)
+		}
+	}
+}
+
 func TestUnreadableJSON(t *testing.T) {
 	for body, want := range map[string]string{
 		`[]`:                         "the request must be an object",

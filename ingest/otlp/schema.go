@@ -17,6 +17,7 @@ const (
 	kindDouble
 	kindTime
 	kindStatusCode
+	kindFlags
 )
 
 type field struct {
@@ -42,7 +43,7 @@ func foldKey(folded, key []byte) []byte {
 	return folded
 }
 
-// The schema has the fields of OTLP that Decode reads. Links, kinds, flags and severities are
+// The schema has the fields of OTLP that Decode reads. Links, kinds and severities are
 // skipped like unknown fields.
 var resourceSpans, resourceLogs = schema()
 
@@ -62,6 +63,7 @@ func schema() (spans, logs field) {
 		"traceid":                {spanTraceID, kindID, nil},
 		"spanid":                 {spanID, kindID, nil},
 		"parentspanid":           {spanParentID, kindID, nil},
+		"flags":                  {spanFlags, kindFlags, nil},
 		"name":                   {spanName, kindString, nil},
 		"starttimeunixnano":      {spanStart, kindTime, nil},
 		"endtimeunixnano":        {spanEnd, kindTime, nil},

@@ -45,6 +45,7 @@ const (
 	spanDroppedAttrs = 10
 	spanEvents       = 11
 	spanStatus       = 15
+	spanFlags        = 16
 
 	eventTime  = 1
 	eventName  = 2
@@ -84,6 +85,10 @@ const (
 	severityInfo    = 9
 	traceIDSize     = 16
 	spanIDSize      = 8
+
+	// Bits of a span's flags: whether it is known where the parent is, and whether that is another process.
+	flagPlaceKnown = 0x100
+	flagRemote     = 0x200
 )
 
 // fields steps through a message. Nothing is copied.
@@ -225,4 +230,8 @@ func (w *writer) varint(num protowire.Number, v uint64) {
 
 func (w *writer) fixed64(num protowire.Number, v uint64) {
 	w.buf = protowire.AppendFixed64(protowire.AppendTag(w.buf, num, protowire.Fixed64Type), v)
+}
+
+func (w *writer) fixed32(num protowire.Number, v uint32) {
+	w.buf = protowire.AppendFixed32(protowire.AppendTag(w.buf, num, protowire.Fixed32Type), v)
 }

@@ -50,6 +50,12 @@ func langfuse() dialect {
 	}
 }
 
+// StartsAfresh reports whether a span's missing parent is no step of its own process's run: it is in another
+// process, or Langfuse's SDK, which makes up or withholds such parents, says that the span is a root.
+func StartsAfresh(s *trace.RawSpan) bool {
+	return s.Parent == trace.PlaceRemote || value(s.Attrs.Get("langfuse.internal.as_root", "langfuse.internal.is_app_root")).isTrue()
+}
+
 // totalCost reads Langfuse's costs by kind of token, to which the application need not have added a total.
 func totalCost(details value) value {
 	var sum *float64

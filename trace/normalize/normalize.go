@@ -21,12 +21,18 @@ const (
 	FlagCycle         = "parent_cycle"
 	FlagOrphans       = "orphan_spans"
 	FlagRootExpected  = "root_expected" // set by assembly, which knows the other traces
+	FlagRootAwaited   = "root_awaited"  // likewise
 	FlagSeveralRoots  = "several_roots"
 	FlagNoContent     = "no_content"
 	FlagUnpricedModel = "unpriced_model"
 	FlagUsageMissing  = "usage_missing"
 	FlagUnchecked     = "arguments_unchecked"
 )
+
+// AwaitsRoot reports whether assembly has found that a partial trace's root may yet come.
+func AwaitsRoot(t *trace.Trace) bool {
+	return slices.Contains(t.Flags, FlagRootExpected) || slices.Contains(t.Flags, FlagRootAwaited)
+}
 
 // Options says how home-made attributes are read and what tokens cost.
 type Options struct {
