@@ -23,6 +23,11 @@ func (r *Reader) bodyOrText(v value, role string) body {
 		return body{}
 	}
 	b := r.body(v, role)
+	if len(b.messages) == 0 && role == trace.RoleAssistant {
+		b.messages = bareReply(v.fromPython(), b)
+	} else if len(b.messages) == 0 {
+		b.messages = r.bareRequest(v.fromPython(), b)
+	}
 	if len(b.messages) > 0 || b.usage.Input != nil || b.system != "" {
 		return b
 	}
@@ -44,6 +49,32 @@ func (r *Reader) bodyOrText(v value, role string) body {
 	return b
 }
 
+// bareReply reads a response that has its text under a key, and not in a message. Unless b has a response's
+// counts or finish, the JSON is what the model wrote.
+func bareReply(v value, b body) []Message {
+	text := v.first("0.generated_text", "generated_text")
+	if b.usage.Input != nil || (b.finish != "" && v.get("status") == "") {
+		text = v.first("text", "response", "generation", "completion", "content")
+	}
+	if !text.isString() {
+		return nil
+	}
+	return []Message{{Message: trace.Message{Role: trace.RoleAssistant, Content: text.text(), Reasoning: v.first("thinking", "thought").text()}}}
+}
+
+// bareRequest reads a request that has the user's text under a key, as Gemini's may and Cohere's first API does.
+func (r *Reader) bareRequest(v value, b body) []Message {
+	text, history := v.first("contents", "message"), v.get("chat_history")
+	if b.model == "" && b.system == "" && history == "" {
+		return nil
+	}
+	m := newMessage(trace.RoleUser)
+	if m.Content = contentText(text); m.Content == "" {
+		return nil
+	}
+	return append(r.body(history, trace.RoleUser).messages, m)
+}
+
 // body reads a message, a list of them, or an object that has them. role is the user for a request
 // and the assistant for a response.
 func (r *Reader) body(v value, role string) (b body) {
@@ -59,8 +90,10 @@ func (r *Reader) body(v value, role string) (b body) {
 func (r *Reader) fill(b *body, v value, role string, depth int) {
 	if v.isArray() {
 		if role == trace.RoleAssistant {
-			if reply, ok := streamed(v); ok {
-				*b = reply
+			if s := asStream(v); s != nil {
+				if r.fill(b, s.whole, role, depth+1); len(b.messages) == 0 {
+					*b = s.body
+				}
 				return
 			}
 		}
@@ -84,13 +117,19 @@ func (r *Reader) fill(b *body, v value, role string, depth int) {
 			if v.get("usage_metadata").empty() {
 				b.usage.Fill(readUsage(member.get("token_usage").or(member.get("usage"))))
 			}
-		case "prompt_eval_count": // Ollama's
-			b.usage.Fill(Usage{Input: member.count(), Output: v.get("eval_count").count()})
+		case "prompt_eval_count", "prompt_token_count": // Ollama's, and those of Llama on Bedrock
+			b.usage.Fill(Usage{Input: member.count(), Output: v.first("eval_count", "generation_token_count").count()})
+		case "meta": // Cohere's
+			b.usage.Fill(readUsage(member.get("billed_units")))
+		case "promptFeedback", "prompt_feedback":
+			if member.first("blockReason", "block_reason") != "" {
+				b.finish = "blocked"
+			}
 		case "service_tier":
 			b.usage.Tier = member.text()
 		case "raw": // the provider's response, inside a framework's
 			b.usage.Fill(readUsage(member.decoded().fromPython().get("usage")))
-		case "finish_reason", "finishReason", "stop_reason", "stopReason":
+		case "finish_reason", "finishReason", "stop_reason", "stopReason", "done_reason":
 			b.finish = member.text()
 		case "incomplete_details":
 			b.finish = cmp.Or(member.get("reason").text(), b.finish)
@@ -102,7 +141,7 @@ func (r *Reader) fill(b *body, v value, role string, depth int) {
 			r.toolbox.add(member.get("function_tools"))
 		case "tools":
 			r.toolbox.add(member)
-		case "system", "instructions", "system_instruction", "systemInstruction":
+		case "system", "instructions", "system_instruction", "systemInstruction", "preamble":
 			if role == trace.RoleUser {
 				b.system = r.instructions(member)
 			}

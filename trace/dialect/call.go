@@ -69,6 +69,7 @@ func (r *Reader) readCall(s *span, ev events, step *Step) {
 	step.Reply = slices.Clone(response.messages)
 	for i := range step.Reply {
 		step.Reply[i].moveThinking()
+		s.paused = s.paused || step.Reply[i].Paused
 	}
 	if request.cut != "" || response.cut != "" {
 		step.Cut = string(request.cut)

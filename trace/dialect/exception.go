@@ -10,7 +10,7 @@ import (
 // Frameworks raise exceptions to stop a run until a person answers, or to jump to another agent.
 // Instrumentations record them as errors all the same.
 var (
-	pause = regexp.MustCompile(`^(?:(?:Graph|Node|Tool|Agent|HITL|Human\w*)?Interrupt(?:Exception|Error)?|` +
+	pause = regexp.MustCompile(`^(?:(?:Graph|Node|Tool|Agent|HITL|Human\w*)?Interrupt(?:Exception|Error)?|NodeInterruptedError|` +
 		`\w*(?:Approval|Confirmation|Elicitation|(?:Human|User)(?:Input|Feedback|Review))(?:Required|Needed|Pending|Requested)\w*|` +
 		`\w*(?:Requires?|Needs|Pending|Awaiting|Wait(?:ing)?For)(?:Approval|Confirmation|Human|UserInput)\w*|` +
 		`(?:Run|Tool|Agent|Workflow|Flow|Execution)(?:Paused|Suspended)\w*|(?:Pause|Suspend)(?:Run|Workflow|Execution)|AwaitingInput|CallDeferred|WaitingForEvent|InputRequired(?:Event|Exception))$`)

@@ -14,7 +14,8 @@ func ErrorIn(result string) string {
 	if v.isArray() && containsAny(result, "isError", "is_error") && v.get("1") == "" { // an MCP result, alone in a list
 		v = v.get("0")
 	}
-	if (v.isObject() && reportsError(v, maxNesting)) || (!v.isObject() && opensWithError(result)) || isPrintedFailure(result) {
+	if (v.isObject() && reportsError(v, maxNesting)) || (!v.isObject() && opensWithError(result)) || isPrintedFailure(result) ||
+		strings.HasSuffix(result, "\n\nFix the errors and try again.") { // Pydantic AI
 		return errorText(result)
 	}
 	return ""
@@ -29,12 +30,12 @@ func isPrintedFailure(result string) bool {
 }
 
 var errorOpening = regexp.MustCompile(`(?i)^(?:❌ ?)?(?:\d+ validation errors? for |input validation error|unknown tool:|error(?::| -| executing| calling| running| while| invoking)|(?-i:ERROR )|\[error\]|<tool_use_error>|` +
-	`(?:tool|mcp) ?error\b|exception:|(?-i:\w+(?:Error|Exception))(?::|\(['"])|an error occurred while|traceback \(most recent call last\)|` +
-	`failed to (?:execute|call|run|invoke) (?:the )?(?:mcp )?(?:tool|function)|i encountered an error while trying to use the tool|tool (?:execution|call|'[\w.-]+') failed)`)
+	`(?:tool|mcp) ?error\b|(?:agent|encountered(?: an)?) error:|you tried to use the tool |tool \S+ not found\. |exception:|(?-i:\w+(?:Error|Exception))(?::|\(['"])|an error occurred while|traceback \(most recent call last\)|` +
+	`failed to (?:execute|call|run|invoke) (?:the )?(?:mcp )?(?:tool|function)|i encountered an error while trying to use the tool|tool (?:execution|call|'[\w.-]+') (?:failed|timed out))`)
 
 func opensWithError(text string) bool {
-	head := text[:min(len(text), 64)]
-	return containsAny(strings.ToLower(head), "error", "exception", "traceback", "failed", "unknown") && errorOpening.MatchString(head)
+	head := text[:min(len(text), 96)]
+	return containsAny(strings.ToLower(head), "error", "exception", "traceback", "failed", "unknown", "tool ") && errorOpening.MatchString(head)
 }
 
 // plainKey spells isError, is_error and IsError alike.
@@ -53,6 +54,8 @@ func reportsError(v value, depth int) bool {
 		switch plainKey(key) {
 		case "iserror":
 			failed = member.decoded().isTrue() || member == "1"
+		case "type": // that of Anthropic's own tools
+			failed = strings.HasSuffix(member.text(), "_tool_result_error")
 		case "errors": // GraphQL's
 			failed = member.isArray() && !member.empty() && v.get("data") == "null"
 		case "error", "errormessage", "errormsg":

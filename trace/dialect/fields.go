@@ -84,7 +84,7 @@ type dialect struct {
 func dialects() []dialect {
 	return []dialect{
 		langfuse(), langSmith(), vercel(), otel(), openInference(), openLLMetry(),
-		adk(), mlflow(), genkit(), liveKit(), pydantic(),
+		adk(), mlflow(), genkit(), liveKit(), pydantic(), sentry(),
 	}
 }
 

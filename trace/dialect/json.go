@@ -83,6 +83,16 @@ func (v value) get(path string) value {
 	return value(gjson.Get(string(v), path).Raw)
 }
 
+// first returns what the first of several paths holds that is not empty.
+func (v value) first(paths ...string) value {
+	for _, path := range paths {
+		if found := v.get(path); !found.empty() {
+			return found
+		}
+	}
+	return ""
+}
+
 // all yields the members of an object or, with empty keys, the elements of an array.
 func (v value) all() iter.Seq2[string, value] {
 	return func(yield func(string, value) bool) {

@@ -83,7 +83,7 @@ func (t *transcript) message(o *object, role string, depth int) {
 		t.message(&inner, role, depth+1)
 		return
 	}
-	if o.content.isObject() && o.content.get("parts").isArray() { // Gemini's content, with a role of its own
+	if o.content = o.content.or(o.words.or(o.content)); o.content.isObject() && o.content.get("parts").isArray() { // Gemini's content, with a role of its own
 		role, o.content = cmp.Or(roleOf(o.content.get("role").text()), role), o.content.get("parts")
 	}
 	if role == trace.RoleTool && !hasResults(o.content) {
@@ -93,8 +93,16 @@ func (t *transcript) message(o *object, role string, depth int) {
 	d, before := draft{role: role}, len(t.messages)
 	d.thoughts.add(contentText(o.reasoning))
 	t.content(&d, o.content)
+	for _, image := range o.images.all() {
+		d.texts.add(cmp.Or(marker.FindString(string(image)), "[image]"))
+	}
 	if len(d.calls) == 0 { // LangChain repeats as calls what Anthropic has as parts
 		d.calls = toolRequests(o.calls)
+	}
+	for _, bad := range toolRequests(o.badCalls) {
+		if !slices.ContainsFunc(d.calls, func(c trace.ToolRequest) bool { return c.ID == bad.ID }) {
+			d.calls = append(d.calls, bad)
+		}
 	}
 	if o.call.isObject() {
 		d.calls = append(d.calls, toolRequest(&object{call: o.call}))
@@ -131,6 +139,7 @@ type draft struct {
 	role            string
 	texts, thoughts lines
 	calls           []trace.ToolRequest
+	paused          bool
 }
 
 // lines are texts that will be one, without copying the usual single one.
@@ -156,7 +165,7 @@ func (l *lines) String() string {
 
 // flush adds the draft if it has anything in it, and starts it afresh.
 func (t *transcript) flush(d *draft) {
-	m := Message{Message: trace.Message{Role: d.role, Content: d.texts.String(), Reasoning: d.thoughts.String(), ToolCalls: d.calls}}
+	m := Message{Message: trace.Message{Role: d.role, Content: d.texts.String(), Reasoning: d.thoughts.String(), ToolCalls: d.calls}, Paused: d.paused}
 	if calls, ok := strings.CutPrefix(m.Content, "Calling tools:\n[{'"); ok && m.Role == trace.RoleAssistant { // smolagents' history
 		if requests := toolRequests(value("[{'" + calls).fromPython()); len(requests) > 0 {
 			m.Content, m.ToolCalls = "", requests
@@ -186,13 +195,15 @@ func (t *transcript) content(d *draft, v value) {
 func (t *transcript) part(d *draft, o *object) {
 	switch o.kind() {
 	case partReasoning:
-		d.thoughts.add(contentText(o.reasoning.get("reasoningText").or(o.reasoning).or(o.content)))
+		d.thoughts.add(o.thoughtText())
 	case partCall:
 		request := toolRequest(o)
 		d.calls = append(d.calls, request)
-		if o.result != "" { // the provider ran the tool itself
+		d.paused = d.paused || o.typ == "mcp_approval_request"
+		if outcome := o.outcome(); outcome.result != "" { // the provider ran the tool itself
 			t.flush(d)
-			t.messages = append(t.messages, toolResult(&object{id: request.ID, name: request.Name, result: o.result}))
+			outcome.id, outcome.name = request.ID, request.Name
+			t.messages = append(t.messages, toolResult(&outcome))
 		}
 	case partResult:
 		t.flush(d)
@@ -269,7 +280,7 @@ func joined(messages []Message) []Message {
 		m.ToolCalls = slices.Clip(m.ToolCalls)
 		thoughts := lines{first: m.Reasoning}
 		for rest = rest[1:]; len(rest) > 0 && continues(&m, &rest[0]); rest = rest[1:] {
-			m.Content += rest[0].Content
+			m.Content, m.Paused = m.Content+rest[0].Content, m.Paused || rest[0].Paused
 			m.ToolCalls = append(m.ToolCalls, rest[0].ToolCalls...)
 			thoughts.add(rest[0].Reasoning)
 		}

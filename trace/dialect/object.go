@@ -15,8 +15,11 @@ type object struct {
 	failed, thought, choice             bool
 
 	content   value // text, or a list of parts
+	words     value // likewise, under a key that holds them only in a message
+	images    value // those that stand beside the content
 	reasoning value
 	calls     value // a list of tool calls
+	badCalls  value // a list of those that LangChain could not parse
 	arguments value
 	result    value
 	call      value // a tool call, under a key that says so
@@ -33,8 +36,14 @@ func readObject(v value) (o object) {
 			o.set(key, member)
 		}
 	}
-	if o.typ == "" && o.role == "" && o.callID != "" && o.name != "" && o.arguments != "" && o.result == "" { // the AI SDK's
-		o.typ = "tool_call"
+	// The AI SDK and AutoGen give calls and results no type.
+	if o.typ == "" && o.role == "" && o.name != "" && o.result == "" {
+		switch {
+		case o.arguments != "" && (o.callID != "" || (o.id != "" && v.get("arguments").isString())):
+			o.typ = "tool_call"
+		case o.content != "" && o.callID != "" && v.get("call_id") != "":
+			o.typ = "tool_result"
+		}
 	}
 	return o
 }
@@ -60,6 +69,10 @@ func (o *object) set(key string, v value) {
 		o.name = v.text()
 	case "tool.name": // any-agent
 		o.typ, o.name = "tool_call", v.text()
+	case "executableCode", "executable_code": // Gemini runs it itself
+		o.typ, o.name, o.arguments = "tool_call", "code_execution", v
+	case "codeExecutionResult", "code_execution_result":
+		o.typ, o.name, o.result, o.failed = "tool_result", "code_execution", v.get("output"), v.get("outcome") != `"OUTCOME_OK"`
 	case "id":
 		if v.isArray() { // LangChain's class path
 			o.role = roleOf(v.get("@reverse.0").text())
@@ -78,7 +91,15 @@ func (o *object) set(key string, v value) {
 		o.thought = v.isTrue()
 	case "content", "parts", "text", "blocks", "refusal", "transcript":
 		o.content = o.content.or(v)
-	case "reasoning", "reasoning_content", "reasoningContent", "thinking", "summary":
+	case "contents":
+		o.words = v
+	case "audio":
+		o.words = v.get("transcript")
+	case "images":
+		o.images = v
+	case "invalid_tool_calls":
+		o.badCalls = v
+	case "reasoning", "reasoning_content", "reasoningContent", "reasoning_details", "thinking", "summary", "tool_plan":
 		o.reasoning = o.reasoning.or(v)
 	case "tool_calls", "toolCalls":
 		o.calls = v.or(o.calls)
@@ -94,7 +115,9 @@ func (o *object) set(key string, v value) {
 	case "function_response", "functionResponse", "toolResponse", "toolResult":
 		o.response = v
 	case "message", "kwargs", "data":
-		o.inner = v
+		if o.inner = v; key == "message" && v.isString() {
+			o.words = v
+		}
 	case "inline_data", "inlineData", "file_data", "fileData", "media", "document":
 		o.media = "file"
 	case "image", "image_url":
@@ -120,7 +143,7 @@ func roleOf(word string) string {
 		return trace.RoleAssistant
 	case "system", "developer":
 		return trace.RoleSystem
-	case "tool", "function", "tool-response", "ipython":
+	case "tool", "function", "tool-response", "ipython", "functionexecutionresult":
 		return trace.RoleTool
 	}
 	return ""
@@ -146,18 +169,31 @@ func kindOfType(typ string) partKind {
 	case "reasoning", "thinking", "redacted_thinking":
 		return partReasoning
 	case "tool_call", "tool-call", "tool_use", "function", "function_call", "custom_tool_call",
-		"server_tool_call", "server_tool_use", "mcp_tool_use",
-		"mcp_call", "web_search_call", "file_search_call", "code_interpreter_call", "computer_call":
+		"server_tool_call", "server_tool_use", "mcp_tool_use", "mcp_approval_request",
+		"computer_call", "shell_call", "local_shell_call", "apply_patch_call":
 		return partCall
-	case "tool_call_response", "tool-result", "tool_result", "tool-return", "tool-error", "retry-prompt", "function_call_output",
-		"custom_tool_call_output", "computer_call_output", "server_tool_call_response",
-		"web_search_tool_result", "mcp_tool_result", "code_execution_tool_result":
+	case "tool_call_response", "tool-result", "tool_result", "tool-return", "tool-error", "retry-prompt", "server_tool_call_response":
 		return partResult
 	case "image", "image_url", "input_image", "image-url", "audio", "input_audio", "video",
 		"file", "input_file", "document", "blob", "uri", "binary":
 		return partMedia
 	}
+	switch {
+	case isHostedCall(typ):
+		return partCall
+	case strings.HasSuffix(typ, "_call_output"), strings.HasSuffix(typ, "_tool_result"):
+		return partResult
+	}
 	return partUnknown
+}
+
+// isHostedCall knows the items of the Responses API that hold a call together with its outcome.
+func isHostedCall(typ string) bool {
+	switch typ {
+	case "mcp_call", "web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call":
+		return true
+	}
+	return false
 }
 
 // kind classifies a part. Gemini, Bedrock and Genkit give parts no type, only a telling key.
@@ -178,6 +214,11 @@ func (o *object) kind() partKind {
 		return partMedia
 	}
 	return partUnknown
+}
+
+// thoughtText returns the text of a part that is reasoning.
+func (o *object) thoughtText() string {
+	return contentText(o.reasoning.get("reasoningText").or(o.reasoning).or(o.content))
 }
 
 // text returns a part's text, a word in brackets for media, and nothing for any other part.

@@ -21,6 +21,9 @@ func openLLMetry() dialect {
 				"db.query.result.document", "db.query.result.metadata", "db.query.result.entity",
 			},
 
+			fModel:           {"llm.response.model", "llm.request.model"},
+			fInputTokens:     {"llm.usage.prompt_tokens"},
+			fOutputTokens:    {"llm.usage.completion_tokens"},
 			fFinishReason:    {"llm.response.finish_reason", "llm.response.stop_reason"},
 			fReasoningTokens: {"llm.usage.reasoning_tokens"},
 			fTotalTokens:     {"llm.usage.total_tokens"},

@@ -23,8 +23,8 @@ func otel() dialect {
 			fModel:        {"gen_ai.response.model", "gen_ai.request.model"},
 			fFinishReason: {"gen_ai.response.finish_reasons", "gen_ai.response.finish_reason", "gen_ai.response.stop_reason", "anthropic.message.stop_reason"},
 			fResponseID:   {"gen_ai.response.id"},
-			fInputTokens:  {"gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens"},
-			fOutputTokens: {"gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens"},
+			fInputTokens:  {"gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "gen_ai.response.prompt_tokens"},
+			fOutputTokens: {"gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "gen_ai.response.completion_tokens"},
 			fCacheReadTokens: {
 				"gen_ai.usage.cache_read.input_tokens", "gen_ai.usage.cache_read_input_tokens",
 				"gen_ai.usage.input_tokens.cached", "gen_ai.usage.input_cached_tokens", "gen_ai.usage.cached_tokens",
@@ -63,6 +63,10 @@ func otel() dialect {
 			"call_llm": trace.KindModel, "chat": trace.KindModel, "text_completion": trace.KindModel, "generate_content": trace.KindModel,
 			"invoke_agent": trace.KindAgent, "invoke_workflow": trace.KindAgent,
 			"execute_tool": trace.KindTool, "retrieval": trace.KindRetrieval, "embeddings": trace.KindEmbedding,
+			// Semantic Kernel's, and LiteLLM's
+			"chat.completions": trace.KindModel, "chat.streaming_completions": trace.KindModel, "text.completions": trace.KindModel,
+			"acompletion": trace.KindModel, "aresponses": trace.KindModel, "aembedding": trace.KindEmbedding,
+
 			"create_agent": trace.KindOther, "agent_step": trace.KindOther,
 			"guardrail_check": kindCheck, "apply_guardrail": kindCheck, "run_guardrail": kindCheck,
 		},

@@ -82,6 +82,7 @@ func (r *Run) Fill(other Run) {
 type Message struct {
 	trace.Message
 	Failed bool // a tool's result that is marked as an error
+	Paused bool // it asks for a call that a person has to approve
 }
 
 // Blank reports whether the message has nothing in it but its role.

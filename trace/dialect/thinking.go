@@ -16,17 +16,19 @@ var (
 	thinkingMarks = [][2]string{
 		{"[THINK]", "[/THINK]"}, {"◁think▷", "◁/think▷"}, {"<|begin_of_thought|>", "<|end_of_thought|>"},
 		{"<|START_THINKING|>", "<|END_THINKING|>"}, {"<|channel>thought", "<channel|>"},
-		{"<|channel|>analysis<|message|>", "<|end|><|start|>assistant<|channel|>final<|message|>"},
 	}
 	// answerMarks are the pairs around an answer that follows reasoning.
 	answerMarks = [][2]string{
-		{"<answer>", "</answer>"}, {"<|begin_of_solution|>", "<|end_of_solution|>"}, {"<|START_RESPONSE|>", "<|END_RESPONSE|>"}, {"", "<|return|>"},
+		{"<answer>", "</answer>"}, {"<|begin_of_solution|>", "<|end_of_solution|>"}, {"<|START_RESPONSE|>", "<|END_RESPONSE|>"},
 	}
 )
 
 // splitThinking parts the reasoning that a reply opens with from its answer. A reply that never
 // closes the tag was cut off while it reasoned.
 func splitThinking(text string) (thinking, answer string) {
+	if thinking, answer, ok := splitHarmony(text); ok {
+		return thinking, answer
+	}
 	var thoughts lines
 	for answer = text; ; {
 		thought, rest, found := cutThought(answer)

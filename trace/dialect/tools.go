@@ -103,10 +103,22 @@ func toolRequest(o *object) trace.ToolRequest {
 		request.ID = cmp.Or(request.ID, inner.callID, inner.id)
 		request.Name, request.Arguments = inner.name, inner.arguments.text()
 	}
-	if request.Name == "" { // a provider's own tool, such as web_search_call
+	if request.Name == "" && kindOfType(o.typ) == partCall && o.call == "" { // a provider's own tool, such as web_search_call
 		request.Name = strings.TrimSuffix(o.typ, "_call")
 	}
 	return request
+}
+
+// outcome returns the result that a call holds in itself. Of some tools that it hosts, the provider gives only the status.
+func (o *object) outcome() object {
+	if !isHostedCall(o.typ) {
+		return object{result: o.result}
+	}
+	problem, status := o.source.first("error"), o.source.get("status")
+	if status != `"completed"` && status != `"failed"` {
+		status = ""
+	}
+	return object{result: problem.or(o.result).or(o.source.first("results", "outputs")).or(status), failed: problem != "" || status == `"failed"`}
 }
 
 func toolResult(o *object) Message {

@@ -164,18 +164,25 @@ func readUsage(v value) (u Usage) {
 	for key, member := range v.all() {
 		n := member.count()
 		switch name := strings.ToLower(strings.ReplaceAll(key, "_", "")); name {
-		case "input", "inputtokens", "prompttokens", "prompttokencount", "promptevalcount", "requesttokens":
-			u.Input = cmp.Or(n, u.Input)
-		case "output", "outputtokens", "completiontokens", "candidatestokencount", "evalcount", "responsetokens":
-			u.Output = cmp.Or(n, u.Output)
+		case "input", "inputtokens", "prompttokens", "prompttokencount", "promptevalcount", "requesttokens", "totalinputtokens":
+			u.Input = cmp.Or(n, member.get("total").count(), u.Input) // the AI SDK has the total among the details
+			u.setDetails(member)
+		case "output", "outputtokens", "completiontokens", "candidatestokencount", "evalcount", "responsetokens", "totaloutputtokens":
+			u.Output = cmp.Or(n, member.get("total").count(), u.Output)
+			u.setDetails(member)
 		case "total", "totaltokens", "totaltokencount":
 			total = n
 		case "cost", "totalcost":
-			u.cost = member.number()
+			u.cost = member.first("total_cost", "total").or(member).number()
+		case "costinusdticks": // xAI's
+			if ticks := member.number(); ticks != nil {
+				u.cost = new(*ticks / 1e10)
+			}
 		case "servicetier":
 			u.Tier = member.text()
 		case "prompttokensdetails", "inputtokensdetails", "inputtokendetails", "completiontokensdetails", "outputtokensdetails", "outputtokendetails":
 			u.setDetails(member)
+			included = included || (name == "prompttokensdetails" && member.isObject()) // LiteLLM repeats Anthropic's beside them
 		case "billedunits": // Cohere's
 			u.Input, u.Output = member.get("input_tokens").count(), member.get("output_tokens").count()
 		default:
@@ -184,7 +191,7 @@ func readUsage(v value) (u Usage) {
 			case strings.Contains(name, "cost"), name == "cachedinputtokens", strings.HasSuffix(name, "characters"), strings.HasSuffix(name, "images"):
 			case strings.HasPrefix(name, "input"), name == "tooluseprompttokencount", strings.HasPrefix(name, "cache") && strings.HasSuffix(name, "inputtokens"):
 				moreInput = Sum(moreInput, n)
-			case strings.HasPrefix(name, "output"), strings.HasPrefix(name, "thoughts"):
+			case strings.HasPrefix(name, "output"), strings.Contains(name, "thought"):
 				moreOutput = Sum(moreOutput, n)
 			}
 		}
