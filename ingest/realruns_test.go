@@ -1,14 +1,16 @@
 package ingest
 
 import (
+	"cmp"
 	"flag"
+	"math/rand/v2"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
+	gocmp "github.com/google/go-cmp/cmp"
 
 	"github.com/tracegrade/tracegrade/ingest/otlp"
 	"github.com/tracegrade/tracegrade/internal/config"
@@ -91,7 +93,7 @@ func TestRedactionOfRealRuns(t *testing.T) {
 				t.Errorf("%s: %q was replaced", run.TraceID, value)
 			}
 		}
-		if diff := cmp.Diff(redacted, r.LearnLocally(redacted).Trace(redacted)); diff != "" {
+		if diff := gocmp.Diff(redacted, r.LearnLocally(redacted).Trace(redacted)); diff != "" {
 			t.Errorf("%s: a second redaction changes it:\n%s", run.TraceID, diff)
 		}
 		return nil
@@ -107,4 +109,56 @@ func TestRedactionOfRealRuns(t *testing.T) {
 	}
 	t.Logf("%d runs, %d personal values, %d values that must stay; %s for the average run of %d bytes of text, %s for the largest of %d",
 		runs, values, ids, took/time.Duration(runs), bytes/runs, largestTook, largest)
+}
+
+// reworded returns a copy of a run in which each word after a space and most Chinese characters are new.
+func reworded(run *trace.Trace, random *rand.Rand) *trace.Trace {
+	letters, run := random.Perm(26), run.Clone()
+	run.EditText(func(_, text string) string {
+		out, inWord := []byte(text), false
+		for i, c := range out {
+			if inWord = c == ' ' || inWord && 'a' <= c && c <= 'z'; inWord && c != ' ' {
+				out[i] = 'a' + byte(letters[c-'a'])
+			} else if c >= 0xE5 && c <= 0xE8 && i+2 < len(out) {
+				out[i+2] ^= byte(letters[0] + letters[1])
+			}
+		}
+		return string(out)
+	})
+	return run
+}
+
+// BenchmarkRedactingAnError redacts the error of a failed call with its trace, as the grouping of failures does.
+func BenchmarkRedactingAnError(b *testing.B) {
+	normalizer, random := must(normalize.New(normalize.Options{})), rand.New(rand.NewPCG(1, 1))
+	failed := func(c trace.ToolCall) bool { return c.Error }
+	var runs []*trace.Trace
+	err := otlp.ReadFile(cmp.Or(*runsFile, "../testdata/captures/vercel-ai-7.1.21.json"), func(frags []trace.Fragment) error {
+		if run := must(Assemble(normalizer, frags)); slices.ContainsFunc(run.ToolCalls, failed) {
+			runs = append(runs, run)
+		}
+		return nil
+	}, func(err error) { b.Error(err) })
+	if err != nil || len(runs) == 0 {
+		b.Fatal(err, len(runs))
+	}
+	for *runsFile == "" && len(runs) < 1000 {
+		runs = append(runs, reworded(runs[0], random))
+	}
+	for _, way := range []string{"Learn", "Line"} {
+		b.Run(way, func(b *testing.B) {
+			var r *redact.Redactor
+			for i := 0; b.Loop(); i = (i + 1) % len(runs) {
+				if i == 0 { // a Redactor remembers the texts that it has seen
+					r = must(redact.New(config.Privacy{}))
+				}
+				call := runs[i].ToolCalls[slices.IndexFunc(runs[i].ToolCalls, failed)]
+				if line := cmp.Or(call.ErrorMessage, call.Result); way == "Learn" {
+					must(r.Learn(b.Context(), runs[i], line)).Text(line)
+				} else {
+					must(r.Line(b.Context(), runs[i], line))
+				}
+			}
+		})
+	}
 }

@@ -44,7 +44,7 @@ func (k *known) isThing(m Match) bool {
 }
 
 func (k *known) learn(m Match) {
-	m.value = strings.Clone(m.value) // so that a Mask does not keep whole texts alive
+	m.value = strings.Clone(strings.TrimRight(m.value, " ")) // so that a Mask does not keep whole texts alive
 	value := m.value
 	switch {
 	case m.Kind == Email: // its form gives it away everywhere
@@ -98,21 +98,27 @@ func (k *known) search(s string) []Match {
 	}
 	lower := lowerASCII(s)
 	for i := range len(s) {
-		c := s[i]
-		if c == ' ' || !utf8.RuneStart(c) || isAlnum(c) && isAlnum(at(s, i-1)) {
+		if !startsValue(s, i) {
 			continue
 		}
 		for _, length := range k.lengths[ahead(lower, i, minPhrase)] {
-			if m, ok := k.phrases[ahead(lower, i, length)]; ok && i+length <= len(s) && (!isAlnum(s[i+length-1]) || !isAlnum(at(s, i+length))) {
+			if m, ok := k.phrases[ahead(lower, i, length)]; ok && endsValue(s, i+length) {
 				found = append(found, Match{Start: i, End: i + length, Kind: m.Kind, value: m.value})
 			}
 		}
-		if isDigit(c) && len(k.numbers) > 0 {
+		if isDigit(s[i]) && len(k.numbers) > 0 {
 			found = k.searchNumber(found, s, i)
 		}
 	}
 	return k.searchDates(found, s)
 }
+
+// startsValue and endsValue report whether a known value can start or end at i: not inside a word.
+func startsValue(s string, i int) bool {
+	return s[i] != ' ' && utf8.RuneStart(s[i]) && (!isAlnum(s[i]) || !isAlnum(at(s, i-1)))
+}
+
+func endsValue(s string, i int) bool { return i <= len(s) && (!isAlnum(s[i-1]) || !isAlnum(at(s, i))) }
 
 // digitGroups calls visit with the digits read so far at the end of each group of a number that starts at i.
 func digitGroups(s string, i int, visit func(number string, end int)) {

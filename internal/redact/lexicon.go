@@ -74,7 +74,7 @@ func traitsOf(word string) traits { return lexicon[fold(word)] }
 
 // fold drops a word's letter case, accents and apostrophes, so that José is found in jose_17.
 func fold(word string) string {
-	if strings.ContainsFunc(word, func(r rune) bool { return r >= utf8.RuneSelf || r == '\'' }) {
+	if !isASCII(word) {
 		word = strings.Map(func(r rune) rune {
 			if r == '\'' || r >= '\u0300' && r <= '\u036f' {
 				return -1
@@ -83,6 +83,14 @@ func fold(word string) string {
 		}, norm.NFD.String(word))
 	}
 	return strings.ToLower(word)
+}
+
+// foldLower is fold for a word whose ASCII letters are in lower case already.
+func foldLower(word string) string {
+	if isASCII(word) {
+		return word
+	}
+	return fold(word)
 }
 
 var wordEndings = []string{"tion", "tions", "sion", "ment", "ments", "ness", "less", "ity", "ance", "ence", "able", "ible", "ous", "ful", "ive", "ing", "ed", "ly"}

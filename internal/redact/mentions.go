@@ -11,11 +11,7 @@ func (k *known) searchNames(s string) []Match {
 	var candidates []Match
 	lower := lowerASCII(s)
 	for start, end := range words(s) {
-		word := lower[start:end]
-		if !isASCII(word) {
-			word = fold(word)
-		}
-		if _, ok := k.names[word]; ok {
+		if _, ok := k.names[foldLower(lower[start:end])]; ok {
 			candidates = append(candidates, Match{Start: start, End: end, Kind: Name})
 		} else if n := k.joint(s[start:end], lower[start:end]); n > 0 {
 			candidates = append(candidates, Match{Start: start, End: start + n, Kind: Name}, Match{Start: start + n, End: end, Kind: Name})
@@ -33,13 +29,15 @@ func (k *known) searchNames(s string) []Match {
 
 // joint returns where a word such as "meipatel" parts into two known names, or zero.
 func (k *known) joint(word, lower string) int {
-	for n := 2; n <= len(word)-2 && len(word) >= 6 && len(word) <= 32; n++ {
+	for n := 2; n <= len(word)-2 && mayBeJoint(word); n++ {
 		if k.names[lower[:n]] && k.names[lower[n:]] {
 			return n
 		}
 	}
 	return 0
 }
+
+func mayBeJoint(word string) bool { return len(word) >= 6 && len(word) <= 32 }
 
 func arePaired(s string, a, b Match) bool {
 	first, second := s[a.Start:a.End], s[b.Start:b.End]

@@ -2,7 +2,6 @@ package redact
 
 import (
 	"slices"
-	"strings"
 )
 
 // A scanner finds what one text gives away by itself: by a value's form, its key or the words before it.
@@ -51,10 +50,7 @@ func (sc *scanner) addMatch(m Match) {
 func (sc *scanner) prose() {
 	named := 0 // where the last name ended
 	for start, end := range words(sc.s) {
-		word := sc.lower[start:end]
-		if !isASCII(word) {
-			word = fold(word)
-		}
+		word := foldLower(sc.lower[start:end])
 		t := lexicon[word]
 		if t.has(nameCue) {
 			named = max(named, sc.nameAfterCue(word, end))
@@ -81,7 +77,12 @@ func (sc *scanner) prose() {
 }
 
 func isASCII(s string) bool {
-	return !strings.ContainsFunc(s, func(r rune) bool { return r >= 0x80 || r == '\'' })
+	for i := range len(s) {
+		if s[i] >= 0x80 || s[i] == '\'' {
+			return false
+		}
+	}
+	return true
 }
 
 // dropGuessesInThings keeps the Victor Hugo of a street or of a book's title from being learned as a customer.

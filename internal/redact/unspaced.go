@@ -51,6 +51,24 @@ var (
 	sentenceBreaks = "\n。\""
 )
 
+// An unspacedSign is a sign of the form at an index of unspacedNames.
+type unspacedSign struct {
+	text string
+	form int
+}
+
+// unspacedSigns has them by their first character, so that one pass over a sentence finds them all.
+var unspacedSigns = func() map[rune][]unspacedSign {
+	all := map[rune][]unspacedSign{}
+	for i, form := range unspacedNames {
+		for _, text := range form.signs {
+			first, _ := utf8.DecodeRuneInString(text)
+			all[first] = append(all[first], unspacedSign{text, i})
+		}
+	}
+	return all
+}()
+
 func (sc *scanner) unspacedProse() {
 	for start := 0; start < len(sc.s); {
 		n := strings.IndexFunc(sc.s[start:], isUnspaced)
@@ -75,12 +93,18 @@ func (sc *scanner) unspacedSentence(start, end int) {
 			take(start+m[len(m)-2], start+m[len(m)-1])
 		}
 	}
-	for _, form := range unspacedNames {
-		for _, sign := range form.signs {
-			if strings.Contains(sentence, sign) {
-				each(form.pattern, func(from, to int) { sc.add(Name, from, to) })
-				break
-			}
+	hasSign := make([]bool, len(unspacedNames))
+	for i, r := range sentence {
+		if r < utf8.RuneSelf && r != '1' { // the only sign in ASCII
+			continue
+		}
+		for _, sign := range unspacedSigns[r] {
+			hasSign[sign.form] = hasSign[sign.form] || strings.HasPrefix(sentence[i:], sign.text)
+		}
+	}
+	for i, form := range unspacedNames {
+		if hasSign[i] {
+			each(form.pattern, func(from, to int) { sc.add(Name, from, to) })
 		}
 	}
 	if strings.ContainsAny(sentence, "号號弄巷栋棟幢座楼樓室丁로길区市") && strings.ContainsAny(sentence, digits+"一二三四五六七八九十") {

@@ -16,7 +16,7 @@ import (
 // formReader finds the forms of a batch of failures. It is not safe for concurrent use.
 type formReader struct {
 	set *scorers.Set
-	// redacted remembers errors that differ only in their values, since redacting one reads its whole trace.
+	// redacted remembers errors that differ only in their values, since redacting one searches its trace.
 	redacted map[string]string
 }
 
@@ -63,12 +63,12 @@ func (r *formReader) read(ctx context.Context, t *trace.Trace, score trace.Score
 func (r *formReader) maskLine(ctx context.Context, t *trace.Trace, line string) (string, error) {
 	key := maskValues(line)
 	if _, known := r.redacted[key]; !known {
-		mask, err := r.set.Config.Redactor.Learn(ctx, t, line)
+		redacted, err := r.set.Config.Redactor.Line(ctx, t, line)
 		if err != nil {
 			return "", err
 		}
 		r.redacted[key] = key
-		if redacted := mask.Text(line); redacted != line {
+		if redacted != line {
 			r.redacted[key] = maskValues(redacted)
 		}
 	}
