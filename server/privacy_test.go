@@ -85,7 +85,9 @@ func TestNoWayOutNamesTheCustomer(t *testing.T) {
 	export := func() string {
 		file, err := s.Backend.Datasets.ExportDataset(t.Context(), catalog.ExportRequest{Name: "d", Version: added.Version})
 		must(t, err)
-		return string(file.Body)
+		body, err := io.ReadAll(file.Body)
+		must(t, err)
+		return string(body)
 	}
 	if wantNoCustomer(t, "the export", export()); !strings.Contains(export(), "E4711") {
 		t.Fatal("the badge is gone before any pattern names it")

@@ -3,17 +3,13 @@ package catalog
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"fmt"
 	"maps"
 	"math"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/tracegrade/tracegrade/datasets"
-	"github.com/tracegrade/tracegrade/datasets/export"
 	"github.com/tracegrade/tracegrade/internal/request"
 	"github.com/tracegrade/tracegrade/internal/suggest"
 	"github.com/tracegrade/tracegrade/store"
@@ -181,57 +177,12 @@ func (cat *Catalog) DiffDataset(ctx context.Context, req DiffRequest) (Diff, err
 	if diff.Page, err = request.PageOf(all, req.Paging); err != nil {
 		return Diff{}, err
 	}
-	cases, err := cat.readCases(ctx, convert(diff.Items, func(d datasets.Difference) datasets.Entry {
-		return datasets.Entry{ID: d.CaseID, Content: d.Content}
-	}))
 	inputs := map[string]string{}
-	for _, c := range cases {
-		inputs[c.ID] = c.Input
-	}
+	err = cat.eachCase(ctx, convert(diff.Items, func(d datasets.Difference) datasets.Entry {
+		return datasets.Entry{ID: d.CaseID, Content: d.Content}
+	}), func(c Case) { inputs[c.ID] = c.Input })
 	for i, d := range diff.Items {
 		diff.Items[i].Input = inputs[d.CaseID]
 	}
 	return diff, cmp.Or(err, cat.redactChanges(ctx, diff.Items, before, after), cat.spellOutContents(ctx, diff.Items))
-}
-
-// ExportRequest names a version and a format.
-type ExportRequest struct {
-	Name    string `json:"name"`
-	Format  string `json:"format,omitzero" doc:"jsonl (the default), promptfoo, deepeval, inspect, ragas, langfuse, langsmith, braintrust or csv."`
-	Version int    `json:"version,omitzero" doc:"The default is the latest."`
-}
-
-// ExportDataset returns a version's active cases. Under the same privacy settings a version gives the same bytes,
-// except for cases whose traces have been deleted since.
-func (cat *Catalog) ExportDataset(ctx context.Context, req ExportRequest) (request.File, error) {
-	v, entries, err := cat.datasetAt(ctx, req.Name, req.Version)
-	if err != nil {
-		return request.File{}, err
-	}
-	d := export.Dataset{Name: req.Name}
-	if v.Number > 0 {
-		if err := json.Unmarshal(v.Checks, &d.Checks); err != nil {
-			return request.File{}, err
-		}
-	}
-	cases, err := cat.readCases(ctx, slices.DeleteFunc(entries, func(e datasets.Entry) bool { return e.Status != datasets.Active }))
-	if err != nil {
-		return request.File{}, err
-	}
-	d.Cases = convert(cases, func(c Case) datasets.Case { return c.Case })
-	file, err := export.Write(cmp.Or(req.Format, export.Native), d)
-	if err != nil {
-		return request.File{}, request.Invalidf("%w", err)
-	}
-	if len(d.Cases) == 0 {
-		file.Notes = append(file.Notes, "the dataset has no cases")
-	}
-	if weak := slices.DeleteFunc(cases, func(c Case) bool { return c.Weak == "" }); len(weak) > 0 {
-		ids := convert(weak[:min(len(weak), 10)], func(c Case) string { return c.ID })
-		file.Notes = append(file.Notes, fmt.Sprintf("%d of %d cases are weak, among them %s; gate --verify says why", len(weak), len(d.Cases), strings.Join(ids, ", ")))
-	}
-	if v.Pending > 0 {
-		file.Notes = append(file.Notes, "left out, waiting for review: "+strconv.Itoa(v.Pending))
-	}
-	return request.File(file), nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"io"
 	"slices"
 	"sync"
 	"testing"
@@ -108,7 +109,9 @@ func (b bench) export(format string, version int) string {
 	b.tb.Helper()
 	file, err := b.ExportDataset(b.tb.Context(), catalog.ExportRequest{Name: "d", Format: format, Version: version})
 	b.check(err)
-	return string(file.Body)
+	body, err := io.ReadAll(file.Body)
+	b.check(err)
+	return string(body)
 }
 
 func (b bench) edit(id string, edit datasets.Edit) catalog.CaseChange {

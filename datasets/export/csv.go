@@ -3,7 +3,6 @@ package export
 import (
 	"bytes"
 	"encoding/csv"
-	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
@@ -17,36 +16,29 @@ import (
 // maxCell is what a cell of Excel holds, in UTF-16 code units. A longer one spills into other rows.
 const maxCell = 32767
 
-func spreadsheet(d Dataset) ([]byte, []string) {
-	rows := [][]string{{"id", "input", "expected", "scorers", "tags", "count", "trace_id", "failed_output", "reasons", "messages", "sentence", "calls", "no_calls"}}
-	guarded, cut := false, 0
-	for i := range d.Cases {
-		c := &d.Cases[i]
-		row := []string{
-			c.ID, c.Input, c.Expected, strings.Join(c.Scorers, ", "), strings.Join(c.Tags, ", "), strconv.Itoa(c.Count),
-			c.Source.TraceID, c.Source.Output, strings.Join(metadataOf(c).Reasons, "\n"), string(datasets.Encode(chat(c))),
-			c.Expect.Sentence, datasets.JoinCalls(c.Expect.Calls, "\n"), datasets.JoinCalls(c.Expect.NoCalls, "\n"),
+var columns = []string{"id", "input", "expected", "scorers", "tags", "count", "trace_id", "failed_output", "reasons", "messages", "sentence", "calls", "no_calls"}
+
+// Without a byte order mark, Excel reads the file in the system's own encoding.
+var csvRows = layout{contentType: "text/csv; charset=utf-8", head: "\ufeff" + strings.Join(columns, ",") + "\n"}
+
+func spreadsheet(w *Writer, c *datasets.Case) []byte {
+	row := []string{
+		c.ID, c.Input, c.Expected, strings.Join(c.Scorers, ", "), strings.Join(c.Tags, ", "), strconv.Itoa(c.Count),
+		c.Source.TraceID, c.Source.Output, strings.Join(metadataOf(c).Reasons, "\n"), string(datasets.Encode(chat(c))),
+		c.Expect.Sentence, datasets.JoinCalls(c.Expect.Calls, "\n"), datasets.JoinCalls(c.Expect.NoCalls, "\n"),
+	}
+	for i, cell := range row {
+		if isID := strings.HasSuffix(columns[i], "id"); isFormula(cell) || isID && readsAsNumber.MatchString(cell) {
+			cell = "'" + cell
+			w.notes["cells that a spreadsheet would run as formulas, and ids that it would round as numbers, start with an added '"] = true
 		}
-		for j, cell := range row {
-			if isID := strings.HasSuffix(rows[0][j], "id"); isFormula(cell) || isID && readsAsNumber.MatchString(cell) {
-				cell, guarded = "'"+cell, true
-			}
-			if row[j] = fitCell(cell); row[j] != cell {
-				cut++
-			}
+		if row[i] = fitCell(cell); row[i] != cell {
+			w.cutCells++
 		}
-		rows = append(rows, row)
 	}
-	out := bytes.NewBufferString("\ufeff") // without it, Excel reads the file in the system's own encoding
-	_ = csv.NewWriter(out).WriteAll(rows)  // a buffer takes every write
-	var notes []string
-	if guarded {
-		notes = append(notes, "cells that a spreadsheet would run as formulas, and ids that it would round as numbers, start with an added '")
-	}
-	if cut > 0 {
-		notes = append(notes, fmt.Sprintf("cells that lost their middle to fit a spreadsheet's %d characters: %d; the jsonl format has them whole", maxCell, cut))
-	}
-	return out.Bytes(), notes
+	var out bytes.Buffer
+	_ = csv.NewWriter(&out).WriteAll([][]string{row}) // a buffer takes every write
+	return out.Bytes()
 }
 
 var readsAsNumber = regexp.MustCompile(`^\d+(e\d+)?$`)

@@ -5,9 +5,11 @@ import (
 	"encoding/csv"
 	"encoding/json"
 	"flag"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf16"
@@ -34,8 +36,31 @@ func load(config string) *scorers.Set {
 	return must(setup.Parse("test.yaml", []byte(config), setup.Options{}))
 }
 
-func dataset(set *scorers.Set, cases ...datasets.Case) export.Dataset {
-	return export.Dataset{Name: "refunds", Cases: cases, Checks: export.Translate(set, set.Config.ScorerNames())}
+// version is a dataset as it is exported.
+type version struct {
+	Name   string
+	Cases  []datasets.Case
+	Checks export.Checks
+}
+
+// wholeFile is an export whose body has been read.
+type wholeFile struct {
+	export.File
+	Body []byte
+}
+
+// exported adds the cases last first, since their order must not matter.
+func exported(format string, d version) wholeFile {
+	w := must(export.NewWriter(format, d.Name, d.Checks))
+	for _, c := range slices.Backward(d.Cases) {
+		w.Add(&c)
+	}
+	file := w.File()
+	return wholeFile{file, must(io.ReadAll(file.Body))}
+}
+
+func dataset(set *scorers.Set, cases ...datasets.Case) version {
+	return version{Name: "refunds", Cases: cases, Checks: export.Translate(set, set.Config.ScorerNames())}
 }
 
 func write(tb testing.TB, path string, data []byte) {
@@ -45,7 +70,7 @@ func write(tb testing.TB, path string, data []byte) {
 	}
 }
 
-func refunds() export.Dataset {
+func refunds() version {
 	return dataset(load(`
 models: {default: {model: gpt-4o-mini}}
 scorers:
@@ -72,7 +97,7 @@ scorers:
 
 func TestFormats(t *testing.T) {
 	for _, format := range export.Formats() {
-		file := must(export.Write(format, refunds()))
+		file := exported(format, refunds())
 		path := filepath.Join("testdata", file.Name)
 		if *update {
 			write(t, path, file.Body)
@@ -80,7 +105,10 @@ func TestFormats(t *testing.T) {
 		if diff := cmp.Diff(string(must(os.ReadFile(path))), string(file.Body)); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", path, diff)
 		}
-		if empty := must(export.Write(format, export.Dataset{})); strings.HasSuffix(empty.Name, ".json") && !json.Valid(empty.Body) {
+		if file.Size != int64(len(file.Body)) {
+			t.Errorf("%s has %d bytes, and says %d", path, len(file.Body), file.Size)
+		}
+		if empty := exported(format, version{}); strings.HasSuffix(empty.Name, ".json") && !json.Valid(empty.Body) {
 			t.Errorf("an empty dataset in %s is %q", format, empty.Body)
 		}
 	}
@@ -93,7 +121,7 @@ func TestWhatAFormatCannotHoldIsSaid(t *testing.T) {
 		"deepeval":  {"earlier turns", "opens no file"},
 		"csv":       {"formulas"},
 	} {
-		notes := strings.Join(must(export.Write(format, refunds())).Notes, "\n")
+		notes := strings.Join(exported(format, refunds()).Notes, "\n")
 		for _, text := range want {
 			if !strings.Contains(notes, text) {
 				t.Errorf("%s: %q lacks %q", format, notes, text)
@@ -103,18 +131,18 @@ func TestWhatAFormatCannotHoldIsSaid(t *testing.T) {
 }
 
 func TestSpreadsheetsAndDeepEvalRunNothing(t *testing.T) {
-	rows := must(csv.NewReader(bytes.NewReader(must(export.Write("csv", refunds())).Body)).ReadAll())
+	rows := must(csv.NewReader(bytes.NewReader(exported("csv", refunds()).Body)).ReadAll())
 	if input, output := rows[2][1], rows[2][7]; !strings.HasPrefix(input, "'=cmd") || output != "' @SUM(A1)" || rows[1][1] != "能退货吗？" {
 		t.Errorf("rows = %q", rows)
 	}
-	if body := must(export.Write("deepeval", refunds())).Body; bytes.Contains(body, []byte("[DEEPEVAL:")) {
+	if body := exported("deepeval", refunds()).Body; bytes.Contains(body, []byte("[DEEPEVAL:")) {
 		t.Errorf("the marker is whole: %s", body)
 	}
 }
 
 func TestTheCSVFitsASpreadsheet(t *testing.T) {
 	long := "start" + strings.Repeat("😀", 20_000) + "end"
-	file := must(export.Write("csv", export.Dataset{Cases: []datasets.Case{{ID: "12345678901234e5", Input: long, Expected: strings.Repeat("杭", 32767)}}}))
+	file := exported("csv", version{Cases: []datasets.Case{{ID: "12345678901234e5", Input: long, Expected: strings.Repeat("杭", 32767)}}})
 	body, marked := bytes.CutPrefix(file.Body, []byte("\ufeff"))
 	row := must(csv.NewReader(bytes.NewReader(body)).ReadAll())[1]
 	if !marked || row[0] != "'12345678901234e5" || !strings.HasPrefix(row[1], "start") || !strings.HasSuffix(row[1], "end") || len(row[2]) != 3*32767 {
@@ -149,7 +177,7 @@ func TestPythonToolsLoadTheirFormats(t *testing.T) {
 			if exec.Command("python3", "-c", "import importlib.util as u, sys; sys.exit(not u.find_spec(sys.argv[1]))", module).Run() != nil {
 				lacking(t, module)
 			}
-			dir, file := t.TempDir(), must(export.Write(format, refunds()))
+			dir, file := t.TempDir(), exported(format, refunds())
 			write(t, filepath.Join(dir, file.Name), file.Body)
 			cmd := exec.Command("python3", must(filepath.Abs("testdata/load.py")), format, file.Name)
 			var stderr bytes.Buffer

@@ -3,7 +3,6 @@ package export
 import (
 	"bytes"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -27,31 +26,22 @@ type promptfooTest struct {
 }
 
 // promptfoo writes JSON, which is also YAML, so the file may be given either name.
-func promptfoo(d Dataset) ([]byte, []string) {
-	untranslated := map[string]bool{}
-	body := list(d, func(c *datasets.Case) promptfooTest {
-		t := promptfooTest{Description: c.ID, Assert: assertions(c, d.Checks)}
-		t.Vars.Input, t.Vars.Expected = inert(c.Input), inert(c.Expected)
-		t.Vars.Messages, t.Vars.Context = inert(string(datasets.Encode(chat(c)))), inert(strings.Join(c.Contexts(), "\n\n"))
-		m := metadataOf(c)
-		m.FailedOutput, m.Reasons, m.Tags = inert(m.FailedOutput), inertAll(m.Reasons), inertAll(m.Tags)
-		m.Expect = datasets.Expect{DraftedBy: inert(c.Expect.DraftedBy)} // the sentence is an assertion, and calls cannot be checked
-		t.Metadata.metadata = m
-		for _, name := range c.Scorers {
-			if name != datasets.ExpectedScorer && len(d.Checks[name].Assertions) == 0 {
-				untranslated[name] = true
-				t.Metadata.NotTranslated = append(t.Metadata.NotTranslated, name)
-			}
+func promptfoo(w *Writer, c *datasets.Case) []byte {
+	t := promptfooTest{Description: c.ID, Assert: assertions(c, w.checks)}
+	t.Vars.Input, t.Vars.Expected = inert(c.Input), inert(c.Expected)
+	t.Vars.Messages, t.Vars.Context = inert(string(datasets.Encode(chat(c)))), inert(strings.Join(c.Contexts(), "\n\n"))
+	m := metadataOf(c)
+	m.FailedOutput, m.Reasons, m.Tags = inert(m.FailedOutput), inertAll(m.Reasons), inertAll(m.Tags)
+	m.Expect = datasets.Expect{DraftedBy: inert(c.Expect.DraftedBy)} // the sentence is an assertion, and calls cannot be checked
+	t.Metadata.metadata = m
+	for _, name := range c.Scorers {
+		if name != datasets.ExpectedScorer && len(w.checks[name].Assertions) == 0 {
+			w.notes[fmt.Sprintf("scorer %s has no promptfoo assertion: %s", name, w.checks[name].Why)] = true
+			t.Metadata.NotTranslated = append(t.Metadata.NotTranslated, name)
 		}
-		return t
-	})
-	var notes []string
-	for _, name := range slices.Sorted(maps.Keys(untranslated)) {
-		notes = append(notes, fmt.Sprintf("scorer %s has no promptfoo assertion: %s", name, d.Checks[name].Why))
 	}
-	notes = append(notes, noteIf(d, func(c *datasets.Case) bool { return len(assertions(c, d.Checks)) == 0 },
-		"have no assertion, and promptfoo passes them whatever the answer")...)
-	return yamlSafe(body), notes
+	w.tallyIf(len(t.Assert) == 0, "have no assertion, and promptfoo passes them whatever the answer")
+	return yamlSafe(datasets.Encode(t))
 }
 
 func assertions(c *datasets.Case, checks Checks) []Assertion {

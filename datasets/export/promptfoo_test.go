@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/tracegrade/tracegrade/datasets"
-	"github.com/tracegrade/tracegrade/datasets/export"
 	"github.com/tracegrade/tracegrade/trace"
 )
 
@@ -98,7 +97,7 @@ scorers: [{name: judged, judge: {rubric: "Is {{env.X}} fine?"}}]`))
 	dir := t.TempDir()
 	for name, content := range map[string]string{
 		"x": secret, "x.txt": secret, "x.js": "module.exports = () => ({output: process.env.X})",
-		"cases.json": string(must(export.Write("promptfoo", d)).Body), "cases.yaml": string(must(export.Write("promptfoo", d)).Body),
+		"cases.json": string(exported("promptfoo", d).Body), "cases.yaml": string(exported("promptfoo", d).Body),
 		// The grader repeats its prompt, so that the results show whatever reached it.
 		"grader.js": `module.exports = class { id() { return "grader" }
 			async callApi(prompt) { return {output: JSON.stringify({pass: true, score: 1, reason: prompt})} } }`,
@@ -151,7 +150,7 @@ func TestPromptfooAgreesWithTheRulesItIsGiven(t *testing.T) {
 			want[id] = *must(s.Score(t.Context(), &trace.Trace{Output: answer}))[0].Passed
 		}
 	}
-	dir, file := t.TempDir(), must(export.Write("promptfoo", d))
+	dir, file := t.TempDir(), exported("promptfoo", d)
 	write(t, filepath.Join(dir, "cases.json"), file.Body)
 	results := evaluate(t, dir, `{prompts: ["{{input}}"], providers: [echo], tests: "file://cases.json"}`)
 	if len(file.Notes) > 0 || len(results) != len(want) {
@@ -179,8 +178,8 @@ func BenchmarkGateAgainstPromptfoo(b *testing.B) {
 		outputs = fmt.Appendf(outputs, "{\"id\": %q, \"output\": %q}\n", c.ID, text)
 	}
 	for name, data := range map[string][]byte{
-		"tracegrade.yaml": []byte(config), "outputs.jsonl": outputs, "cases.jsonl": must(export.Write("jsonl", d)).Body,
-		"promptfooconfig.yaml": []byte(`{prompts: ["{{input}}"], providers: [echo], tests: "file://cases.json"}`), "cases.json": must(export.Write("promptfoo", d)).Body,
+		"tracegrade.yaml": []byte(config), "outputs.jsonl": outputs, "cases.jsonl": exported("jsonl", d).Body,
+		"promptfooconfig.yaml": []byte(`{prompts: ["{{input}}"], providers: [echo], tests: "file://cases.json"}`), "cases.json": exported("promptfoo", d).Body,
 	} {
 		write(b, filepath.Join(dir, name), data)
 	}

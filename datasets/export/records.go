@@ -48,7 +48,7 @@ type request struct {
 
 func requestOf(c *datasets.Case) request { return request{c.Input, chat(c), c.Contexts()} }
 
-func langfuse(d Dataset) ([]byte, []string) {
+func langfuse(w *Writer, c *datasets.Case) []byte {
 	type item struct {
 		DatasetName    string   `json:"datasetName"`
 		ID             string   `json:"id"` // unique across a project
@@ -57,12 +57,10 @@ func langfuse(d Dataset) ([]byte, []string) {
 		Metadata       metadata `json:"metadata"`
 		SourceTraceID  string   `json:"sourceTraceId,omitempty"`
 	}
-	return lines(d, func(c *datasets.Case) item {
-		return item{d.Name, d.Name + "-" + c.ID, requestOf(c), c.Expected, metadataOf(c), c.Source.TraceID}
-	}), nil
+	return datasets.Encode(item{w.dataset, w.dataset + "-" + c.ID, requestOf(c), c.Expected, metadataOf(c), c.Source.TraceID})
 }
 
-func langsmith(d Dataset) ([]byte, []string) {
+func langsmith(_ *Writer, c *datasets.Case) []byte {
 	type outputs struct {
 		Output string `json:"output"`
 	}
@@ -71,10 +69,10 @@ func langsmith(d Dataset) ([]byte, []string) {
 		Outputs  outputs  `json:"outputs,omitzero"`
 		Metadata metadata `json:"metadata"`
 	}
-	return lines(d, func(c *datasets.Case) example { return example{requestOf(c), outputs{c.Expected}, metadataOf(c)} }), nil
+	return datasets.Encode(example{requestOf(c), outputs{c.Expected}, metadataOf(c)})
 }
 
-func braintrust(d Dataset) ([]byte, []string) {
+func braintrust(_ *Writer, c *datasets.Case) []byte {
 	type row struct {
 		ID       string   `json:"id"`
 		Input    request  `json:"input"`
@@ -82,20 +80,20 @@ func braintrust(d Dataset) ([]byte, []string) {
 		Metadata metadata `json:"metadata"`
 		Tags     []string `json:"tags,omitempty"`
 	}
-	return lines(d, func(c *datasets.Case) row { return row{c.ID, requestOf(c), c.Expected, metadataOf(c), c.Tags} }), nil
+	return datasets.Encode(row{c.ID, requestOf(c), c.Expected, metadataOf(c), c.Tags})
 }
 
-func ragas(d Dataset) ([]byte, []string) {
+func ragas(w *Writer, c *datasets.Case) []byte {
 	type sample struct {
 		UserInput         string   `json:"user_input"`
 		RetrievedContexts []string `json:"retrieved_contexts,omitempty"`
 		Reference         string   `json:"reference,omitempty"`
 	}
-	return lines(d, func(c *datasets.Case) sample { return sample{c.Input, c.Contexts(), c.Expected} }),
-		noteIf(d, hasHistory, "have earlier turns, which a single-turn Ragas sample leaves out")
+	w.tallyIf(hasHistory(c), "have earlier turns, which a single-turn Ragas sample leaves out")
+	return datasets.Encode(sample{c.Input, c.Contexts(), c.Expected})
 }
 
-func deepeval(d Dataset) ([]byte, []string) {
+func deepeval(w *Writer, c *datasets.Case) []byte {
 	type details struct {
 		metadata
 		Messages []datasets.ChatMessage `json:"messages"`
@@ -107,17 +105,15 @@ func deepeval(d Dataset) ([]byte, []string) {
 		RetrievalContext []string `json:"retrieval_context,omitempty"`
 		Metadata         details  `json:"additional_metadata"`
 	}
-	body := list(d, func(c *datasets.Case) golden {
-		return golden{c.ID, c.Input, c.Expected, c.Contexts(), details{metadataOf(c), chat(c)}}
-	})
-	notes := noteIf(d, hasHistory, "have earlier turns, which are only in additional_metadata.messages")
+	body := datasets.Encode(golden{c.ID, c.Input, c.Expected, c.Contexts(), details{metadataOf(c), chat(c)}})
+	w.tallyIf(hasHistory(c), "have earlier turns, which are only in additional_metadata.messages")
 	// DeepEval opens the file or URL that follows this marker.
 	const marker, broken = "[DEEPEVAL:", "[ DEEPEVAL:"
 	if bytes.Contains(body, []byte(marker)) {
 		body = bytes.ReplaceAll(body, []byte(marker), []byte(broken))
-		notes = append(notes, fmt.Sprintf("%q in the text is written as %q, so that DeepEval opens no file", marker, broken))
+		w.notes[fmt.Sprintf("%q in the text is written as %q, so that DeepEval opens no file", marker, broken)] = true
 	}
-	return body, notes
+	return body
 }
 
 type inspectMessage struct {
@@ -134,20 +130,18 @@ type inspectCall struct {
 	Arguments jsontext.Value `json:"arguments"`
 }
 
-func inspect(d Dataset) ([]byte, []string) {
+func inspect(_ *Writer, c *datasets.Case) []byte {
 	type sample struct {
 		ID       string           `json:"id"`
 		Input    []inspectMessage `json:"input"`
 		Target   string           `json:"target,omitempty"`
 		Metadata metadata         `json:"metadata"`
 	}
-	return lines(d, func(c *datasets.Case) sample {
-		s := sample{ID: c.ID, Target: c.Expected, Metadata: metadataOf(c)}
-		for _, m := range c.Conversation() {
-			s.Input = append(s.Input, inspectMessageOf(m))
-		}
-		return s
-	}), nil
+	s := sample{ID: c.ID, Target: c.Expected, Metadata: metadataOf(c)}
+	for _, m := range c.Conversation() {
+		s.Input = append(s.Input, inspectMessageOf(m))
+	}
+	return datasets.Encode(s)
 }
 
 func inspectMessageOf(m trace.Message) inspectMessage {

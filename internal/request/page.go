@@ -1,6 +1,9 @@
 package request
 
-import "strconv"
+import (
+	"io"
+	"strconv"
+)
 
 const (
 	defaultPageSize = 50
@@ -65,7 +68,8 @@ func BadCursor(cursor string) error {
 type File struct {
 	Name        string
 	ContentType string
-	Body        []byte
+	Body        io.Reader
+	Size        int64 // of Body
 	// Notes tell the user what the format could not hold.
 	Notes []string
 }

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"path"
@@ -40,7 +41,8 @@ func openAPIFile(context.Context, struct{}) (request.File, error) {
 	if err == nil {
 		err = (*jsontext.Value)(&body).Indent(jsontext.WithIndent("  "))
 	}
-	return request.File{Name: "openapi.json", ContentType: "application/json", Body: append(body, '\n')}, err
+	body = append(body, '\n')
+	return request.File{Name: "openapi.json", ContentType: "application/json", Body: bytes.NewReader(body), Size: int64(len(body))}, err
 }
 
 // newRegistry names each schema with its package, as in quality.Report.

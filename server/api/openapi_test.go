@@ -3,6 +3,7 @@ package api
 import (
 	"bytes"
 	"flag"
+	"io"
 	"os"
 	"slices"
 	"testing"
@@ -18,8 +19,9 @@ func TestOpenAPIFileMatchesRoutes(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	body, _ := io.ReadAll(file.Body) // it is in memory
 	if *update {
-		if err := os.WriteFile(committed, file.Body, 0o644); err != nil {
+		if err := os.WriteFile(committed, body, 0o644); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -27,7 +29,7 @@ func TestOpenAPIFileMatchesRoutes(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if !bytes.Equal(got, file.Body) {
+	if !bytes.Equal(got, body) {
 		t.Error("docs/openapi.json differs from the routes: run `go test ./server/api -run OpenAPI -update`")
 	}
 }

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -140,7 +141,8 @@ func writeJSON(w http.ResponseWriter, status int, v any) error {
 	if err != nil {
 		return fmt.Errorf("encode the answer: %w", err)
 	}
-	send(w, status, "application/json", append(body, '\n'))
+	body = append(body, '\n')
+	send(w, status, "application/json", bytes.NewReader(body), int64(len(body)))
 	return nil
 }
 
@@ -150,12 +152,12 @@ func WriteFile(w http.ResponseWriter, f request.File) {
 	for _, note := range f.Notes {
 		w.Header().Add(NoteHeader, url.PathEscape(note))
 	}
-	send(w, http.StatusOK, f.ContentType, f.Body)
+	send(w, http.StatusOK, f.ContentType, f.Body, f.Size)
 }
 
-func send(w http.ResponseWriter, status int, contentType string, body []byte) {
+func send(w http.ResponseWriter, status int, contentType string, body io.Reader, size int64) {
 	w.Header().Set("Content-Type", contentType)
-	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	w.Header().Set("Content-Length", strconv.FormatInt(size, 10))
 	w.WriteHeader(status)
-	_, _ = w.Write(body) // fails only when the caller has gone
+	_, _ = io.Copy(w, body) // fails only when the caller has gone
 }

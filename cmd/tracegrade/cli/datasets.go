@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -203,25 +204,38 @@ func datasetsExport() *cobra.Command {
 	path := cmd.Flags().StringP("output", "o", "", "the file to write (default standard output)")
 	return withClient(cmd, func(c *client.Client, args []string) error {
 		req.Name = args[0]
-		file, err := c.Download(cmd.Context(), "GET /datasets/{name}/export", req)
-		if err != nil {
-			return err
-		}
-		for _, note := range file.Notes {
-			fmt.Fprintln(cmd.ErrOrStderr(), "note:", printable(note))
-		}
-		switch out := cmd.OutOrStdout(); {
-		case *path != "" && *path != "-":
-			if err = os.MkdirAll(filepath.Dir(*path), 0o777); err == nil {
-				err = os.WriteFile(*path, file.Body, 0o666)
+		return c.Download(cmd.Context(), "GET /datasets/{name}/export", req, func(file request.File) error {
+			for _, note := range file.Notes {
+				fmt.Fprintln(cmd.ErrOrStderr(), "note:", printable(note))
 			}
-		case isTerminal(out):
-			_, err = io.WriteString(out, printable(string(file.Body)))
-		default:
-			_, err = out.Write(file.Body)
-		}
-		return err
+			switch out := cmd.OutOrStdout(); {
+			case *path != "" && *path != "-":
+				return saveFile(*path, file.Body)
+			case isTerminal(out):
+				body, err := io.ReadAll(file.Body)
+				fmt.Fprint(out, printable(string(body)))
+				return err
+			default:
+				_, err := io.Copy(out, file.Body)
+				return err
+			}
+		})
 	})
+}
+
+// saveFile leaves the file empty if body breaks off, so that a part of a dataset cannot pass for the whole.
+func saveFile(path string, body io.Reader) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o666)
+	if err != nil {
+		return err
+	}
+	if _, err = io.Copy(file, body); err != nil {
+		err = errors.Join(fmt.Errorf("the download broke off, so %s is left empty: %w", path, err), file.Truncate(0))
+	}
+	return errors.Join(err, file.Close())
 }
 
 func datasetsVersions() *cobra.Command {

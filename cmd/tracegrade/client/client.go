@@ -109,7 +109,11 @@ func (e *Error) StatusCode() int { return e.Status }
 // Call calls a route by its pattern in the API's table, such as "GET /traces/{trace_id}".
 // req is the route's request struct, and the answer is decoded into resp unless that is nil.
 func (c *Client) Call(ctx context.Context, pattern string, req, resp any) error {
-	_, body, err := c.exchange(ctx, pattern, req)
+	answer, err := c.exchange(ctx, pattern, req)
+	if err != nil {
+		return err
+	}
+	body, err := c.read(answer)
 	if err != nil || resp == nil {
 		return err
 	}
@@ -119,55 +123,63 @@ func (c *Client) Call(ctx context.Context, pattern string, req, resp any) error 
 	return nil
 }
 
-// Download is Call for a route that answers with a file.
-func (c *Client) Download(ctx context.Context, pattern string, req any) (request.File, error) {
-	header, body, err := c.exchange(ctx, pattern, req)
+// Download is Call for a route that answers with a file. use reads the file as it arrives.
+func (c *Client) Download(ctx context.Context, pattern string, req any, use func(request.File) error) error {
+	resp, err := c.exchange(ctx, pattern, req)
 	if err != nil {
-		return request.File{}, err
+		return err
 	}
-	_, disposition, err := mime.ParseMediaType(header.Get("Content-Disposition"))
+	defer resp.Body.Close()
+	_, disposition, err := mime.ParseMediaType(resp.Header.Get("Content-Disposition"))
 	if err != nil {
-		return request.File{}, fmt.Errorf("%s did not answer with a file, as tracegrade does", c.base)
+		return fmt.Errorf("%s did not answer with a file, as tracegrade does", c.base)
 	}
-	file := request.File{Name: disposition["filename"], ContentType: header.Get("Content-Type"), Body: body}
-	for _, escaped := range header.Values(api.NoteHeader) {
+	file := request.File{Name: disposition["filename"], ContentType: resp.Header.Get("Content-Type"), Body: resp.Body, Size: resp.ContentLength}
+	for _, escaped := range resp.Header.Values(api.NoteHeader) {
 		if note, err := url.PathUnescape(escaped); err == nil {
 			file.Notes = append(file.Notes, note)
 		}
 	}
-	return file, nil
+	return use(file)
 }
 
-func (c *Client) exchange(ctx context.Context, pattern string, req any) (http.Header, []byte, error) {
+// exchange returns an answer of success, whose body the caller closes.
+func (c *Client) exchange(ctx context.Context, pattern string, req any) (*http.Response, error) {
 	method, path, _ := strings.Cut(pattern, " ")
 	path, query, err := params.Path(path, req)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	var body []byte
 	if api.HasBody(method) {
 		if body, err = json.Marshal(req, api.Encoding); err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 	} else if len(query) > 0 {
 		path += "?" + query.Encode()
 	}
 	resp, err := c.Send(ctx, method, api.Prefix+path, "application/json", body)
-	if err != nil {
-		return nil, nil, err
+	if err != nil || resp.StatusCode == http.StatusOK {
+		return resp, err
 	}
+	if body, err = c.read(resp); err != nil {
+		return nil, err
+	}
+	var answer api.ErrorBody
+	if json.Unmarshal(body, &answer) != nil || answer.Error.Message == "" {
+		answer.Error.Message = fmt.Sprintf("%s answered %s: is that the address of tracegrade with its api role?", c.base, resp.Status)
+	}
+	return nil, &Error{Status: resp.StatusCode, ErrorDetail: answer.Error}
+}
+
+// read returns an answer's body, and closes it.
+func (c *Client) read(resp *http.Response) ([]byte, error) {
 	defer resp.Body.Close()
-	if body, err = io.ReadAll(resp.Body); err != nil {
-		return nil, nil, fmt.Errorf("read the answer from %s: %w", c.base, err)
+	body, err := io.ReadAll(resp.Body)
+	if err != nil {
+		return nil, fmt.Errorf("read the answer from %s: %w", c.base, err)
 	}
-	if resp.StatusCode != http.StatusOK {
-		var answer api.ErrorBody
-		if json.Unmarshal(body, &answer) != nil || answer.Error.Message == "" {
-			answer.Error.Message = fmt.Sprintf("%s answered %s: is that the address of tracegrade with its api role?", c.base, resp.Status)
-		}
-		return nil, nil, &Error{Status: resp.StatusCode, ErrorDetail: answer.Error}
-	}
-	return resp.Header, body, nil
+	return body, nil
 }
 
 // Send makes a request with the token to any path of the service, such as /v1/traces. A service that
