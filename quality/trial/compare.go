@@ -32,9 +32,9 @@ const Significance = 0.05
 
 // Item is one trace of a trial. A score is nil until its scorer has run.
 type Item struct {
-	Trace          *trace.Trace // the whole conversation, for a scorer of sessions
-	Label          *Settled
-	Current, Draft *trace.Score
+	TraceID, SessionID string
+	Label              *Settled
+	Current, Draft     *trace.Score
 }
 
 // Comparison holds a draft against the current version of its scorer.
@@ -117,7 +117,7 @@ func Compare(items []*Item) Comparison {
 			onlyDraft++
 		}
 		if change != "" {
-			c.Changes = append(c.Changes, Change{item.Trace.TraceID, change, item.Label, item.Current, item.Draft})
+			c.Changes = append(c.Changes, Change{item.TraceID, change, item.Label, item.Current, item.Draft})
 		}
 	}
 	slices.SortStableFunc(c.Changes, func(a, b Change) int { return cmp.Compare(a.Change, b.Change) })

@@ -12,7 +12,7 @@ import (
 func verdict(passed bool) *trace.Score { return &trace.Score{Status: trace.OK, Passed: &passed} }
 
 func item(label, current, draft bool) *Item {
-	return &Item{Trace: &trace.Trace{}, Label: &Settled{Passed: label}, Current: verdict(current), Draft: verdict(draft)}
+	return &Item{Label: &Settled{Passed: label}, Current: verdict(current), Draft: verdict(draft)}
 }
 
 func changes(fixed, broken int) (items []*Item) {

@@ -92,6 +92,7 @@ type TracesRequest struct {
 	Ref
 	TraceIDs string `json:"trace_ids" doc:"At most 200, separated by commas. Those that are not stored are left out."`
 	Sessions bool   `json:"sessions,omitzero" doc:"Give each trace's conversation up to it, as one trace."`
+	Bare     bool   `json:"bare,omitzero" doc:"Leave out the live verdicts and the quote."`
 }
 
 // Batch holds traces with what the live scorer has said of them.
@@ -104,7 +105,10 @@ type Batch struct {
 
 // Traces returns traces with the live scorer's verdicts, and makes no paid call.
 func (s *Service) Traces(ctx context.Context, req TracesRequest) (Batch, error) {
-	live := s.Scorers().Get(req.Scorer)
+	var live *scorers.Scorer
+	if !req.Bare {
+		live = s.Scorers().Get(req.Scorer)
+	}
 	stored, taken, err := s.read(ctx, req.TraceIDs, MaxTraces, req.Sessions || live != nil && live.Level == trace.LevelSession)
 	if err != nil {
 		return Batch{}, err
@@ -125,11 +129,12 @@ func (s *Service) Traces(ctx context.Context, req TracesRequest) (Batch, error) 
 		}
 	}
 	traces, err := s.subjects(ctx, unscored, live.Level == trace.LevelSession)
-	if err == nil && live.Config.Rule != nil {
-		err = scoreInto(ctx, batch.Live, live, traces)
-	}
-	if live.Off() == "" {
-		batch.Quote = Quote(ctx, live, traces)
+	switch {
+	case err != nil:
+	case live.Config.Rule != nil:
+		err = scoreInto(ctx, batch.Live, live, held(traces))
+	case live.Off() == "":
+		batch.Quote, err = Quote(ctx, live, held(traces))
 	}
 	return batch, err
 }
@@ -159,19 +164,11 @@ func (s *Service) Score(ctx context.Context, req ScoreRequest) (batch Batch, err
 		return Batch{}, err
 	}
 	batch = Batch{Taken: taken, Live: map[string]trace.Score{}}
-	err = scoreInto(ctx, batch.Live, live, traces)
+	err = scoreInto(ctx, batch.Live, live, held(traces))
 	if p, ok := errors.AsType[*model.Postponed](err); ok {
 		err = request.Invalidf("the live version cannot be asked: %s", p.Reason)
 	}
 	return batch, errors.Join(err, s.FlushCache(context.WithoutCancel(ctx)))
-}
-
-func scoreInto(ctx context.Context, byID map[string]trace.Score, s *scorers.Scorer, traces []*trace.Trace) error {
-	scores, err := Score(ctx, s, traces)
-	for i, t := range traces {
-		byID[t.TraceID] = scores[i]
-	}
-	return err
 }
 
 func (s *Service) read(ctx context.Context, list string, limit int, sessions bool) (stored []trace.Scored, taken int, err error) {

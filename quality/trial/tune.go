@@ -9,6 +9,7 @@ import (
 	"github.com/tracegrade/tracegrade/internal/expr"
 	"github.com/tracegrade/tracegrade/judge"
 	"github.com/tracegrade/tracegrade/scorers"
+	"github.com/tracegrade/tracegrade/trace"
 )
 
 const (
@@ -23,7 +24,7 @@ const (
 // held out. A conversation's traces stay together, and no label changes sides when others are added.
 func Split(items []*Item) (shown, heldOut []*Item) {
 	for _, item := range items {
-		if sha256.Sum256([]byte(cmp.Or(item.Trace.SessionID, item.Trace.TraceID)))[0]%5 < 2 {
+		if sha256.Sum256([]byte(cmp.Or(item.SessionID, item.TraceID)))[0]%5 < 2 {
 			shown = append(shown, item)
 		} else {
 			heldOut = append(heldOut, item)
@@ -34,34 +35,47 @@ func Split(items []*Item) (shown, heldOut []*Item) {
 
 // Lessons chooses what to show the model: the judge's mistakes, those with a comment first, and a few
 // right verdicts, so that it keeps what works. It is empty if the judge made no mistake.
-func Lessons(s *scorers.Scorer, shown []*Item) []judge.Lesson {
-	var mistakes, right []judge.Lesson
+func Lessons(ctx context.Context, s *scorers.Scorer, from Source, shown []*Item) ([]judge.Lesson, error) {
+	var mistakes, right []*Item
 	for _, item := range shown {
-		targets := s.Targets(item.Trace)
-		if !hasVerdict(item.Current) || len(targets) == 0 {
-			continue
-		}
-		blamed := slices.IndexFunc(targets, func(v expr.Vars) bool { return v.Span != nil && v.Span.SpanID == item.Current.SpanID })
-		lesson := judge.Lesson{Vars: targets[max(blamed, 0)], Score: *item.Current, ShouldPass: item.Label.Passed, Comment: item.Label.Comment}
 		if item.Label.agrees(item.Current) {
-			right = append(right, lesson)
-		} else {
-			mistakes = append(mistakes, lesson)
+			right = append(right, item)
+		} else if hasVerdict(item.Current) {
+			mistakes = append(mistakes, item)
 		}
 	}
 	if len(mistakes) == 0 {
-		return nil
+		return nil, nil
 	}
-	return append(ofBothKinds(mistakes, maxMistakes), ofBothKinds(right, maxRight)...)
+	return lessonsOf(ctx, s, from, append(ofBothKinds(mistakes, maxMistakes), ofBothKinds(right, maxRight)...))
 }
 
-// ofBothKinds takes up to n lessons, by turns one that should pass and one that should fail.
-func ofBothKinds(lessons []judge.Lesson, n int) (taken []judge.Lesson) {
-	slices.SortStableFunc(lessons, func(a, b judge.Lesson) int { return min(len(b.Comment), 1) - min(len(a.Comment), 1) })
-	for len(taken) < n && len(lessons) > 0 {
-		i := max(0, slices.IndexFunc(lessons, func(l judge.Lesson) bool { return l.ShouldPass == (len(taken)%2 == 0) }))
-		taken = append(taken, lessons[i])
-		lessons = slices.Delete(lessons, i, i+1)
+// UsualLessons stands in for Lessons in a quote, which is made before all the verdicts are known.
+func UsualLessons(ctx context.Context, s *scorers.Scorer, from Source, shown []*Item) ([]judge.Lesson, error) {
+	return lessonsOf(ctx, s, from, shown[:min(len(shown), maxMistakes+maxRight)])
+}
+
+// lessonsOf keeps the items' order. A scorer of spans is shown the span that it blamed.
+func lessonsOf(ctx context.Context, s *scorers.Scorer, from Source, items []*Item) (lessons []judge.Lesson, err error) {
+	targetsOf := map[string][]expr.Vars{}
+	err = from(items)(ctx, func(t *trace.Trace) { targetsOf[t.TraceID] = s.Targets(t) })
+	for _, item := range items {
+		if targets := targetsOf[item.TraceID]; len(targets) > 0 {
+			score := *cmp.Or(item.Current, &trace.Score{})
+			blamed := slices.IndexFunc(targets, func(v expr.Vars) bool { return v.Span != nil && v.Span.SpanID == score.SpanID })
+			lessons = append(lessons, judge.Lesson{Vars: targets[max(blamed, 0)], Score: score, ShouldPass: item.Label.Passed, Comment: item.Label.Comment})
+		}
+	}
+	return lessons, err
+}
+
+// ofBothKinds takes up to n items, by turns one that should pass and one that should fail.
+func ofBothKinds(items []*Item, n int) (taken []*Item) {
+	slices.SortStableFunc(items, func(a, b *Item) int { return min(len(b.Label.Comment), 1) - min(len(a.Label.Comment), 1) })
+	for len(taken) < n && len(items) > 0 {
+		i := max(0, slices.IndexFunc(items, func(item *Item) bool { return item.Label.Passed == (len(taken)%2 == 0) }))
+		taken = append(taken, items[i])
+		items = slices.Delete(items, i, i+1)
 	}
 	return taken
 }
@@ -73,28 +87,13 @@ func (c Comparison) Gains() bool {
 }
 
 // ScoreCurrent sets Current on the items that have no verdict yet.
-func ScoreCurrent(ctx context.Context, s *scorers.Scorer, items []*Item) error {
-	items = Unscored(items)
-	scores, err := Score(ctx, s, Traces(items))
-	for i := range scores {
-		items[i].Current = &scores[i]
-	}
-	return err
+func ScoreCurrent(ctx context.Context, s *scorers.Scorer, from Source, items []*Item) error {
+	return scoreItems(ctx, s, from, Unscored(items), func(item *Item, score *trace.Score) { item.Current = score })
 }
 
 // Unscored returns the items that have no current score.
 func Unscored(items []*Item) []*Item {
 	return slices.DeleteFunc(slices.Clone(items), func(item *Item) bool { return item.Current != nil })
-}
-
-// UsualLessons stands in for Lessons in a quote, which is made before all the verdicts are known.
-func UsualLessons(s *scorers.Scorer, shown []*Item) (lessons []judge.Lesson) {
-	for _, item := range shown[:min(len(shown), maxMistakes+maxRight)] {
-		if targets := s.Targets(item.Trace); len(targets) > 0 {
-			lessons = append(lessons, judge.Lesson{Vars: targets[0]})
-		}
-	}
-	return lessons
 }
 
 // Mistakes counts the labels that the version gets wrong.

@@ -25,7 +25,7 @@ import (
 	"github.com/tracegrade/tracegrade/trace"
 )
 
-// maxTrialTraces is the default limit on labelled traces, all of which are held in memory.
+// maxTrialTraces is the default limit on labelled traces.
 const maxTrialTraces = 2000
 
 // trialRun is what try and tune share: a scorer from a local file, and the service that lends it traces.
@@ -101,33 +101,69 @@ func (r *trialRun) labelledIDs(labels []trial.Settled, limit int) (ids []string)
 	return ids
 }
 
-// fetch returns the traces with their labels and live verdicts, and a quote for the verdicts that are lacking.
+// fetch returns an item for each trace, with its label and live verdict, and a quote for the verdicts that are lacking.
 func (r *trialRun) fetch(ctx context.Context, ids []string, labels []trial.Settled) (items []*trial.Item, lacking judge.Quote, err error) {
 	labelOf := map[string]*trial.Settled{}
 	for i := range labels {
 		labelOf[labels[i].TraceID] = &labels[i]
 	}
-	for rest := ids; len(rest) > 0; {
-		some := rest[:min(len(rest), trial.MaxTraces)]
-		var batch trial.Batch
-		req := trial.TracesRequest{Ref: r.ref, TraceIDs: strings.Join(some, ","), Sessions: r.scorer.Level == trace.LevelSession}
-		if err := r.client.Call(ctx, "GET /trials/{scorer}/traces", req, &batch); err != nil {
-			return nil, lacking, err
-		}
-		rest = rest[batch.Taken:]
+	err = r.eachBatch(ctx, ids, false, func(batch trial.Batch) {
 		lacking.Merge(batch.Quote)
 		for _, t := range batch.Traces {
-			item := &trial.Item{Trace: t, Label: labelOf[t.TraceID]}
+			item := &trial.Item{TraceID: t.TraceID, SessionID: t.SessionID, Label: labelOf[t.TraceID]}
 			if score, ok := batch.Live[t.TraceID]; ok {
 				item.Current = &score
 			}
 			items = append(items, item)
 		}
+	})
+	if err != nil {
+		return nil, lacking, err
 	}
 	if gone := len(ids) - len(items); gone > 0 {
 		fmt.Fprintf(r.log, "Left out %s: not stored, or with no session for a scorer of sessions.\n", format.Plural(gone, "trace"))
 	}
 	return items, lacking, nil
+}
+
+// traces is the trial's trial.Source.
+func (r *trialRun) traces(items []*trial.Item) trial.Traces {
+	return func(ctx context.Context, visit func(*trace.Trace)) error {
+		return r.eachBatch(ctx, idsOf(items), true, func(batch trial.Batch) {
+			for _, t := range batch.Traces {
+				visit(t)
+			}
+		})
+	}
+}
+
+// eachBatch asks for as many traces at a time as the service gives.
+func (r *trialRun) eachBatch(ctx context.Context, ids []string, bare bool, use func(trial.Batch)) error {
+	req := trial.TracesRequest{Ref: r.ref, Sessions: r.scorer.Level == trace.LevelSession, Bare: bare}
+	for len(ids) > 0 {
+		var batch trial.Batch
+		req.TraceIDs = strings.Join(ids[:min(len(ids), trial.MaxTraces)], ",")
+		if err := r.client.Call(ctx, "GET /trials/{scorer}/traces", req, &batch); err != nil {
+			return err
+		}
+		use(batch)
+		ids = ids[batch.Taken:]
+	}
+	return nil
+}
+
+func idsOf(items []*trial.Item) (ids []string) {
+	for _, item := range items {
+		ids = append(ids, item.TraceID)
+	}
+	return ids
+}
+
+// addQuote adds what it would cost a scorer to score the items here.
+func (r *trialRun) addQuote(ctx context.Context, quote *judge.Quote, s *scorers.Scorer, items []*trial.Item) error {
+	more, err := trial.Quote(ctx, s, r.traces(items))
+	quote.Merge(more)
+	return err
 }
 
 // close gives the service the last charges and the verdicts that were paid for, even if the trial was interrupted.

@@ -77,8 +77,8 @@ asks before it spends. The draft runs in this process, so its model's key must b
 		}
 		if same {
 			fmt.Fprintf(r.log, "The draft is the live version, %s: nothing that decides a verdict differs.\n", r.live)
-		} else {
-			quote.Merge(trial.Quote(ctx, r.scorer, trial.Traces(items)))
+		} else if err := r.addQuote(ctx, &quote, r.scorer, items); err != nil {
+			return err
 		}
 		fmt.Fprintf(r.log, "%s: %s.\n", format.Plural(len(items), "trace"), quoteText(quote))
 		if *dryRun {
@@ -98,7 +98,7 @@ asks before it spends. The draft runs in this process, so its model's key must b
 			for _, item := range items {
 				item.Draft = item.Current
 			}
-		} else if err := trial.ScoreDraft(ctx, r.scorer, items); err != nil {
+		} else if err := trial.ScoreDraft(ctx, r.scorer, r.traces, items); err != nil {
 			return err
 		}
 		result := tried{r.scorer.Name, trial.Compare(items), quote}
@@ -164,12 +164,8 @@ func (r *trialRun) scoreLive(ctx context.Context, items []*trial.Item) error {
 	}
 	for rest := trial.Unscored(items); len(rest) > 0; {
 		some := rest[:min(len(rest), trial.MaxScored)]
-		var ids []string
-		for _, item := range some {
-			ids = append(ids, item.Trace.TraceID)
-		}
 		var batch trial.Batch
-		req := trial.ScoreRequest{Ref: r.ref, Version: r.live, TraceIDs: strings.Join(ids, ",")}
+		req := trial.ScoreRequest{Ref: r.ref, Version: r.live, TraceIDs: strings.Join(idsOf(some), ",")}
 		err := r.client.Call(ctx, "POST /trials/{scorer}/scores", req, &batch)
 		refused, _ := errors.AsType[*client.Error](err)
 		if err != nil && (refused == nil || refused.Status != http.StatusForbidden) {
@@ -180,7 +176,7 @@ func (r *trialRun) scoreLive(ctx context.Context, items []*trial.Item) error {
 		}
 		rest = rest[len(some):]
 		for _, item := range some {
-			score, ok := batch.Live[item.Trace.TraceID]
+			score, ok := batch.Live[item.TraceID]
 			if !ok {
 				score = trace.Score{Version: r.live, Status: trace.Skipped, Reason: "it has not scored the trace, and only an admin may have it do so"}
 			}

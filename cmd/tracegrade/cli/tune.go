@@ -134,10 +134,16 @@ func (r *trialRun) labelled(ctx context.Context, limit int) ([]*trial.Item, erro
 }
 
 // quoteTuning covers the verdicts that are lacking, the proposal, and its test.
-func (r *trialRun) quoteTuning(ctx context.Context, tuner judge.Tuner, items []*trial.Item) (judge.Quote, error) {
-	quote := trial.Quote(ctx, r.scorer, trial.Traces(trial.Unscored(items)))
+func (r *trialRun) quoteTuning(ctx context.Context, tuner judge.Tuner, items []*trial.Item) (quote judge.Quote, err error) {
+	if err := r.addQuote(ctx, &quote, r.scorer, trial.Unscored(items)); err != nil {
+		return quote, err
+	}
 	shown, heldOut := trial.Split(items)
-	proposal, err := tuner.Preview(ctx, trial.UsualLessons(r.scorer, shown))
+	lessons, err := trial.UsualLessons(ctx, r.scorer, r.traces, shown)
+	if err != nil {
+		return quote, err
+	}
+	proposal, err := tuner.Preview(ctx, lessons)
 	if err != nil {
 		return quote, err
 	}
@@ -146,7 +152,7 @@ func (r *trialRun) quoteTuning(ctx context.Context, tuner judge.Tuner, items []*
 	rubric := r.scorer.Judge.Rubric()
 	untried, err := r.withProposal(judge.Proposal{Rubric: tuner.Config.Rubric + strings.ToValidUTF8(rubric[:len(rubric)/2], "")})
 	if err == nil {
-		quote.Merge(trial.Quote(ctx, untried, trial.Traces(heldOut)))
+		err = r.addQuote(ctx, &quote, untried, heldOut)
 	}
 	return quote, err
 }
@@ -166,14 +172,17 @@ func (r *trialRun) withProposal(p judge.Proposal) (*scorers.Scorer, error) {
 
 func (r *trialRun) tune(ctx context.Context, tuner judge.Tuner, items []*trial.Item) (tuned, error) {
 	result := tuned{Scorer: r.scorer.Name}
-	if err := trial.ScoreCurrent(ctx, r.scorer, items); err != nil {
+	if err := trial.ScoreCurrent(ctx, r.scorer, r.traces, items); err != nil {
 		return result, err
 	}
 	if current := trial.Compare(items).Current; current.Scored == 0 {
 		return result, errors.New("the judge gave no verdict: " + current.Unscored)
 	}
 	shown, heldOut := trial.Split(items)
-	lessons := trial.Lessons(r.scorer, shown)
+	lessons, err := trial.Lessons(ctx, r.scorer, r.traces, shown)
+	if err != nil {
+		return result, err
+	}
 	if result.Shown = len(lessons); len(lessons) == 0 {
 		result.Why = fmt.Sprintf("Nothing is proposed: the judge gets none of the %d labels wrong that it may learn from.", len(shown))
 		return result, nil
@@ -187,7 +196,7 @@ func (r *trialRun) tune(ctx context.Context, tuner judge.Tuner, items []*trial.I
 	if err != nil {
 		return result, err
 	}
-	if err := trial.ScoreDraft(ctx, draft, heldOut); err != nil {
+	if err := trial.ScoreDraft(ctx, draft, r.traces, heldOut); err != nil {
 		return result, err
 	}
 	result.HeldOut = new(trial.Compare(heldOut))
