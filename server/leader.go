@@ -8,7 +8,7 @@ import (
 
 	"github.com/tracegrade/tracegrade/datasets"
 	"github.com/tracegrade/tracegrade/datasets/catalog"
-	"github.com/tracegrade/tracegrade/internal/wait"
+	"github.com/tracegrade/tracegrade/internal/loop"
 	"github.com/tracegrade/tracegrade/quality/alerts"
 	"github.com/tracegrade/tracegrade/quality/events"
 	"github.com/tracegrade/tracegrade/scorers"
@@ -31,7 +31,7 @@ func (s *Service) runAsLeader(ctx context.Context) {
 		s.trackProblems,
 		s.sumDays,
 		s.mergeDays,
-		func(ctx context.Context) { s.Backend.Deleter.Sweep(ctx, s.assembly.Runner) },
+		func(ctx context.Context) { s.Backend.Deleter.Sweep(ctx, s.runner) },
 	}
 	if s.collector != nil {
 		jobs = append(jobs, s.collector.Run)
@@ -49,38 +49,27 @@ func (s *Service) runAsLeader(ctx context.Context) {
 func (s *Service) trackProblems(ctx context.Context) {
 	scored, stop := s.queue.Subscribe(topicScored)
 	defer stop()
-	s.Backend.Problems.Run(ctx, s.assembly.Runner, scored)
+	s.Backend.Problems.Run(ctx, s.runner, scored)
 }
 
 func (s *Service) sumDays(ctx context.Context) {
 	summer := store.DaySummer{Store: s.Store}
-	s.tidy(ctx, "sums", store.SumInterval, summer.SumQuietDays)
+	s.runner.Tidy(ctx, "sums", nil, func(ctx context.Context) (loop.Pace, error) {
+		return loop.Every(store.SumInterval), summer.SumQuietDays(ctx)
+	})
 }
 
 func (s *Service) mergeDays(ctx context.Context) {
-	s.tidy(ctx, "merges", store.MergeInterval, func(ctx context.Context) error { return s.Store.MergeQuietDays(ctx, store.MergeInterval) })
-}
-
-// tidy repeats a step that readiness does not depend on, since reports are only slower without it.
-func (s *Service) tidy(ctx context.Context, stage string, every time.Duration, step func(context.Context) error) {
-	for ; ctx.Err() == nil; _ = wait.Sleep(ctx, every) {
-		if err := step(ctx); err != nil && ctx.Err() == nil {
-			s.metrics.Failed(stage)
-			s.log.Warn("will try again", "stage", stage, "error", err)
-		}
-	}
+	s.runner.Tidy(ctx, "merges", nil, func(ctx context.Context) (loop.Pace, error) {
+		return loop.Every(store.MergeInterval), s.Store.MergeQuietDays(ctx, store.MergeInterval)
+	})
 }
 
 // runSchedules runs one config's scheduled jobs until ctx ends. A run never overlaps the one before.
 func (s *Service) runSchedules(ctx context.Context, set *scorers.Set) {
 	scheduler := cron.New(cron.WithLocation(time.UTC), cron.WithChain(cron.SkipIfStillRunning(cron.DiscardLogger), cron.Recover(cron.DefaultLogger)))
 	schedule := func(stage string, when cron.Schedule, run func() error) {
-		scheduler.Schedule(when, cron.FuncJob(func() {
-			if err := run(); err != nil && ctx.Err() == nil {
-				s.metrics.Failed(stage)
-				s.log.Warn("failed; the next run will try again", "stage", stage, "error", err)
-			}
-		}))
+		scheduler.Schedule(when, cron.FuncJob(func() { s.runner.Report(ctx, stage, run()) }))
 	}
 
 	configured, _ := datasets.Build(set.Config.File) // it was checked when it was loaded

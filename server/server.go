@@ -47,6 +47,7 @@ type Service struct {
 	settings        Settings
 	log             *slog.Logger
 	metrics         *metrics.Metrics
+	runner          loop.Runner
 	guard           *access.Guard
 	config          liveConfig
 	redactionKey    string
@@ -148,9 +149,9 @@ func (s *Service) runShards(ctx context.Context, shards []int) {
 
 func (s *Service) wire() {
 	s.guard.Store = s.Store
-	runner := loop.Runner{Metrics: s.metrics, Log: s.log}
-	s.assembly = &assembly.Stage{Runner: runner, Store: s.Store, Queue: s.queue, Config: s.config.compiled}
-	s.sampler = &sampler.Stage{Runner: runner, Store: s.Store, Queue: s.queue, Scorers: s.config.set}
+	s.runner = loop.Runner{Metrics: s.metrics, Log: s.log}
+	s.assembly = &assembly.Stage{Runner: s.runner, Store: s.Store, Queue: s.queue, Config: s.config.compiled}
+	s.sampler = &sampler.Stage{Runner: s.runner, Store: s.Store, Queue: s.queue, Scorers: s.config.set}
 	s.receiver = ingest.New(ingest.Options{
 		Log: s.log,
 		Write: func(ctx context.Context, fragments []trace.Fragment) error {

@@ -21,6 +21,8 @@ type recentTraces struct {
 	byRef  map[trace.Ref]recentTrace
 	rounds []*recentRound // oldest first
 	bytes  int
+	// afterFunc is time.AfterFunc, unless a test has set it.
+	afterFunc func(time.Duration, func()) *time.Timer
 }
 
 type recentTrace struct {
@@ -45,6 +47,9 @@ func (s *Store) Remember(traces []Encoded, otlpBytes int) {
 	if r.byRef == nil {
 		r.byRef = map[trace.Ref]recentTrace{}
 	}
+	if r.afterFunc == nil {
+		r.afterFunc = time.AfterFunc
+	}
 	for _, t := range traces {
 		ref := t.Ref().Key()
 		r.byRef[ref] = recentTrace{t.Trace, len(t.body)}
@@ -54,7 +59,7 @@ func (s *Store) Remember(traces []Encoded, otlpBytes int) {
 	for r.bytes > recentBytes {
 		r.dropOldest()
 	}
-	time.AfterFunc(recentFor, func() {
+	r.afterFunc(recentFor, func() {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		for round.refs != nil {

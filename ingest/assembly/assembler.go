@@ -105,12 +105,12 @@ func (a *assembler) step(ctx context.Context) (loop.Pace, error) {
 	quiet, maxWait := time.Duration(config.Traces.Quiet), time.Duration(config.Traces.MaxWait)
 
 	// Reading on while a full round is due would only fill memory.
-	round, next := a.inbox.due(a.horizon, quiet, maxWait)
+	round, next, laterBytes := a.inbox.due(a.horizon, quiet, maxWait)
 	if len(round) == 0 || next.IsZero() || next.After(a.horizon) {
 		if err := a.poll(ctx); err != nil {
 			return loop.Pace{}, err
 		}
-		round, next = a.inbox.due(a.horizon, quiet, maxWait)
+		round, next, laterBytes = a.inbox.due(a.horizon, quiet, maxWait)
 	}
 	if len(round) > 0 {
 		known, err := a.weigh(ctx, round)
@@ -135,7 +135,7 @@ func (a *assembler) step(ctx context.Context) (loop.Pace, error) {
 	if a.backlog > 0 || !next.IsZero() && !next.After(a.horizon) {
 		return loop.Pace{}, nil
 	}
-	again := loop.Pace{Soonest: roundGap(quiet, a.inbox.openBytes()), Latest: idlePoll}
+	again := loop.Pace{Soonest: roundGap(quiet, laterBytes), Latest: idlePoll}
 	if !next.IsZero() {
 		again.Latest = min(idlePoll, next.Sub(a.horizon))
 	}

@@ -55,8 +55,9 @@ func (in inbox) add(h store.Header) {
 }
 
 // due returns a round of the traces to look at, oldest first, and when the next will be due: at or
-// before now if this round left some out, and the zero time if none is open.
-func (in inbox) due(now time.Time, quiet, maxWait time.Duration) (round []*openTrace, next time.Time) {
+// before now if this round left some out, and the zero time if none is open. laterBytes is the size of
+// the traces that are not due yet.
+func (in inbox) due(now time.Time, quiet, maxWait time.Duration) (round []*openTrace, next time.Time, laterBytes int) {
 	tooMany := len(in) > maxOpen
 	for _, o := range in {
 		at := o.first().Add(maxWait)
@@ -66,15 +67,18 @@ func (in inbox) due(now time.Time, quiet, maxWait time.Duration) (round []*openT
 		}
 		if o.overdue || !at.After(now) {
 			round = append(round, o)
-		} else if next.IsZero() || at.Before(next) {
+			continue
+		}
+		laterBytes += o.size
+		if next.IsZero() || at.Before(next) {
 			next = at
 		}
 	}
 	slices.SortFunc(round, func(a, b *openTrace) int { return cmp.Or(a.last().Compare(b.last()), cmp.Compare(a.id, b.id)) })
 	if fits := roundSize(round); fits < len(round) {
-		return round[:fits], now
+		return round[:fits], now, laterBytes
 	}
-	return round, next
+	return round, next, laterBytes
 }
 
 // roundSize returns how many of the traces make a round.
@@ -87,13 +91,6 @@ func roundSize(traces []*openTrace) int {
 		size += o.size + o.earlierSize
 	}
 	return len(traces)
-}
-
-func (in inbox) openBytes() (size int) {
-	for _, o := range in {
-		size += o.size
-	}
-	return size
 }
 
 // progress says how far the inbox has come, given that it has seen all that arrived up to horizon.

@@ -11,23 +11,19 @@ const (
 	// topicLargeRevised wakes Reclaim when a trace with largeTrace bytes of OTLP has a new revision.
 	topicLargeRevised = "revised"
 	largeTrace        = 1 << 20
-	// reclaimShare leaves Reclaim one part in so many of the time.
-	reclaimShare = 2
 )
 
 // Reclaim frees the room of large revisions that later ones have replaced.
 func (s *Stage) Reclaim(ctx context.Context) {
 	revised, stop := s.Queue.Subscribe(topicLargeRevised)
 	defer stop()
-	s.Repeat(ctx, "reclaim", revised, func(ctx context.Context) (loop.Pace, error) {
+	s.Tidy(ctx, "reclaim", revised, func(ctx context.Context) (loop.Pace, error) {
 		began := time.Now()
-		if err := s.Store.Reclaim(ctx); err != nil && ctx.Err() == nil {
-			// Only room is at stake, so the service stays ready, and rewrites do not pile up.
-			s.Log.Warn("will try again in ten minutes", "stage", "reclaim", "error", err)
-			s.Metrics.Failed("reclaim")
-			return loop.Every(10 * time.Minute), nil
+		if err := s.Store.Reclaim(ctx); err != nil {
+			return loop.Every(10 * time.Minute), err // so that rewrites do not pile up
 		}
-		return loop.Pace{Soonest: max(time.Second, reclaimShare*time.Since(began)), Latest: time.Hour}, nil
+		// It rests for as long as it worked.
+		return loop.Pace{Soonest: max(time.Second, time.Since(began)), Latest: time.Hour}, nil
 	})
 }
 
