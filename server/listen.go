@@ -18,6 +18,7 @@ import (
 	"github.com/tracegrade/tracegrade/server/access"
 	"github.com/tracegrade/tracegrade/server/api"
 	"github.com/tracegrade/tracegrade/server/console"
+	"github.com/tracegrade/tracegrade/store"
 )
 
 const (
@@ -147,6 +148,10 @@ func (s *Service) ready(ctx context.Context) error {
 
 func (s *Service) hurried(h http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		h.ServeHTTP(w, r.WithContext(s.Store.Hurry(r.Context())))
+		ctx := s.Store.Hurry(r.Context())
+		if r.Method == http.MethodGet {
+			ctx = store.AsOfNow(ctx)
+		}
+		h.ServeHTTP(w, r.WithContext(ctx))
 	})
 }

@@ -68,6 +68,9 @@ func (s *Store) ConversationsOf(ctx context.Context, q CompareQuery) ([]Conversa
 			GROUP BY conversation
 		)
 		GROUP BY likeness`
+	if q.By.copied() { // a join with `traces` may read their bodies
+		query += overNarrowRows
+	}
 	type coded struct {
 		codes   []uint64
 		weights []float64

@@ -60,7 +60,7 @@ func (d daySums) ofKept(keys, where string, kept keptSums) string {
 	columns := strings.Join(slices.Concat(used, d.names()), ", ")
 	return `SELECT ` + keys + `, ` + strings.Join(d.names(), ", ") + `
 		FROM (SELECT hour AS start, ` + columns + ` FROM ` + d.table + ` FINAL ARRAY JOIN hour, ` + columns + ` WHERE day IN ` + kept.dayList() + `)
-		WHERE ` + kept.inHours() + ` AND ` + where
+		WHERE ` + kept.hours.condition() + ` AND ` + where
 }
 
 func (d daySums) names() (names []string) {
@@ -89,19 +89,13 @@ func unionOf(queries ...string) string { return `((` + strings.Join(queries, `) 
 type keptSums struct {
 	period trace.Period
 	days   []summedDay
-	hours  trace.Period
+	hours  seconds
 }
 
 // summedDay is a partition of the source, with a hash of its files.
 type summedDay struct {
 	id      string
 	content uint64
-}
-
-// wholeHours returns those of a period, and whether it has any.
-func wholeHours(p trace.Period) (whole trace.Period, ok bool) {
-	whole = trace.Period{Since: p.Since.Add(time.Hour - 1).Truncate(time.Hour), Until: p.Until.Truncate(time.Hour)}
-	return whole, time.Since(whole.Since) >= time.Hour && (p.Until.IsZero() || whole.Since.Before(whole.Until))
 }
 
 func (k keptSums) dayList() string {
@@ -112,13 +106,10 @@ func (k keptSums) dayList() string {
 	return `[` + strings.Join(ids, ",") + `]`
 }
 
-func (k keptSums) inHours() string {
-	where := fmt.Sprintf(`start >= toDateTime(%d, 'UTC')`, max(0, min(k.hours.Since.Unix(), maxUnix)))
-	return `(` + where + andIf(!k.hours.Until.IsZero(), fmt.Sprintf(`start < toDateTime(%d, 'UTC')`, max(0, min(k.hours.Until.Unix(), maxUnix)))) + `)`
-}
-
 // covers is the condition on the source's rows that k stands for.
-func (k keptSums) covers() string { return `_partition_id IN ` + k.dayList() + ` AND ` + k.inHours() }
+func (k keptSums) covers() string {
+	return `_partition_id IN ` + k.dayList() + ` AND ` + k.hours.condition()
+}
 
 // rest returns conditions that together choose the period's other rows. Joined by OR, they would use no index.
 func (k keptSums) rest(values params) []string {
@@ -127,20 +118,20 @@ func (k keptSums) rest(values params) []string {
 		return []string{inPeriod}
 	}
 	rest := []string{inPeriod + ` AND _partition_id NOT IN ` + k.dayList()}
-	if !k.hours.Since.Equal(k.period.Since) || !k.hours.Until.Equal(k.period.Until) {
-		rest = append(rest, inPeriod+` AND _partition_id IN `+k.dayList()+` AND NOT `+k.inHours())
+	if hours := k.hours.period(); !hours.Since.Equal(k.period.Since) || !hours.Until.Equal(k.period.Until) {
+		rest = append(rest, inPeriod+` AND _partition_id IN `+k.dayList()+` AND NOT `+k.hours.condition())
 	}
 	return rest
 }
 
 // kept finds what can be read from d of a period that is cut into steps.
 func (s *Store) kept(ctx context.Context, d daySums, p trace.Period, step time.Duration) (keptSums, error) {
-	whole, ok := wholeHours(p)
+	whole, ok := wholeSteps(p, time.Hour)
 	kept := keptSums{period: p, hours: whole}
 	if !ok || step%time.Hour != 0 {
 		return kept, nil
 	}
-	summed, err := s.summedDays(ctx, d, `arrayExists(start -> `+kept.inHours()+`, hour)`)
+	summed, err := s.summedDays(ctx, d, `arrayExists(start -> `+kept.hours.condition()+`, hour)`)
 	if err != nil || len(summed) == 0 {
 		return kept, err
 	}

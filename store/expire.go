@@ -42,8 +42,8 @@ func (s *Store) Expire(ctx context.Context, cutoff time.Time) error {
 				return err
 			}
 		}
-		if table == "scores" && len(old) > 0 {
-			if err := s.noteRemoval(ctx); err != nil {
+		if len(old) > 0 {
+			if err := s.noteRemoval(ctx, table); err != nil {
 				return err
 			}
 		}

@@ -135,8 +135,8 @@ func (s *Store) erase(ctx context.Context, marks []Mark) error {
 	for chunk := range slices.Chunk(marks, hashesPerQuery) {
 		for _, table := range tables {
 			found, err := s.deleteRows(ctx, table, isMarked("", "trace_id")+also[table], params{"hashes": hashesOf(chunk)})
-			if err == nil && found && table == "scores" {
-				err = s.noteRemoval(ctx)
+			if err == nil && found {
+				err = s.noteRemoval(ctx, table)
 			}
 			if err != nil {
 				return err

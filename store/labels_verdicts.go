@@ -84,7 +84,7 @@ func (s *Store) LabelledByOneOther(ctx context.Context, q VerdictQuery, author s
 func (s *Store) inReviewOrder(ctx context.Context, q VerdictQuery, idIs string, values params) ([]trace.Ref, error) {
 	// Left to itself, the engine tests the ids of every scorer's rows first.
 	return collect(ctx, s, `SELECT trace_id, arrived FROM scores FINAL PREWHERE scorer = {scorer:String}`+q.where(values)+` AND trace_id `+idIs+`
-		ORDER BY cityHash64(trace_id) LIMIT {limit:UInt32}`, values, refFields)
+		ORDER BY cityHash64(trace_id) LIMIT {limit:UInt32}`+overNarrowRows, values, refFields)
 }
 
 // Overlap counts the traces that two people have both labelled for a scorer, by what each said.

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
@@ -88,24 +89,66 @@ func sumAndSpread(name, column string) []namedSum {
 	}
 }
 
+// place needs no arrivals, since traceChanges knows when each hidden revision started.
+func (r RunSums) place() (step, firstArrival, lastArrival time.Time) {
+	return r.Time, time.Time{}, time.Time{}
+}
+
+// traceChanges is the changesQuery of `traces`. The row that hides a revision has no time stamp, so it is
+// found by that of the next revision, which is written after it.
+const traceChanges = `
+	SELECT false, toUInt32(toStartOfMinute(start)) AS minute, min(arrived), max(arrived) FROM (
+		SELECT start, arrived FROM traces WHERE assembled > {after:DateTime64(6)}
+		UNION ALL
+		SELECT start, arrived FROM traces WHERE revision > 0 AND (arrived, trace_id) IN (
+			SELECT arrived, trace_id FROM revisions
+			WHERE id_hash IN (SELECT xxh3(trace_id) FROM traces WHERE assembled > {after:DateTime64(6)} AND revision > 1))
+	) GROUP BY minute`
+
 // RunSums returns a row for each group and step that has a run, in that order. Percentiles are
 // exact up to 8,192 runs in a row, and beyond that come from a sample of that size.
-func (s *Store) RunSums(ctx context.Context, q RunQuery) ([]RunSums, error) {
-	groups, err := s.groupingBy(ctx, q.By, q.Period, q.Scope)
-	kept := keptSums{period: q.Period}
-	if err == nil && q.By.copied() {
-		kept, err = s.kept(ctx, runSums, q.Period, q.Step)
+func (s *Store) RunSums(ctx context.Context, q RunQuery) (sums []RunSums, err error) {
+	if key := (cacheKey{q.By, q.Scope, q.Step}); q.Step > 0 && q.Step%time.Minute == 0 && q.By.copied() {
+		sums, err = s.runs.sums(ctx, s, key, q.Period)
+	} else {
+		sums, err = s.readRunSums(ctx, key, q.Period, `true`)
+	}
+	slices.SortFunc(sums, func(a, b RunSums) int { return cmp.Or(cmp.Compare(a.Group, b.Group), a.Time.Compare(b.Time)) })
+	return sums, err
+}
+
+// runPercentiles cannot be added up, so run_sums does not keep them, and they are read from every trace.
+var runPercentiles = []namedSum{
+	{"costs", `quantilesDeterministic(0.5, 0.95)(cost_usd, cityHash64(arrived, duration_ms))`},
+	{"durations", `quantilesDeterministic(0.5, 0.95)(duration_ms, cityHash64(arrived, duration_ms))`},
+}
+
+func (s *Store) readRunSums(ctx context.Context, key cacheKey, p trace.Period, where string) ([]RunSums, error) {
+	groups, err := s.groupingBy(ctx, key.by, p, key.scope)
+	var kept keptSums
+	if err == nil && key.by.copied() {
+		kept, err = s.kept(ctx, runSums, p, key.step)
 	}
 	if err != nil {
 		return nil, err
 	}
 	values := params{}
-	keys := groups.inTraces(values) + ` AS grp, ` + stepStart(q.Step) + ` AS step`
+	keys := groups.inTraces(values) + ` AS grp, ` + stepStart(key.step) + ` AS step`
+	where += scopeInTraces(key.scope, values)
+	ofTraces := func(sums ...[]namedSum) string {
+		d := runSums
+		d.sums = slices.Concat(sums...)
+		return `(` + d.ofRows(keys, ` FINAL`, where, startsIn(p, values)) + `)`
+	}
+	from := ofTraces(runSums.sums, runPercentiles)
+	if len(kept.days) > 0 {
+		from = runSums.all(keys, where, kept, values) + ` AS sums INNER JOIN ` + ofTraces(runPercentiles) + ` AS percentiles
+			ON sums.grp = percentiles.grp AND ifNull(toUInt32(sums.step), 0) = ifNull(toUInt32(percentiles.step), 0)`
+	}
 	total := func(name string) string {
 		return fmt.Sprintf(`toInt64(sum(%s)), toFloat64(sum(%[1]s_squares)), toFloat64(sum(%[1]s_times_calls))`, name)
 	}
-	// Percentiles cannot be added up, so they alone are read from every trace. The mean stands in for those
-	// of a row whose first priced run came between the two readings.
+	// The mean stands in for the percentiles of a row whose first priced run came between the join's two readings.
 	query := `
 		SELECT grp, step, toInt64(sum(n)) AS runs, toInt64(sum(aborted)) AS a, toInt64(sum(failed)) AS f, toInt64(sum(timeouts)),
 			toInt64(sum(implicit)) AS i, runs - a - f - i, toInt64(sum(calls)), toFloat64(sum(call_squares)),
@@ -114,13 +157,7 @@ func (s *Store) RunSums(ctx context.Context, q RunQuery) ([]RunSums, error) {
 			if(p > 0, ifNotFinite(any(costs)[1], mean_usd), NULL), if(p > 0, ifNotFinite(any(costs)[2], mean_usd), NULL),
 			any(durations)[1], any(durations)[2],
 			sum(total_ms) / runs, sum(total_model_ms) / runs, sum(total_tool_ms) / runs, sum(total_wait_ms) / runs
-		FROM ` + runSums.all(keys, `true`+scopeInTraces(q.Scope, values), kept, values) + ` AS sums
-		INNER JOIN (
-			SELECT ` + keys + `, quantilesDeterministic(0.5, 0.95)(cost_usd, cityHash64(arrived, duration_ms) AS draw) AS costs,
-				quantilesDeterministic(0.5, 0.95)(duration_ms, draw) AS durations` + currentTraces(q.Period, q.Scope, values) + `
-			GROUP BY grp, step
-		) AS percentiles ON sums.grp = percentiles.grp AND ifNull(toUInt32(sums.step), 0) = ifNull(toUInt32(percentiles.step), 0)
-		GROUP BY grp, step ORDER BY grp, step`
+		FROM ` + from + ` GROUP BY grp, step HAVING runs > 0`
 	return collect(ctx, s, query, values, func(m *RunSums) []any {
 		return []any{
 			&m.Group, (*stepTime)(&m.Time), &m.Runs, &m.Aborted, &m.Failed, &m.TimedOut, &m.Implicit, &m.Confirmed, &m.ToolCalls, &m.CallSquares,

@@ -167,6 +167,7 @@ func (s *Store) ScopeSums(ctx context.Context, f FailureFilter) ([]ScopeSum, err
 		UNION ALL
 		SELECT ` + keys + `, true, toInt64(count()), sum(1 / probability AS w), sum(w * w)
 		FROM failures FINAL WHERE ` + inRate + ` AND ` + f.where(values) + f.inPeriod(values) + ` GROUP BY ` + keys
+	query = `SELECT * FROM (` + query + `)` + overNarrowRows
 	return collect(ctx, s, query, values, func(r *ScopeSum) []any {
 		return []any{&r.Scope.Version, &r.Scope.Model, &r.Scope.Agent, &r.InProblem, &r.Count, &r.Weights, &r.WeightSquares}
 	})

@@ -51,6 +51,10 @@ type RateSum struct {
 	FirstArrival, LastArrival             time.Time
 }
 
+func (r RateSum) place() (step, firstArrival, lastArrival time.Time) {
+	return r.Time, r.FirstArrival, r.LastArrival
+}
+
 // scoreSums adds up the rows of `scores` that stand for a trace.
 var scoreSums = daySums{
 	table: "score_sums", source: "scores", where: `target = ''`,
@@ -67,8 +71,40 @@ var scoreSums = daySums{
 	},
 }
 
+// scoreChanges is the changesQuery of `scores`. Rows that hide others are gathered by the hour.
+const scoreChanges = `
+	SELECT toBool(superseded) AS hides, toUInt32(if(hides, toStartOfHour(arrived), toStartOfMinute(start))) AS minute, min(arrived), max(arrived)
+	FROM scores WHERE written > {after:DateTime64(6)} GROUP BY hides, minute`
+
+// cachedRateSteps are the steps in which scores' sums are cached. They add up to longer ones, so that a few serve all.
+var cachedRateSteps = []time.Duration{time.Hour, 5 * time.Minute, time.Minute}
+
+// RateSums returns the sums from which a query's rates are estimated, in no order. Several may share a
+// key, a stratum and an outcome.
+func (s *Store) RateSums(ctx context.Context, q RateQuery) ([]RateSum, error) {
+	i := slices.IndexFunc(cachedRateSteps, func(step time.Duration) bool { return q.Step%step == 0 })
+	if i < 0 || q.Implicit || !q.By.copied() {
+		return s.readRateSums(ctx, q, `true`)
+	}
+	key := cacheKey{q.By, q.Scope, cachedRateSteps[i]}
+	if _, ok := wholeSteps(q.Period, key.step); !ok {
+		return s.readRateSums(ctx, q, `true`)
+	}
+	sums, err := s.rates.sums(ctx, s, key, q.Period)
+	sums = slices.DeleteFunc(sums, func(sum RateSum) bool { return !q.wants(sum.Scorer, sum.Version) })
+	for i := range sums {
+		sums[i].Time = startOfStep(sums[i].Time, q.Step)
+	}
+	return sums, err
+}
+
+func (s *Store) readAllRateSums(ctx context.Context, key cacheKey, p trace.Period, where string) ([]RateSum, error) {
+	return s.readRateSums(ctx, RateQuery{Period: p, Scope: key.scope, By: key.by, Step: key.step}, where)
+}
+
 // readRateSums reads from the tables those of a query's sums that also meet a condition on `start`.
-func (s *Store) readRateSums(ctx context.Context, q RateQuery, where string, values params) (sums []RateSum, err error) {
+func (s *Store) readRateSums(ctx context.Context, q RateQuery, where string) (sums []RateSum, err error) {
+	values := params{}
 	if q.Versions != nil {
 		where += ` AND scorer IN {scorers:Array(String)}`
 		values["scorers"] = slices.AppendSeq([]string{}, maps.Keys(q.Versions))

@@ -25,8 +25,6 @@ func startsIn(p trace.Period, values params) string {
 	return where
 }
 
-const maxUnix = 1<<32 - 1
-
 // copiedDimensions maps a trace's field to its column in `scores`.
 var copiedDimensions = map[string]string{
 	"service": "service", "agent": "agent", "environment": "environment", "version": "app_version", "model": "model",
@@ -158,23 +156,4 @@ func currentTraces(p trace.Period, scope trace.Scope, values params) string {
 // inScores returns the value of a copied Dimension as an expression over `scores`, or a table with the same copies.
 func (d Dimension) inScores() string {
 	return d.joined(func(f groupField, _ string) string { return cmp.Or(copiedDimensions[f.name], `''`) })
-}
-
-// stepStart returns an expression for the start of a row's step of time. It is NULL, which is read as the
-// zero time, when there are no steps.
-func stepStart(step time.Duration) string {
-	if step < time.Second {
-		return `CAST(NULL, 'Nullable(DateTime)')`
-	}
-	return fmt.Sprintf(`toDateTime(intDiv(toUInt32(start), %d) * %[1]d, 'UTC')`, int64(step/time.Second))
-}
-
-// stepTime is where stepStart is scanned to.
-type stepTime time.Time
-
-// Scan implements sql.Scanner.
-func (t *stepTime) Scan(value any) error {
-	start, _ := value.(time.Time)
-	*t = stepTime(start.UTC())
-	return nil
 }

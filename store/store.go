@@ -31,7 +31,8 @@ type Store struct {
 	conn    driver.Conn
 	options *clickhouse.Options
 	server  serverFacts
-	rates   rateCache
+	rates   stepCache[RateSum]
+	runs    stepCache[RunSums]
 	recent  recentTraces
 	deleted *deletedSet
 }
@@ -57,7 +58,10 @@ func Open(ctx context.Context, dsn string) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("connect to ClickHouse: %w", err)
 	}
-	return &Store{OnScores: func() {}, ReadBytes: 64 << 20, conn: conn, options: options, server: server, deleted: newDeletedSet()}, nil
+	s := &Store{OnScores: func() {}, ReadBytes: 64 << 20, conn: conn, options: options, server: server, deleted: newDeletedSet()}
+	s.rates.changesQuery, s.rates.read = scoreChanges, s.readAllRateSums
+	s.runs.changesQuery, s.runs.read = traceChanges, s.readRunSums
+	return s, nil
 }
 
 // parseDSN reads a DSN and sizes its pool. Its errors never repeat the DSN, which holds a password.

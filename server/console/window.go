@@ -67,10 +67,6 @@ func (c *console) window(ctx context.Context, page string, req figuresRequest) (
 		}
 		// With no traces this is a second in the year 1, which has none either.
 		w.drawn = request.Period{Since: extent.First.Format(time.RFC3339), Until: extent.Last.Add(time.Second).Format(time.RFC3339)}
-	} else if w.Since == request.AllTime && !extent.Last.IsZero() {
-		// This spares each chart a pass to find the extent again. Whole hours let the store use its hourly sums.
-		first, end := extent.First.Truncate(time.Hour), extent.Last.Truncate(time.Hour).Add(time.Hour)
-		w.drawn = request.Period{Since: first.Format(time.RFC3339), Until: end.Format(time.RFC3339)}
 	}
 	if w.Custom || w.Since == request.AllTime {
 		// The charts cover only the time in which the period has traces.
@@ -82,6 +78,10 @@ func (c *console) window(ctx context.Context, page string, req figuresRequest) (
 		w.period.Since = w.from.Format(time.RFC3339)
 	}
 	w.timeline = newTimeline(w.from, w.to, maxBuckets)
+	if !w.Custom && w.Since == request.AllTime && !extent.Last.IsZero() {
+		// This spares each chart a pass to find the extent again. Whole buckets let the store use the sums that it keeps.
+		w.drawn = request.Period{Since: w.timeline.from.Format(time.RFC3339), Until: w.timeline.start(w.timeline.buckets).Format(time.RFC3339)}
+	}
 	w.addTabs(page)
 	return w, nil
 }
