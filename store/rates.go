@@ -115,7 +115,7 @@ func (s *Store) readRateSums(ctx context.Context, q RateQuery, where string) (su
 		return nil, err
 	}
 	if q.By.copied() {
-		sums, err = s.addUpRates(ctx, scoreSums.all(q.keys(q.By.inScores()), where, kept, values), values)
+		sums, err = s.addUpRates(ctx, scoreSums.all(q.keys(q.By.inScores()), where, kept, values), overNarrowRows, values)
 	} else {
 		sums, err = s.joinedRateSums(ctx, q, kept, where, values)
 	}
@@ -128,12 +128,12 @@ func (q RateQuery) keys(group string) string {
 }
 
 // addUpRates reads a subquery of scoreSums that has a RateQuery's keys.
-func (s *Store) addUpRates(ctx context.Context, from string, values params) ([]RateSum, error) {
+func (s *Store) addUpRates(ctx context.Context, from, settings string, values params) ([]RateSum, error) {
 	return collect(ctx, s, `
 		SELECT scorer, version, grp, step, stratum, status, pass, not_applicable, choice,
 			toInt64(sum(n)), sum(weights), sum(weight_squares), sum(probabilities), sum(value_sum), sum(value_squares), sum(weighted_values),
 			max(last_start), min(first_arrival), max(last_arrival)
-		FROM `+from+` GROUP BY ALL`, values,
+		FROM `+from+` GROUP BY ALL`+settings, values,
 		func(c *RateSum) []any {
 			return []any{
 				&c.Scorer, &c.Version, &c.Group, (*stepTime)(&c.Time), &c.Stratum, (*string)(&c.Status), &c.Passed, &c.NotApplicable, &c.Choice,

@@ -110,17 +110,17 @@ func (s *Store) joinedRateSums(ctx context.Context, q RateQuery, kept keptSums, 
 		group, join := g.inScores(rest, values)
 		parts = append(parts, scoreSums.ofRows(q.keys(group), ` FINAL`+join, where, rest))
 	}
-	rest, err := s.addUpRates(ctx, unionOf(parts...), values)
+	rest, err := s.addUpRates(ctx, unionOf(parts...), ``, values)
 	return append(sums, rest...), err
 }
 
 func (s *Store) keptRateSumsByGroup(ctx context.Context, q RateQuery, g grouping, kept keptSums, where string, values params) ([]RateSum, error) {
-	totals, err := s.addUpRates(ctx, unionOf(scoreSums.ofKept(q.keys(`''`), where, kept)), values)
+	totals, err := s.addUpRates(ctx, unionOf(scoreSums.ofKept(q.keys(`''`), where, kept)), ``, values)
 	if err != nil {
 		return nil, err
 	}
 	join := ` FINAL INNER` + g.joinTraces(kept.covers()+` AND `+g.outsideBulk(values), values)
-	others, err := s.addUpRates(ctx, unionOf(scoreSums.ofRows(q.keys(`trace_group`), join, where, kept.covers())), values)
+	others, err := s.addUpRates(ctx, unionOf(scoreSums.ofRows(q.keys(`trace_group`), join, where, kept.covers())), ``, values)
 
 	// The bulk's times stay those of all groups together, which is all that they are read for.
 	keyOf := func(sum RateSum) RateSum {

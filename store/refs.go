@@ -16,6 +16,9 @@ const byKeyOnly = ` SETTINGS use_skip_indexes = 0`
 // partByPart ends a query for the first rows in the order of arrival. Without it the server reads from every part.
 const partByPart = ` SETTINGS read_in_order_use_virtual_row = 1`
 
+// overNarrowRows ends a query that reads a few short columns of very many rows. That is quickest in long blocks, all at once.
+const overNarrowRows = ` SETTINGS enable_multiple_prewhere_read_steps = 0, max_block_size = 32768`
+
 type refSet map[trace.Ref]struct{}
 
 func newRefSet(refs []trace.Ref) refSet {

@@ -108,9 +108,6 @@ func (s *Store) keyBehind(ctx context.Context, period trace.Period, order Order,
 	return floor, err
 }
 
-// overNarrowRows ends a query that tests a few short columns of very many rows. That is quickest all at once.
-const overNarrowRows = ` SETTINGS enable_multiple_prewhere_read_steps = 0, max_block_size = 32768`
-
 // sortedCandidates returns up to limit refs between two places that may match, in order, and the place of each.
 func (s *Store) sortedCandidates(ctx context.Context, f TraceFilter, order Order, after, floor Place, limit int) ([]trace.Ref, map[trace.Ref]Place, error) {
 	f.Period = order.narrow(f.Period, after, floor)

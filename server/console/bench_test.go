@@ -15,7 +15,7 @@ import (
 
 var (
 	storedTraces = flag.Int("traces", 1_000_000, "how many traces BenchmarkPages stores")
-	storedDays   = flag.Int("days", 7, "over how many days they arrived")
+	storedSpan   = flag.Duration("span", 7*24*time.Hour, "over how long they arrived")
 )
 
 // BenchmarkPages reports the median time of every page and list call, over HTTP, with four rules and
@@ -42,7 +42,7 @@ scorers:
 		}
 		scorers = append(scorers, seeded)
 	}
-	if err := storetest.Seed(b.Context(), settings.ClickhouseDSN, *storedTraces, time.Duration(*storedDays)*24*time.Hour, scorers); err != nil {
+	if err := storetest.Seed(b.Context(), settings.ClickhouseDSN, *storedTraces, *storedSpan, scorers); err != nil {
 		b.Fatal(err)
 	}
 	var added catalog.CaseChange
