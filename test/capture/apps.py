@@ -39,7 +39,10 @@ def run_tool(tools: list[Tool], name: str, arguments: dict[str, str]) -> str:
 def openai() -> Ask:
     from openai import OpenAI
 
-    client = OpenAI()
+    return with_chat_completions(OpenAI().chat.completions.create, stream_options={"include_usage": True})
+
+
+def with_chat_completions(create: Callable[..., Any], **streaming: object) -> Ask:
     offered = [
         {"type": "function", "function": {"name": name, "parameters": schema}} for name, schema in SCHEMAS.items()
     ]
@@ -47,15 +50,13 @@ def openai() -> Ask:
 
     def billing(question: str) -> str:
         messages = [{"role": "system", "content": SUB_INSTRUCTIONS}, {"role": "user", "content": question}]
-        return client.chat.completions.create(model=MODEL, messages=messages).choices[0].message.content
+        return create(model=MODEL, messages=messages).choices[0].message.content
 
     def complete(stream: bool) -> tuple[str, list[Any]]:
         if not stream:
-            message = client.chat.completions.create(model=MODEL, messages=history, tools=offered).choices[0].message
+            message = create(model=MODEL, messages=history, tools=offered).choices[0].message
             return message.content, message.tool_calls or []
-        chunks = client.chat.completions.create(
-            model=MODEL, messages=history, tools=offered, stream=True, stream_options={"include_usage": True}
-        )
+        chunks = create(model=MODEL, messages=history, tools=offered, stream=True, **streaming)
         deltas = [choice.delta for chunk in chunks for choice in chunk.choices]
         return "".join(d.content or "" for d in deltas), [call for d in deltas for call in d.tool_calls or []]
 

@@ -33,6 +33,11 @@ ENVIRONMENTS = {
     """,
     "crew": "crewai-twice crewai-openllmetry crewai-mlflow",
     "otel": "openai-otel anthropic-otel agents-otel langgraph-otel adk-builtin adk-openinference",
+    "more": """
+        gemini-openinference gemini-openllmetry gemini-langsmith gemini-mlflow groq-openinference groq-openllmetry groq-mlflow
+        litellm-openinference litellm-openllmetry litellm-twice agno-openinference agno-openllmetry agno-twice
+        autogen-builtin autogen-openinference haystack-twice agentframework-builtin
+    """,
 }
 
 NO_TELEMETRY = {
@@ -43,6 +48,9 @@ NO_TELEMETRY = {
     "TRACELOOP_TELEMETRY": "false",
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_MODEL_CATALOG_URI": "",
+    "AGNO_TELEMETRY": "false",
+    "HAYSTACK_TELEMETRY_ENABLED": "false",
+    "LITELLM_LOCAL_MODEL_COST_MAP": "true",
     "HF_HUB_OFFLINE": "1",
     "AWS_EC2_METADATA_DISABLED": "true",
 }

@@ -45,7 +45,7 @@ class Provider:
         response = self.next_response(model, json.dumps(request.get("tools", [])))
         stream = bool(request.get("stream")) or "stream" in path
         if path.endswith("/chat/completions"):
-            return chat(response, stream)
+            return as_groq(chat(response, stream)) if path.startswith("/openai/") else chat(response, stream)
         if path.endswith("/responses"):
             return responses(response, stream, request)
         return anthropic(response, stream) if "/messages" in path else gemini(response, stream)
@@ -126,6 +126,13 @@ def chat(r: Response, stream: bool) -> Json | list[Json]:
     ]
     head["object"] = "chat.completion.chunk"
     return [head | {"choices": [c]} for c in choices] + [head | {"choices": [], "usage": usage}]
+
+
+def as_groq(answer: Json | list[Json]) -> Json | list[Json]:
+    """Move a stream's counts to where Groq has them: in its last choice's chunk, under a key of its own."""
+    if isinstance(answer, dict):
+        return answer
+    return [*answer[:-2], answer[-2] | {"x_groq": {"usage": answer[-1]["usage"]}}]
 
 
 def responses(r: Response, stream: bool, request: Json) -> Json | list[Json]:

@@ -9,7 +9,13 @@ from scenario import AGENT, SESSION
 
 Ask = Callable[[str, bool], str]
 Turn = Callable[[Ask, str, bool], str]
-SDKS = ("openai", "anthropic")  # these record calls, and leave the run's span to the application
+SDKS = (
+    "openai",
+    "anthropic",
+    "gemini",
+    "groq",
+    "litellm",
+)  # these record calls, and leave the run's span to the application
 langchain_callbacks: list[Any] = []
 
 
@@ -93,11 +99,15 @@ def builtin(app: str) -> Turn:
     if app == "anthropic":
         os.environ["ANTHROPIC_OPEN_TELEMETRY_TRACES_CONTENT_MODE"] = "content"
     start_sdk()
+    if app == "agentframework":
+        importlib.import_module("agent_framework.observability").enable_instrumentation(enable_sensitive_data=True)
+    if app == "autogen":  # it records agents and tools, and leaves the calls to the client's instrumentation
+        instrument("openinference.instrumentation.openai")
     if app == "pydanticai":
         from pydantic_ai import Agent
 
         Agent.instrument_all()
-    return in_a_span if app in SDKS else directly
+    return in_a_span if app in (*SDKS, "agentframework", "autogen") else directly
 
 
 def openinference(app: str, *more: str) -> Turn:
@@ -105,9 +115,10 @@ def openinference(app: str, *more: str) -> Turn:
 
     start_sdk()
     modules = {"agents": "openai_agents", "langgraph": "langchain", "llamaindex": "llama_index", "adk": "google_adk"}
+    modules |= {"gemini": "google_genai", "autogen": "autogen_agentchat"}
     for name in (app, *more):
         instrument("openinference.instrumentation." + modules.get(name, name))
-    return within(lambda: using_session(SESSION), in_a_span if app in (*SDKS, "llamaindex") else directly)
+    return within(lambda: using_session(SESSION), in_a_span if app in (*SDKS, "llamaindex", "haystack") else directly)
 
 
 def twice(app: str) -> Turn:
@@ -130,7 +141,7 @@ def openllmetry(app: str) -> Turn:
     os.environ["TRACELOOP_BASE_URL"], os.environ["TRACELOOP_API_KEY"] = service()
     Traceloop.init(app_name="ferries", telemetry_enabled=False)
     Traceloop.set_association_properties({"session_id": SESSION})
-    return decorated(workflow(name=AGENT)) if app in (*SDKS, "llamaindex") else directly
+    return decorated(workflow(name=AGENT)) if app in (*SDKS, "llamaindex", "agno") else directly
 
 
 def otel(app: str) -> Turn:
@@ -183,7 +194,8 @@ def langsmith(app: str) -> Turn:
         return answer
 
     if app in SDKS:
-        sdk, name = importlib.import_module(app), {"openai": "OpenAI", "anthropic": "Anthropic"}[app]
+        sdk = importlib.import_module("google.genai" if app == "gemini" else app)
+        name = {"openai": "OpenAI", "anthropic": "Anthropic", "gemini": "Client"}[app]
         client = getattr(wrappers, "wrap_" + app)(getattr(sdk, name)())
         setattr(sdk, name, lambda: client)
     return turn

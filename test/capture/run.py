@@ -3,6 +3,7 @@
 import sys
 
 import apps
+import more_apps
 import recorders
 import scenario
 
@@ -23,7 +24,7 @@ if __name__ == "__main__":
 
         set_trace_processors([])  # the default one exports to OpenAI
     turn = getattr(recorders, recorder)(app)
-    ask = getattr(apps, app)()
+    ask = getattr(more_apps if hasattr(more_apps, app) else apps, app)()
     for i, (question, want) in enumerate(zip(scenario.QUESTIONS, scenario.ANSWERS, strict=True)):
         if (answer := turn(ask, question, i == 1)) != want:
             sys.exit(f"the app answered {answer!r}")

@@ -128,7 +128,7 @@ func (r *Reader) readMessages(s *span, ev events, step *Step) (request, response
 	step.System = cmp.Or(r.instructions(f[fSystem]), request.system)
 
 	response = r.bodyOrText(f[fReply], trace.RoleAssistant)
-	if len(response.messages) == 0 {
+	if len(s.lists[fReply]) > 0 && !HasContent(response.messages) { // LiteLLM lists only the tool calls
 		response.messages, response.finish = listedMessages(s.lists[fReply], trace.RoleAssistant)
 	}
 	if len(response.messages) == 0 {
@@ -176,7 +176,7 @@ func finishReason(reason string) string {
 		return "stop"
 	case "2", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded":
 		return "length"
-	case "tool_call", "tool_use", "function_call":
+	case "tool_call", "tool_use", "function_call", "function_calls":
 		return "tool_calls"
 	case "3", "4", "6", "7", "8", "blocklist", "spii", "image_safety",
 		"safety", "blocked", "refusal", "recitation", "prohibited_content", "guardrail_intervened", "content_filtered":

@@ -187,14 +187,19 @@ func printedPart(text string) value {
 	return v
 }
 
-// lastPrintedMessage returns the text of the last message in a LangGraph state whose messages were written
-// with str(), as in "content='Hello' additional_kwargs={}".
+// printedContent opens the text of a message that was written with str(). LangChain's starts with it, and
+// AutoGen's and Haystack's have other fields first.
+var printedContent = regexp.MustCompile(`^(?:(?:id='[\w-]*' source=.*? )?content=|ChatMessage\(_role=<[^>]*>, _content=\[TextContent\(text=)`)
+
+// lastPrintedMessage returns the text of the last of the messages in a state or in a method's arguments, if
+// they were written as in "content='Hello' additional_kwargs={}".
 func lastPrintedMessage(state value) (string, bool) {
 	var last value
 	for _, message := range state.get("messages").all() {
 		last = message
 	}
-	literal, printed := strings.CutPrefix(last.text(), "content=")
-	text, rest, ok := pythonString(literal)
-	return text, printed && ok && strings.HasPrefix(rest, " ")
+	printed := last.text()
+	opening := printedContent.FindString(printed)
+	text, rest, ok := pythonString(printed[len(opening):])
+	return text, opening != "" && ok && strings.IndexAny(rest, " )") == 0
 }

@@ -44,6 +44,9 @@ func (r *Reader) Read(raw *trace.RawSpan, records []trace.Record) Step {
 			d.refine(s)
 		}
 	}
+	if raw.Name == liteLLMRawName {
+		s.readLiteLLMRaw()
+	}
 	if len(ev.documents) > 0 && (s.kind == "" || s.kind == trace.KindOther) {
 		s.kind = trace.KindRetrieval
 	}

@@ -6,6 +6,7 @@ package dialect
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/tracegrade/tracegrade/trace"
 )
@@ -88,6 +89,11 @@ type Message struct {
 // Blank reports whether the message has nothing in it but its role.
 func (m *Message) Blank() bool {
 	return m.Content == "" && m.Reasoning == "" && len(m.ToolCalls) == 0 && m.ToolCallID == ""
+}
+
+// HasContent reports whether any of the messages has something in it.
+func HasContent(messages []Message) bool {
+	return slices.ContainsFunc(messages, func(m Message) bool { return !m.Blank() })
 }
 
 // LastText returns the text of the last message in which role said something.

@@ -65,7 +65,7 @@ func (n *node) mergeInto(call *node, only bool) {
 	if len(call.Prompt) == 0 || (only && len(n.Prompt) > 0 && call.Unordered) {
 		call.Prompt, call.Unordered, call.Cut = n.Prompt, n.Unordered, n.Cut
 	}
-	if !hasContent(call.Reply) {
+	if !dialect.HasContent(call.Reply) {
 		call.Reply = n.Reply
 	}
 	call.System, call.Model = cmp.Or(call.System, n.System), cmp.Or(call.Model, n.Model)
@@ -73,6 +73,8 @@ func (n *node) mergeInto(call *node, only bool) {
 	if only {
 		call.Usage.Fill(n.Usage)
 		call.CostUSD, call.FirstChunkMS = cmp.Or(call.CostUSD, n.CostUSD), cmp.Or(call.FirstChunkMS, n.FirstChunkMS)
+	} else if n.ResponseID != "" {
+		n.CostUSD = nil // it is that of one response, and no total
 	}
 	n.Kind, n.Prompt, n.Reply = trace.KindOther, nil, nil
 }
@@ -89,12 +91,12 @@ func (r *run) mergeLateReplies() {
 			continue
 		}
 		key := request{len(n.Prompt), n.Prompt[len(n.Prompt)-1].Content}
-		if waiting := unanswered[key]; len(waiting) > 0 && n.raw.End.Equal(n.raw.Start) && hasContent(n.Reply) {
+		if waiting := unanswered[key]; len(waiting) > 0 && n.raw.End.Equal(n.raw.Start) && dialect.HasContent(n.Reply) {
 			call, whole := waiting[0], *waiting[0].raw
 			whole.End = later(whole.End, n.raw.End)
 			n.mergeInto(call, true)
 			call.raw, n.repeats, unanswered[key] = &whole, true, waiting[1:]
-		} else if !hasContent(n.Reply) {
+		} else if !dialect.HasContent(n.Reply) {
 			unanswered[key] = append(waiting, n)
 		}
 	}

@@ -12,7 +12,7 @@ import (
 // foldConversation folds the content of every model call. Where no call has any, the agents' own stands in.
 func (r *run) foldConversation() *conversation {
 	speakers := r.calls
-	if !slices.ContainsFunc(r.calls, func(n *node) bool { return hasContent(n.Prompt) || hasContent(n.Reply) }) {
+	if !slices.ContainsFunc(r.calls, func(n *node) bool { return dialect.HasContent(n.Prompt) || dialect.HasContent(n.Reply) }) {
 		speakers = outermostWithMessages(nil, r.roots)
 	}
 	c := newConversation(4 * len(speakers))
@@ -53,7 +53,7 @@ func (r *run) foldConversation() *conversation {
 // last message as its reply.
 func outermostWithMessages(found, nodes []*node) []*node {
 	for _, n := range nodes {
-		if !hasContent(n.Prompt) {
+		if !dialect.HasContent(n.Prompt) {
 			found = outermostWithMessages(found, n.children)
 			continue
 		}

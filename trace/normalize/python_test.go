@@ -33,10 +33,18 @@ type turnTruth struct {
 // notRecorded lists the facts that a library leaves out of the streamed turn. docs/sending-traces.md has the same list.
 var notRecorded = map[string][]string{
 	"anthropic-mlflow":         {"model_calls", "tokens", "cost", "tool_calls"}, // messages.stream has no span
+	"groq-mlflow":              {"cost"},                                        // a streamed call has no count of cached tokens
+	"groq-openinference":       {"output", "tokens", "cost"},                    // its span ends before the stream is read
 	"llamaindex-mlflow":        {"tokens", "cost"},                              // its span ends before the stream is read
 	"llamaindex-openllmetry":   {"tool_calls"},                                  // no span or word says that the tool failed
 	"smolagents-mlflow":        {"model_calls", "tokens", "cost", "tool_calls"}, // it records nothing after a tool raises
 	"smolagents-openinference": {"cost"},                                        // a streamed call has no count of cached tokens
+}
+
+// neverRecorded lists those that it leaves out of both turns.
+var neverRecorded = map[string][]string{
+	"autogen-openinference": {"cost"},       // no call has a count of cached tokens
+	"gemini-langsmith":      {"tool_calls"}, // the messages that hold their results are empty
 }
 
 // withRetrievers are the captures whose library records the passages that the first turn retrieved.
@@ -70,8 +78,8 @@ func TestPythonCaptures(t *testing.T) {
 			}
 			slices.SortFunc(turns, func(a, b *trace.Trace) int { return a.Start.Compare(b.Start) })
 
-			equal(t, "wrong in the first turn", wrongFacts(turns[0], truth[0]), nil)
-			equal(t, "wrong in the streamed turn", wrongFacts(turns[1], truth[1]), notRecorded[name])
+			equal(t, "wrong in the first turn", wrongFacts(turns[0], truth[0]), neverRecorded[name])
+			equal(t, "wrong in the streamed turn", wrongFacts(turns[1], truth[1]), slices.Concat(neverRecorded[name], notRecorded[name]))
 			equal(t, "flags", turns[0].Flags, []string{})
 			if slices.Contains(withRetrievers, name) {
 				equal(t, "documents", len(turns[0].Documents), 2)

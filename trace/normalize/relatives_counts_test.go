@@ -38,7 +38,19 @@ func TestCountsAndCostsUnderOtherKeys(t *testing.T) {
 func TestWrappersAreNoCalls(t *testing.T) {
 	answers := chat("a", "outer", 3, said("user: q"), said("assistant: a"))
 	once := reading{"calls": "1", "tokens": "100 10 - -", "input": "q", "output": "a"}
+	raw := func(id string, start int, messages, message string) trace.RawSpan {
+		s := span(id, "root", start, start+1, "llm.openai.messages", messages, "llm.openai.id", id, "llm.openai.model", "gpt-5-mini",
+			"llm.openai.choices", "[{'message': "+message+"}]", "llm.openai.usage", "{'prompt_tokens': 100, 'completion_tokens': 10}")
+		s.Name = "raw_gen_ai_request"
+		return s
+	}
+	const asked, asks = "{'role': 'user', 'content': 'q'}", "{'role': 'assistant', 'content': None, 'tool_calls': [{'id': 'c', 'function': {'name': 'get', 'arguments': '{}'}}]}"
 	checkRelatives(t, []relative{
+		{"LiteLLM's summaries, each written over the last", []trace.RawSpan{
+			recorded(chat("root", "", 0, said("user: q"), said("assistant: a"), "gen_ai.response.id", "2", "gen_ai.cost.total_cost", "0.000045"), "app", 9),
+			raw("1", 1, listOf(asked), asks),
+			raw("2", 3, listOf(asked, asks, "{'role': 'tool', 'tool_call_id': 'c', 'content': '1'}"), "{'role': 'assistant', 'content': 'a'}"),
+		}, reading{"calls": "2", "tokens": "200 20 - -", "cost": "90", "tools": "get({})=1", "input": "q", "output": "a"}},
 		{"LiteLLM's raw request", under(nil, span("litellm_request", "root", 1, 9, operation, "acompletion", "gen_ai.request.model", "gpt-5-mini",
 			"gen_ai.input.messages", said("user: q"), "gen_ai.output.messages", said("assistant: a"), "gen_ai.usage.input_tokens", "100", "gen_ai.usage.output_tokens", "10"),
 			span("raw_gen_ai_request", "litellm_request", 1, 9, "llm.openai.messages", "[{'role': 'user', 'content': 'q'}]", "llm.openai.model", "gpt-5-mini")), once},

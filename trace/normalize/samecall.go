@@ -16,11 +16,11 @@ func sameCall(first, second *node) bool {
 		return false
 	}
 	// With content capture off, a client's span of a streamed call has nothing but the model.
-	isBare := !hasContent(second.Prompt) && !hasContent(second.Reply) && !second.hasTokens() && !second.Failed
+	isBare := !dialect.HasContent(second.Prompt) && !dialect.HasContent(second.Reply) && !second.hasTokens() && !second.Failed
 	bothNamed := first.Model != "" && second.Model != ""
 	otherModel := bothNamed && !price.SameModel(first.Model, second.Model)
 	agreed, differed := sameID, false
-	if isBare && (first.raw.Scope != second.raw.Scope || hasContent(first.Prompt)) && !second.raw.End.After(first.raw.End) {
+	if isBare && (first.raw.Scope != second.raw.Scope || dialect.HasContent(first.Prompt)) && !second.raw.End.After(first.raw.End) {
 		agreed = agreed || (bothNamed && !otherModel)
 	}
 	compare := func(a, b string, equal bool) {
@@ -82,7 +82,7 @@ func gist(reply []dialect.Message) string {
 
 // sameRequest guards against the servers that give every response the same id.
 func sameRequest(first, second *node) bool {
-	if !hasContent(first.Prompt) || !hasContent(second.Prompt) {
+	if !dialect.HasContent(first.Prompt) || !dialect.HasContent(second.Prompt) {
 		return byTwoRecorders(first, second)
 	}
 	turns := func(n *node) (count int) {

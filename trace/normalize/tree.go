@@ -183,7 +183,3 @@ func (r *run) breakCycles() {
 		}
 	}
 }
-
-func hasContent(messages []dialect.Message) bool {
-	return slices.ContainsFunc(messages, func(m dialect.Message) bool { return !m.Blank() })
-}

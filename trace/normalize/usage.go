@@ -146,7 +146,7 @@ func (r *run) estimateTokens() {
 		if n.Kind != trace.KindModel || n.Failed {
 			continue
 		}
-		if n.Usage.Input == nil && hasContent(n.Prompt) {
+		if n.Usage.Input == nil && dialect.HasContent(n.Prompt) {
 			count := counter.text(n.System) + tools()
 			for i := range n.Prompt {
 				count += perMessage + counter.message(&n.Prompt[i])
