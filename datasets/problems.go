@@ -37,19 +37,21 @@ func (s *Set) FollowProblems(grouped map[string]Problem) {
 	s.grouped = grouped
 	for _, e := range s.entries {
 		if now, ok := grouped[e.Problem.ID]; ok && e.Status.takesRoom() {
-			e.Problem = Problem{ID: now.ID, Title: cmp.Or(now.Title, e.Problem.Title)}
+			s.groups.setProblem(e, Problem{ID: now.ID, Title: cmp.Or(now.Title, e.Problem.Title)})
 			s.grouped[now.ID] = now
 		}
 	}
 }
 
 // casesFor counts the cases that a cause has.
-func (s *Set) casesFor(c Cause) (n int) {
+func (s *Set) casesFor(c Cause) int {
+	n := s.groups.perProblem[c.ID]
+	if !c.Ungrouped {
+		return n
+	}
 	for _, k := range s.groups.kinds {
 		for _, e := range k.members {
-			if e.Problem.ID == c.ID {
-				n++
-			} else if c.Ungrouped && e.Problem.ID != "" && s.grouped[e.Problem.ID].ID == "" && slices.Contains(e.Scorers, c.Scorer) {
+			if e.Problem.ID != c.ID && e.Problem.ID != "" && s.grouped[e.Problem.ID].ID == "" && slices.Contains(e.Scorers, c.Scorer) {
 				n++
 			}
 		}

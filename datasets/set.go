@@ -19,7 +19,7 @@ type Set struct {
 
 // NewSet starts from the entries of the latest version.
 func NewSet(entries []Entry) *Set {
-	s := &Set{before: map[string]Entry{}, entries: map[string]*Entry{}, contents: map[string]Content{}, groups: groups{kinds: map[string]*kind{}}}
+	s := &Set{before: map[string]Entry{}, entries: map[string]*Entry{}, contents: map[string]Content{}, groups: newGroups()}
 	for _, e := range entries {
 		s.before[e.ID], s.entries[e.ID] = e, &e
 		if e.Status.takesRoom() {
@@ -129,7 +129,7 @@ func (s *Set) moveTurn(e *Entry, f *Failure, p Policy) {
 
 func (s *Set) record(e *Entry, f *Failure) {
 	if len(f.Causes) > 0 && !slices.ContainsFunc(f.Causes, func(c Cause) bool { return c.ID == e.Problem.ID }) {
-		e.Problem = f.Causes[0].Problem
+		s.groups.setProblem(e, f.Causes[0].Problem)
 	}
 	c := f.Case()
 	data := Encode(c)
@@ -199,6 +199,14 @@ func (s *Set) Changes() (entries []Entry, contents []Content) {
 		}
 	}
 	return entries, contents
+}
+
+// ContentBytes is the size of the content that waits to be stored.
+func (s *Set) ContentBytes() (size int) {
+	for _, c := range s.contents {
+		size += len(c.JSON)
+	}
+	return size
 }
 
 // Entries returns the set as it is now, by id.

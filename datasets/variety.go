@@ -16,9 +16,12 @@ type Group struct {
 // groups counts the active and pending cases by Group. A case gives way only to one from a group that is smaller
 // by two or more, so every swap makes the set more even and swapping comes to an end.
 type groups struct {
-	size  int
-	kinds map[string]*kind
+	size       int
+	kinds      map[string]*kind
+	perProblem map[string]int
 }
+
+func newGroups() groups { return groups{kinds: map[string]*kind{}, perProblem: map[string]int{}} }
 
 type kind struct {
 	members []member
@@ -43,6 +46,7 @@ func (c *groups) add(e *Entry) {
 	topic := cmp.Or(k.topics[e.Group.Topic], new(0))
 	*topic++
 	c.size++
+	c.perProblem[e.Problem.ID]++
 	k.topics[e.Group.Topic], k.members, k.spare = topic, append(k.members, member{e, topic}), nil
 }
 
@@ -50,7 +54,15 @@ func (c *groups) remove(e *Entry) {
 	k := c.kind(e.Group.Kind)
 	*k.topics[e.Group.Topic]--
 	c.size--
+	c.perProblem[e.Problem.ID]--
 	k.members, k.spare = slices.DeleteFunc(k.members, func(m member) bool { return m.Entry == e }), nil
+}
+
+// setProblem changes the problem of a case that has been added.
+func (c *groups) setProblem(e *Entry, p Problem) {
+	c.perProblem[e.Problem.ID]--
+	c.perProblem[p.ID]++
+	e.Problem = p
 }
 
 // caseToReplace returns the case that should make room for a newcomer from g, or nil.

@@ -152,12 +152,11 @@ func (s *Store) CaseBodies(ctx context.Context, digests []string) (map[string]st
 	return lookUp[string](ctx, s, `SELECT digest, body FROM dataset_contents WHERE digest IN {ids:Array(String)}`, params{}, digests)
 }
 
-// CaseBatches divides contents into batches for CaseBodies, and returns how many each has. A case is
-// copied several times as it is redacted, so these are smaller than batches of traces.
-func (s *Store) CaseBatches(ctx context.Context, digests []string) (lengths []int, err error) {
+// CaseBatches divides contents into batches of at most so many bytes, or of one, and returns how many each has.
+func (s *Store) CaseBatches(ctx context.Context, digests []string, bytes int) (lengths []int, err error) {
 	sizes, err := lookUp[uint64](ctx, s, `SELECT digest, length(body) FROM dataset_contents WHERE digest IN {ids:Array(String)}`, params{}, digests)
 	for err == nil && len(digests) > 0 {
-		n, _ := fitting(digests, s.ReadBytes/8, func(digest string) int { return int(sizes[digest]) })
+		n, _ := fitting(digests, bytes, func(digest string) int { return int(sizes[digest]) })
 		lengths, digests = append(lengths, n), digests[n:]
 	}
 	return lengths, err

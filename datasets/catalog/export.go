@@ -60,24 +60,3 @@ func (cat *Catalog) ExportDataset(ctx context.Context, req ExportRequest) (reque
 	}
 	return request.File(file), nil
 }
-
-// eachCase reads cases a batch at a time. It takes them in the order in which their contents are stored,
-// since in any other each batch would read most of the table.
-func (cat *Catalog) eachCase(ctx context.Context, entries []datasets.Entry, visit func(Case)) error {
-	entries = slices.SortedFunc(slices.Values(entries), func(a, b datasets.Entry) int { return cmp.Compare(a.Content, b.Content) })
-	lengths, err := cat.Store.CaseBatches(ctx, convert(entries, func(e datasets.Entry) string { return e.Content }))
-	if err != nil {
-		return err
-	}
-	for _, n := range lengths {
-		cases, err := cat.readCases(ctx, entries[:n])
-		if err != nil {
-			return err
-		}
-		for _, c := range cases {
-			visit(c)
-		}
-		entries = entries[n:]
-	}
-	return nil
-}

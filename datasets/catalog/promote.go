@@ -3,6 +3,7 @@ package catalog
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -75,7 +76,7 @@ func (cat *Catalog) Promote(ctx context.Context, req DatasetRef) (Promotion, err
 	// An idle service seldom stores its cursor.
 	save := cursor.Checks != checks || now.Sub(cursor.Settled) > time.Hour
 	if cursor.Checks != checks { // a version holds its scorers' definitions, and obeys the cap
-		if err := cat.promote(ctx, d, nil, &done); err != nil {
+		if _, err := cat.promote(ctx, d, nil, &done); err != nil {
 			return done, err
 		}
 		cursor.Checks = checks
@@ -94,10 +95,12 @@ func (cat *Catalog) Promote(ctx context.Context, req DatasetRef) (Promotion, err
 			after = triggers[len(triggers)-1].Written
 		}
 		triggers = store.TakeUnread(&cursor.Cursor, triggers, func(t store.Trigger) time.Time { return t.Written })
-		for chunk := range slices.Chunk(distinctRefs(triggers), triggersPerVersion) {
-			if err := cat.promote(ctx, d, chunk, &done); err != nil {
+		for refs := distinctRefs(triggers); len(refs) > 0; {
+			taken, err := cat.promote(ctx, d, refs[:min(len(refs), triggersPerVersion)], &done)
+			if err != nil {
 				return done, err
 			}
+			refs = refs[taken:]
 		}
 		cursor.Advance(after, now)
 		if done.traceMissing {
@@ -145,9 +148,14 @@ func distinctRefs(triggers []store.Trigger) []trace.Ref {
 	return slices.Compact(refs)
 }
 
-// promote makes one version from the revisions that the dataset selects.
-func (cat *Catalog) promote(ctx context.Context, d *datasets.Dataset, refs []trace.Ref, done *Promotion) error {
-	_, err := cat.changeDataset(ctx, d.Name, func(set *datasets.Set) (string, error) {
+// errVersionFull ends the reading for one version.
+var errVersionFull = errors.New("the version has enough new content")
+
+// promote makes one version from the revisions that the dataset selects. New cases wait in memory until
+// it is stored, so it may take only the first of refs, and says how many.
+func (cat *Catalog) promote(ctx context.Context, d *datasets.Dataset, refs []trace.Ref, done *Promotion) (taken int, err error) {
+	taken = len(refs)
+	_, err = cat.changeDataset(ctx, d.Name, func(set *datasets.Set) (string, error) {
 		set.Trim(d.Policy.MaxCases)
 		if len(refs) == 0 {
 			return fmt.Sprintf("capped at %d", d.Policy.MaxCases), nil
@@ -178,16 +186,20 @@ func (cat *Catalog) promote(ctx context.Context, d *datasets.Dataset, refs []tra
 					done.NoRoom++
 				}
 			}
+			if len(scored) > 0 && set.ContentBytes() > cat.Store.ReadBytes {
+				taken = 1 + slices.Index(refs, scored[len(scored)-1].Trace.Ref().Key())
+				return errVersionFull
+			}
 			return nil
 		})
-		if err != nil {
+		if err != nil && !errors.Is(err, errVersionFull) {
 			return "", err
 		}
-		done.traceMissing = done.traceMissing || read < len(refs)
+		done.traceMissing = done.traceMissing || read < taken
 		done.Promoted += links.added
 		return "promotion", cat.saveLinks(ctx, links, set)
 	})
-	return err
+	return taken, err
 }
 
 // failures returns the traces that the dataset selects.

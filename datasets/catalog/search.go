@@ -38,13 +38,21 @@ type CasesRequest struct {
 	request.Paging
 }
 
-// Cases lists cases, those that stand for the most traces first.
+// Cases lists cases, those that stand for the most traces first. Large cases make a page shorter.
 func (cat *Catalog) Cases(ctx context.Context, req CasesRequest) (request.Page[Case], error) {
 	entries, err := cat.findEntries(ctx, req)
 	if err != nil {
 		return request.Page[Case]{}, err
 	}
 	page, err := request.PageOf(entries, req.Paging)
+	if err != nil {
+		return request.Page[Case]{}, err
+	}
+	lengths, err := cat.Store.CaseBatches(ctx, contentsOf(page.Items), cat.Store.ReadBytes)
+	if len(lengths) > 1 {
+		req.Limit = lengths[0]
+		page, err = request.PageOf(entries, req.Paging)
+	}
 	if err != nil {
 		return request.Page[Case]{}, err
 	}
@@ -82,7 +90,7 @@ func (cat *Catalog) findEntries(ctx context.Context, req CasesRequest) ([]datase
 		return entries, nil
 	}
 	pattern := regexp.MustCompile(store.TextPattern(text)) // every character of the text is quoted
-	hasText, err := cat.Store.MatchingContents(ctx, convert(entries, func(e datasets.Entry) string { return e.Content }), trace.Scope(req.CaseScope), text)
+	hasText, err := cat.Store.MatchingContents(ctx, contentsOf(entries), trace.Scope(req.CaseScope), text)
 	return slices.DeleteFunc(entries, func(e datasets.Entry) bool {
 		inContent, inScope := hasText[e.Content]
 		inEntry := strings.HasPrefix(e.ID, text) || slices.ContainsFunc(append([]string{e.Expected, e.Expect.Sentence}, e.Tags...), pattern.MatchString)

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -85,7 +86,7 @@ func (cat *Catalog) writeVersion(ctx context.Context, v store.DatasetVersion, se
 // readCases joins entries with their content, in the same order. Forgotten content leaves its entry out.
 // Every case that is shown or exported comes from here, redacted by today's settings.
 func (cat *Catalog) readCases(ctx context.Context, entries []datasets.Entry) ([]Case, error) {
-	bodies, err := cat.Store.CaseBodies(ctx, convert(entries, func(e datasets.Entry) string { return e.Content }))
+	bodies, err := cat.Store.CaseBodies(ctx, contentsOf(entries))
 	if err != nil {
 		return nil, err
 	}
@@ -110,6 +111,31 @@ func (cat *Catalog) readCases(ctx context.Context, entries []datasets.Entry) ([]
 		return nil, err
 	}
 	return cases, nil
+}
+
+// eachCase reads cases a batch at a time. It takes them in the order in which their contents are stored,
+// since in any other each batch would read most of the table.
+func (cat *Catalog) eachCase(ctx context.Context, entries []datasets.Entry, visit func(Case)) error {
+	entries = slices.SortedFunc(slices.Values(entries), func(a, b datasets.Entry) int { return cmp.Compare(a.Content, b.Content) })
+	lengths, err := cat.Store.CaseBatches(ctx, contentsOf(entries), cat.Store.ReadBytes/8) // a case is copied several times as it is redacted
+	if err != nil {
+		return err
+	}
+	for _, n := range lengths {
+		cases, err := cat.readCases(ctx, entries[:n])
+		if err != nil {
+			return err
+		}
+		for _, c := range cases {
+			visit(c)
+		}
+		entries = entries[n:]
+	}
+	return nil
+}
+
+func contentsOf(entries []datasets.Entry) []string {
+	return convert(entries, func(e datasets.Entry) string { return e.Content })
 }
 
 func entryOf(r store.DatasetEntry) datasets.Entry {

@@ -1,11 +1,8 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -15,7 +12,6 @@ import (
 	"github.com/tracegrade/tracegrade/cmd/tracegrade/client"
 	"github.com/tracegrade/tracegrade/datasets"
 	"github.com/tracegrade/tracegrade/datasets/catalog"
-	"github.com/tracegrade/tracegrade/datasets/export"
 	"github.com/tracegrade/tracegrade/internal/request"
 	"github.com/tracegrade/tracegrade/store"
 )
@@ -94,38 +90,56 @@ func datasetsShow() *cobra.Command {
 			}
 			req.Version = d.Version
 		}
-		cases, _, err := readPages(*limit, func(p request.Paging, page *request.Page[catalog.Case]) error {
+		fetch := func(p request.Paging, page *request.Page[catalog.Case]) error {
 			req.Paging = p
 			return c.Call(cmd.Context(), "GET /datasets/{name}/cases", req, page)
-		})
-		if err != nil {
-			return err
 		}
 		if *asJSON {
+			cases, _, err := readPages(*limit, fetch)
+			if err != nil {
+				return err
+			}
 			return printCaseJSON(cmd.OutOrStdout(), struct {
 				Name    string         `json:"name"`
 				Version int            `json:"version"`
 				Cases   []catalog.Case `json:"cases"`
 			}{req.Name, req.Version, cases})
 		}
+		// Only its row is kept of a case, since they may not all fit in memory.
+		rows, _, err := readPages(*limit, func(p request.Paging, rows *request.Page[[]any]) error {
+			var page request.Page[catalog.Case]
+			err := fetch(p, &page)
+			for _, c := range page.Items {
+				rows.Items = append(rows.Items, caseRow(c))
+			}
+			rows.Next = page.Next
+			return err
+		})
+		if err != nil {
+			return err
+		}
 		t := newTable(cmd.OutOrStdout(), "case", "traces", "status", "scorers", "tags", "turn", "input", "began with")
-		for _, c := range cases {
-			turns, began := c.Requests(), ""
-			if len(turns) > 1 {
-				began = turns[0]
-			}
-			status := string(c.Status)
-			if c.Weak != "" {
-				status += ", weak"
-			}
-			t.AppendRow([]any{
-				c.ID, c.Count, status, cell(strings.Join(c.Scorers, ","), 30), cell(strings.Join(c.Tags, ","), 20),
-				len(turns), cell(c.Input, 50), cell(began, 40),
-			})
+		for _, row := range rows {
+			t.AppendRow(row)
 		}
 		t.Render()
 		return nil
 	})
+}
+
+func caseRow(c catalog.Case) []any {
+	turns, began := c.Requests(), ""
+	if len(turns) > 1 {
+		began = turns[0]
+	}
+	status := string(c.Status)
+	if c.Weak != "" {
+		status += ", weak"
+	}
+	return []any{
+		c.ID, c.Count, status, cell(strings.Join(c.Scorers, ","), 30), cell(strings.Join(c.Tags, ","), 20),
+		len(turns), cell(c.Input, 50), cell(began, 40),
+	}
 }
 
 func showCase(cmd *cobra.Command, c *client.Client, req catalog.CaseRequest, limit int, asJSON bool) error {
@@ -194,48 +208,6 @@ func printCase(w io.Writer, c catalog.Case, traces []string) {
 	field("source", c.Source.TraceID)
 	field("count", strconv.Itoa(c.Count))
 	field("traces", strings.Join(traces, "\n"))
-}
-
-func datasetsExport() *cobra.Command {
-	cmd := &cobra.Command{Use: "export NAME", Short: "Write a dataset for the gate or for another tool", Args: cobra.ExactArgs(1)}
-	var req catalog.ExportRequest
-	cmd.Flags().StringVar(&req.Format, "format", export.Native, strings.Join(export.Formats(), ", "))
-	cmd.Flags().IntVar(&req.Version, "version", 0, "the version (default the latest)")
-	path := cmd.Flags().StringP("output", "o", "", "the file to write (default standard output)")
-	return withClient(cmd, func(c *client.Client, args []string) error {
-		req.Name = args[0]
-		return c.Download(cmd.Context(), "GET /datasets/{name}/export", req, func(file request.File) error {
-			for _, note := range file.Notes {
-				fmt.Fprintln(cmd.ErrOrStderr(), "note:", printable(note))
-			}
-			switch out := cmd.OutOrStdout(); {
-			case *path != "" && *path != "-":
-				return saveFile(*path, file.Body)
-			case isTerminal(out):
-				body, err := io.ReadAll(file.Body)
-				fmt.Fprint(out, printable(string(body)))
-				return err
-			default:
-				_, err := io.Copy(out, file.Body)
-				return err
-			}
-		})
-	})
-}
-
-// saveFile leaves the file empty if body breaks off, so that a part of a dataset cannot pass for the whole.
-func saveFile(path string, body io.Reader) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
-		return err
-	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o666)
-	if err != nil {
-		return err
-	}
-	if _, err = io.Copy(file, body); err != nil {
-		err = errors.Join(fmt.Errorf("the download broke off, so %s is left empty: %w", path, err), file.Truncate(0))
-	}
-	return errors.Join(err, file.Close())
 }
 
 func datasetsVersions() *cobra.Command {

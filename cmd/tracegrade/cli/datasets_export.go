@@ -1,0 +1,59 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tracegrade/tracegrade/cmd/tracegrade/client"
+	"github.com/tracegrade/tracegrade/datasets/catalog"
+	"github.com/tracegrade/tracegrade/datasets/export"
+	"github.com/tracegrade/tracegrade/internal/request"
+)
+
+func datasetsExport() *cobra.Command {
+	cmd := &cobra.Command{Use: "export NAME", Short: "Write a dataset for the gate or for another tool", Args: cobra.ExactArgs(1)}
+	var req catalog.ExportRequest
+	cmd.Flags().StringVar(&req.Format, "format", export.Native, strings.Join(export.Formats(), ", "))
+	cmd.Flags().IntVar(&req.Version, "version", 0, "the version (default the latest)")
+	path := cmd.Flags().StringP("output", "o", "", "the file to write (default standard output)")
+	return withClient(cmd, func(c *client.Client, args []string) error {
+		req.Name = args[0]
+		return c.Download(cmd.Context(), "GET /datasets/{name}/export", req, func(file request.File) error {
+			for _, note := range file.Notes {
+				fmt.Fprintln(cmd.ErrOrStderr(), "note:", printable(note))
+			}
+			switch out := cmd.OutOrStdout(); {
+			case *path != "" && *path != "-":
+				return saveFile(*path, file.Body)
+			case isTerminal(out):
+				body, err := io.ReadAll(file.Body)
+				fmt.Fprint(out, printable(string(body)))
+				return err
+			default:
+				_, err := io.Copy(out, file.Body)
+				return err
+			}
+		})
+	})
+}
+
+// saveFile leaves the file empty if body breaks off, so that a part of a dataset cannot pass for the whole.
+func saveFile(path string, body io.Reader) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o666)
+	if err != nil {
+		return err
+	}
+	if _, err = io.Copy(file, body); err != nil {
+		err = errors.Join(fmt.Errorf("the download broke off, so %s is left empty: %w", path, err), file.Truncate(0))
+	}
+	return errors.Join(err, file.Close())
+}
