@@ -49,15 +49,17 @@ func (s *Store) placements(ctx context.Context, column string, ids []string) ([]
 // ProblemNote is what a model or a person has said of a problem.
 type ProblemNote struct {
 	Problem, Title, Status string
-	Renamed                bool // the title is a person's
-	Edited                 bool // a person has changed something
+	Renamed                bool   // the title is a person's
+	Edited                 bool   // a person has changed something
+	EditedBy               string // who did so last
 	ResolvedAt             time.Time
+	Written                time.Time // set by the store
 }
 
 // WriteProblemNotes stores notes, each in place of its problem's earlier one.
 func (s *Store) WriteProblemNotes(ctx context.Context, notes ...ProblemNote) error {
-	return insert(ctx, s, "problem_notes (problem, title, renamed, edited, status, resolved_at)", notes, func(n ProblemNote) []any {
-		return []any{n.Problem, n.Title, n.Renamed, n.Edited, n.Status, time.UnixMicro(max(0, n.ResolvedAt.UnixMicro()))}
+	return insert(ctx, s, "problem_notes (problem, title, renamed, edited, edited_by, status, resolved_at)", notes, func(n ProblemNote) []any {
+		return []any{n.Problem, n.Title, n.Renamed, n.Edited, n.EditedBy, n.Status, time.UnixMicro(max(0, n.ResolvedAt.UnixMicro()))}
 	})
 }
 
@@ -69,9 +71,9 @@ func (s *Store) ProblemNotes(ctx context.Context, problems []string) (map[string
 	}
 	for chunk := range slices.Chunk(problems, idsPerQuery) {
 		found, err := collect(ctx, s, `
-			SELECT problem, title, renamed, edited, status, resolved_at FROM problem_notes FINAL WHERE problem IN {ids:Array(String)}`,
+			SELECT problem, title, renamed, edited, edited_by, status, resolved_at, written FROM problem_notes FINAL WHERE problem IN {ids:Array(String)}`,
 			params{"ids": chunk}, func(n *ProblemNote) []any {
-				return []any{&n.Problem, &n.Title, &n.Renamed, &n.Edited, &n.Status, &n.ResolvedAt}
+				return []any{&n.Problem, &n.Title, &n.Renamed, &n.Edited, &n.EditedBy, &n.Status, &n.ResolvedAt, &n.Written}
 			})
 		if err != nil {
 			return nil, err

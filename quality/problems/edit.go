@@ -33,6 +33,7 @@ type EditRequest struct {
 	Status string   `json:"status,omitzero" doc:"open, muted or resolved."`
 	Merge  []string `json:"merge,omitempty" doc:"Problems of the same scorer to make a part of this one. Their ids then stand for it."`
 	Split  []string `json:"split,omitempty" doc:"Ids of its wordings to make problems of their own again."`
+	request.Caller
 }
 
 func (req EditRequest) check() error {
@@ -73,7 +74,8 @@ func (t *Tracker) Edit(ctx context.Context, req EditRequest) (Heading, error) {
 		return Heading{}, err
 	}
 	note := notes[row.ID]
-	if note.Edited = true; req.Title != "" {
+	note.Edited, note.EditedBy = true, req.Author
+	if req.Title != "" {
 		note.Title, note.Renamed = oneLine(req.Title), true
 	}
 	if req.Status != "" {

@@ -34,6 +34,8 @@ type ShowRequest struct {
 // Detail is a problem with what helps to mend it.
 type Detail struct {
 	Problem
+	EditedBy        string    `json:"edited_by,omitzero" doc:"Who last renamed, merged, split, muted, resolved or reopened it."`
+	EditedAt        time.Time `json:"edited_at,omitzero"`
 	StepSeconds     int64     `json:"step_seconds"`
 	Examples        []Example `json:"examples" doc:"Recent failures that differ in wording, tool, agent, model and version."`
 	Wordings        []Wording `json:"wordings" doc:"The commonest forms among its latest failures."`
@@ -70,6 +72,18 @@ type Excess struct {
 
 // Show returns a problem. One with no failure in the period or the scope has a share of zero.
 func (t *Tracker) Show(ctx context.Context, req ShowRequest) (Detail, error) {
+	d, err := t.detail(ctx, req)
+	if err != nil {
+		return d, err
+	}
+	notes, err := t.store.ProblemNotes(ctx, []string{d.ID})
+	if note := notes[d.ID]; note.EditedBy != "" {
+		d.EditedBy, d.EditedAt = note.EditedBy, note.Written
+	}
+	return d, err
+}
+
+func (t *Tracker) detail(ctx context.Context, req ShowRequest) (Detail, error) {
 	if req.Examples < 0 || req.Examples > maxExamples {
 		return Detail{}, request.Invalidf("examples must be from 1 to %d, not %d", maxExamples, req.Examples)
 	}

@@ -3,6 +3,7 @@ package console_test
 import (
 	"net/url"
 	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/tracegrade/tracegrade/server/servertest"
@@ -18,9 +19,11 @@ func TestFromTheOverviewToAProblemAndItsMending(t *testing.T) {
 	}
 	address := s.URL + found[0][0]
 	page(t, s.URL+"/traces/"+lyon.id(), nil, found[0][0])
-	page(t, address, nil, "/traces/"+lyon.id()+"#span-")
+	if strings.Contains(page(t, address, nil, "/traces/"+lyon.id()+"#span-"), "Last changed") {
+		t.Error("a problem that nobody has touched has an author")
+	}
 	page(t, address, url.Values{"title": {"No trains"}, "merge": {found[1][1]}}, "No trains", "75.0%", "Wordings")
-	page(t, address, url.Values{"status": {"resolved"}}, "Reopen")
+	page(t, address, url.Values{"status": {"resolved"}}, "Reopen", "Last changed by <b>(admin)</b>")
 	page(t, s.URL+"/problems", nil, "No such problems")
 	page(t, s.URL+"/problems?status=resolved&agent=Oslo", nil, "No trains", "50.0%")
 

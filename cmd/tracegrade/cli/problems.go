@@ -111,6 +111,9 @@ func printProblem(w io.Writer, d problems.Detail) {
 	fmt.Fprintf(w, "%s\n\nid      %s, %s\nshare   %s of the eligible traces of %s, from %s; %s\nseen    %s to %s\n",
 		printable(d.Title), d.ID, d.Status, shareText(d.Problem), d.Scorer, format.Plural(d.Failures, "failure"), d.Trend,
 		d.FirstSeen.Local().Format(time.DateTime), d.LastSeen.Local().Format(time.DateTime))
+	if d.EditedBy != "" {
+		fmt.Fprintf(w, "edited  %s by %s\n", d.EditedAt.Local().Format(time.DateTime), printable(d.EditedBy))
+	}
 	if len(d.OverRepresented) > 0 {
 		fmt.Fprintln(w)
 		t := newTable(w, "more common with", "share", "elsewhere")
