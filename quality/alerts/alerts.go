@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"strings"
 	"time"
 
 	"github.com/tracegrade/tracegrade/internal/config"
@@ -175,7 +176,7 @@ func (s *state) advance(a config.Alert, r *Reading, now time.Time) (changed bool
 }
 
 func (s *state) post(n notice) {
-	s.remember(n)
+	s.remember(Event{Time: n.Time, Status: n.Status, Text: strings.TrimPrefix(n.Text, "["+strings.ToUpper(n.Status)+"] "+n.Alert+": ")})
 	if s.Outbox = append(s.Outbox, n); len(s.Outbox) > maxOutbox {
 		s.Outbox = s.Outbox[2:]
 	}

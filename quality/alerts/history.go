@@ -2,7 +2,6 @@ package alerts
 
 import (
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -11,15 +10,15 @@ const maxHistory = 100
 
 // Event is a change of an alert's state.
 type Event struct {
-	Time   time.Time `json:"time"`
-	Status string    `json:"status" doc:"As in the notice that was sent, such as firing or resolved."`
-	Text   string    `json:"text"`
+	Time     time.Time `json:"time"`
+	Status   string    `json:"status" doc:"As in the notice that was sent, such as firing or resolved."`
+	Text     string    `json:"text"`
+	Problems []string  `json:"problems,omitempty" doc:"The ids of the problems that it told of."`
 }
 
-// remember puts a notice at the head of the history.
-func (s *state) remember(n notice) {
-	text := strings.TrimPrefix(n.Text, "["+strings.ToUpper(n.Status)+"] "+n.Alert+": ")
-	s.History = slices.Insert(s.History[:min(len(s.History), maxHistory-1)], 0, Event{Time: n.Time, Status: n.Status, Text: text})
+// remember puts an event at the head of the history.
+func (s *state) remember(e Event) {
+	s.History = slices.Insert(s.History[:min(len(s.History), maxHistory-1)], 0, e)
 }
 
 // JustResolved reports whether the alert was firing within the last day, and no longer is.

@@ -68,7 +68,7 @@ func checkProblems(ctx context.Context, m *meter, a config.Alert, s *state) (cha
 		return false, err
 	}
 	n := problemsNotice{Status: status}
-	var keys, ids []string
+	var keys []string
 	current, unread := map[string]bool{}, map[string]int64{}
 	for _, row := range rows {
 		key := row.ID
@@ -80,7 +80,7 @@ func checkProblems(ctx context.Context, m *meter, a config.Alert, s *state) (cha
 			continue
 		}
 		if keys = append(keys, key); len(n.Problems) < problemsPerNotice {
-			n.Problems, ids = append(n.Problems, listedProblem{Heading: problems.HeadingOf(row), Failures: row.Failures}), append(ids, row.ID)
+			n.Problems = append(n.Problems, listedProblem{Heading: problems.HeadingOf(row), Failures: row.Failures})
 		}
 	}
 	if len(keys) == 0 {
@@ -100,7 +100,7 @@ func checkProblems(ctx context.Context, m *meter, a config.Alert, s *state) (cha
 		lines = append(lines, "And "+format.Count(n.More)+" more.")
 	}
 	n.ID = fmt.Sprintf("%s-%.6x-%s", a.Name, sha256.Sum256([]byte(strings.Join(slices.Sorted(slices.Values(keys)), " "))), status)
-	if err := s.tell(ctx, m, a, n, lines, headline+": "+strings.Join(ids, ", ")+"."); err != nil {
+	if err := s.tell(ctx, m, a, n, lines, headline+"."); err != nil {
 		return true, err
 	}
 
@@ -139,7 +139,11 @@ func (s *state) tell(ctx context.Context, m *meter, a config.Alert, n problemsNo
 		return err
 	}
 	s.DeliveryError = ""
-	s.remember(notice{Time: m.now, Status: n.Status, Text: record})
+	told := Event{Time: m.now, Status: n.Status, Text: record}
+	for _, p := range n.Problems {
+		told.Problems = append(told.Problems, p.ID)
+	}
+	s.remember(told)
 	return nil
 }
 

@@ -53,6 +53,9 @@ func TestANewProblemIsToldOnceAndEachRegressionOnce(t *testing.T) {
 	if !strings.HasPrefix(text, "[NEW] new: 1 new problem with environment production:\n- pay: card … of … declined (tools_ok, 2 failures, id ") {
 		t.Errorf("the text is %q", text)
 	}
+	if told := w.first().History[0].Problems; len(told) != 1 || !strings.Contains(text, "id "+told[0]) {
+		t.Errorf("the history names the problems %q", told)
+	}
 	w.fail("production", "card 4 of cy@example.com declined")
 	w.expect()
 
