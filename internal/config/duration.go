@@ -35,3 +35,6 @@ func (d Duration) String() string {
 	}
 	return strings.Replace(strings.Replace(time.Duration(d).String(), "m0s", "m", 1), "h0m", "h", 1)
 }
+
+// MarshalYAML writes a duration as a config file has it.
+func (d Duration) MarshalYAML() ([]byte, error) { return []byte(d.String()), nil }
