@@ -17,6 +17,7 @@ type LabelsRequest struct {
 	Disputed bool   `json:"disputed,omitzero" doc:"Only where people disagree and nobody has settled it."`
 	trace.Scope
 	request.Paging
+	WholeGroups bool `json:"-"` // see store.LabelFilter
 }
 
 // Labels lists each person's labels. The trace that was labelled last comes first.
@@ -30,7 +31,7 @@ func (rep *Reporter) Labels(ctx context.Context, req LabelsRequest) (request.Pag
 	if err != nil {
 		return page, err
 	}
-	filter := store.LabelFilter{Scorer: req.Scorer, Author: req.Author, Disputed: req.Disputed, Scope: req.Scope}
+	filter := store.LabelFilter{Scorer: req.Scorer, Author: req.Author, Disputed: req.Disputed, Scope: req.Scope, WholeGroups: req.WholeGroups}
 	if req.TraceID != "" {
 		if filter.TraceID, err = rep.Store.ResolveID(ctx, req.TraceID); err != nil {
 			return page, err

@@ -177,7 +177,7 @@ func (s *Store) TurnsBefore(ctx context.Context, t *trace.Trace) ([]*trace.Trace
 		}
 	}
 	turns = slices.DeleteFunc(turns, func(turn *trace.Trace) bool {
-		return turn.TraceID == t.TraceID || turn.Start.After(t.Start) && turn.Arrived.After(t.Arrived)
+		return turn.TraceID == t.TraceID || IsLaterTurn(turn, t)
 	})
 	slices.SortFunc(turns, func(a, b *trace.Trace) int { return a.Start.Compare(b.Start) })
 	return turns[max(len(turns)-MaxSessionTraces+1, 0):], err

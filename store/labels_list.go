@@ -14,6 +14,8 @@ type LabelFilter struct {
 	Scorer, Author string
 	Disputed       bool
 	Scope          trace.Scope // a trace that has expired is in none
+	// WholeGroups lists everyone's labels wherever Author has one, and ends a page only between groups.
+	WholeGroups bool
 }
 
 // LabelPlace is a position in the list of labels. Those of one scorer and trace are a group, which
@@ -58,7 +60,7 @@ func (s *Store) Labels(ctx context.Context, f LabelFilter, from LabelPlace, limi
 			if l.place.compare(from) < 0 || l.place.compare(until) >= 0 {
 				continue
 			}
-			if len(labels) == limit {
+			if len(labels) >= limit && (l.place.Skip == 0 || !f.WholeGroups) {
 				return labels, l.place, nil
 			}
 			labels = append(labels, l.Label)
@@ -101,11 +103,15 @@ func (s *Store) nextLabelled(ctx context.Context, f LabelFilter, from LabelPlace
 func (s *Store) placedLabels(ctx context.Context, f LabelFilter, traceIDs []string) ([]placedLabel, error) {
 	p := params{"ids": traceIDs}
 	where := f.inRows(p) + ` AND trace_id IN {ids:Array(String)}`
+	byAuthor := `lowerUTF8(person) = lowerUTF8({author:String})`
+	if f.WholeGroups {
+		byAuthor = `(scorer, trace_id) IN (SELECT scorer, trace_id FROM (` + ownLabels(where) + `) WHERE ` + byAuthor + `)`
+	}
 	labels, err := collect(ctx, s, `
 		SELECT trace_id, scorer, person, own_passed, own_choice, own_random, settles, disputed, own_comment, own_time, toUnixTimestamp64Micro(labelled)
 		FROM (`+ownLabels(where)+`) AS own
 		INNER JOIN (SELECT trace_id, scorer, disputed, labelled FROM (`+traceLabels(where)+`)) AS whole USING (scorer, trace_id)
-		WHERE true`+andIf(f.Author != "", `lowerUTF8(person) = lowerUTF8({author:String})`)+andIf(f.Disputed, `disputed`)+`
+		WHERE true`+andIf(f.Author != "", byAuthor)+andIf(f.Disputed, `disputed`)+`
 		ORDER BY labelled DESC, trace_id, scorer, own_time, person, settles`, p,
 		func(l *placedLabel) []any {
 			return []any{&l.TraceID, &l.Scorer, &l.Author, &l.Passed, &l.Choice, &l.Random, &l.Settles, &l.Disputed, &l.Comment, &l.Time, &l.place.Micros}

@@ -52,6 +52,11 @@ func (c Conversation) Current() (refs []trace.Ref) {
 	return refs
 }
 
+// IsLaterTurn reports whether a turn came after t, and so is no part of a verdict or a label that is kept with t.
+func IsLaterTurn(turn, t *trace.Trace) bool {
+	return turn.Start.After(t.Start) && turn.Arrived.After(t.Arrived)
+}
+
 // EachConversation reads sessions, and hands them to use a batch at a time. One with no trace is left out.
 func (s *Store) EachConversation(ctx context.Context, sessionIDs []string, use func([]Conversation) error) error {
 	return s.EachConversationWithin(ctx, s.NewAllowance(), sessionIDs, use)

@@ -84,6 +84,16 @@ func (cat *Catalog) EditCase(ctx context.Context, req EditCaseRequest) (CaseChan
 	return cat.changeCase(ctx, CaseChangeRequest{req.Name, req.CaseID, req.BaseVersion, req.Caller}, note, func(set *datasets.Set) error { return set.Edit(req.CaseID, req.Edit) })
 }
 
+// EditAndRemoveCase removes a case together with a last edit, which it still has if it is brought back.
+func (cat *Catalog) EditAndRemoveCase(ctx context.Context, req EditCaseRequest) (CaseChange, error) {
+	if err := cat.checkEdit(req.Edit); err != nil {
+		return CaseChange{}, request.Invalidf("%w", err)
+	}
+	return cat.changeCase(ctx, CaseChangeRequest{req.Name, req.CaseID, req.BaseVersion, req.Caller}, "removed ", func(set *datasets.Set) error {
+		return cmp.Or(set.Edit(req.CaseID, req.Edit), set.Remove(req.CaseID))
+	})
+}
+
 // CaseChangeRequest names the case to remove or to reopen.
 type CaseChangeRequest struct {
 	Name        string `json:"name"`

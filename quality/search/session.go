@@ -58,13 +58,15 @@ func (f *Finder) Session(ctx context.Context, q SessionQuery) (request.Page[trac
 	return request.Page[trace.Scored]{Items: scored, Next: page.Next}, err
 }
 
-// AsJudged returns the conversation that t belongs to as a session-level scorer reads it, and the
-// number of its oldest traces that were left out for its length.
+// AsJudged returns the conversation up to t, as a session-level scorer read it for the verdict that is kept
+// with t, and the number of its oldest traces that were left out for its length.
 func (f *Finder) AsJudged(ctx context.Context, t *trace.Trace) (whole *trace.Trace, leftOut int, err error) {
 	whole = t
 	err = f.Store.EachConversation(ctx, []string{t.SessionID}, func(found []store.Conversation) error {
 		for _, c := range found {
-			whole, leftOut = cmp.Or(normalize.Session(c.Traces), t), len(c.Current())-len(c.Traces)
+			leftOut = len(c.Current()) - len(c.Traces)
+			read := slices.DeleteFunc(c.Traces, func(turn *trace.Trace) bool { return store.IsLaterTurn(turn, t) })
+			whole = cmp.Or(normalize.Session(read), t)
 		}
 		return nil
 	})

@@ -74,15 +74,15 @@ func testSharedQueue(t *testing.T, s team) {
 	s.ann.open("/scorers/shared", "8 disagreements with the scorer")
 }
 
-// pressAgainOnTheNextPage has the next page get a key, or a click on that key's button, just after it is drawn.
-func pressAgainOnTheNextPage(b tab, key string) {
+// pressAgainOnTheNextPage has a button of the next page clicked just after that is drawn.
+func pressAgainOnTheNextPage(b tab, selector string) {
 	b.t.Helper()
-	b.eval(`sessionStorage.setItem("again", "` + key + `")`)
+	b.eval(`sessionStorage.setItem("again", "` + selector + `")`)
 	_, err := chromedp.Call(b.ctx, cdppage.AddScriptToEvaluateOnNewDocument, cdppage.AddScriptToEvaluateOnNewDocumentParams{Source: `
 		addEventListener("DOMContentLoaded", () => {
-			const key = sessionStorage.getItem("again");
+			const button = sessionStorage.getItem("again");
 			sessionStorage.removeItem("again");
-			if (key) setTimeout(() => document.querySelector("[data-key=" + key + "]").click(), 100);
+			if (button) setTimeout(() => document.querySelector(button).click(), 100);
 		});`})
 	if err != nil {
 		b.t.Fatal(err)
@@ -94,7 +94,7 @@ func testOneAnswer(t *testing.T, s team) {
 	b := s.ann
 	b.open("/review?scorer=keys", "The pass mark is")
 	first := b.item()
-	pressAgainOnTheNextPage(b, "p")
+	pressAgainOnTheNextPage(b, "[data-key=p]")
 	// One script presses twice, since a slow machine could put the next page's pause between two keys.
 	const pressP = `document.body.dispatchEvent(new KeyboardEvent("keydown", {key: "p", bubbles: true}))`
 	b.leave(pressP+", "+pressP, "You said pass")
@@ -115,7 +115,12 @@ func testOneAnswer(t *testing.T, s team) {
 	equal(t, "the comment after undo", b.value("comment"), "not sure")
 	equal(t, "labels after undo", len(s.labels(t, "keys")), 1)
 
+	b.fill("comment", "half a thought")
+	b.leave("location.reload()")
+	equal(t, "the comment after a reload", b.value("comment"), "half a thought")
+
 	b.press("n")
+	equal(t, "the next trace's comment", b.value("comment"), "")
 	s.bob.open("/review?scorer=keys", "Does this run pass")
 	equal(t, "the trace that the other skipped", s.bob.item(), second)
 
@@ -137,23 +142,6 @@ func testOneAnswer(t *testing.T, s team) {
 	b.eval(`(window.fetch = () => Promise.reject(new TypeError()), $("[data-key=p]").click())`)
 	b.see("Not saved. The service cannot be reached")
 	equal(t, "the comment", b.value("comment"), "kept")
-}
-
-func testLabelsOnATrace(t *testing.T, s team) {
-	r := run{n: 300, text: "Oslo"}
-	send(t, s.Service, r)
-	b := s.ann
-	b.open("/traces/"+r.id(), "Your label")
-	b.fill("comment", "wrong city")
-	b.click(`.own [value=false]`, "labelled fail", "wrong city")
-	b.click(`.own [value=true]`, "labelled pass", "wrong city")
-	if text := s.bob.open("/traces/"+r.id(), "by ann"); strings.Contains(text, "Remove") {
-		t.Error("a reviewer is offered to remove another's label")
-	}
-	s.bob.click(`.own [value=false]`, "labelled pass", "labelled fail", "People disagree")
-	if text := b.click(`form[action="/labels/remove"] button`); strings.Contains(text, "wrong city") {
-		t.Error("the label is still there")
-	}
 }
 
 func (s team) promoteDisliked(t *testing.T, disliked ...run) {
@@ -189,13 +177,15 @@ func testCaseReview(t *testing.T, s team) {
 		t.Error("both were given one case")
 	}
 	b.do(chromedp.SendKeys(chromedp.CSS("[name=tags]"), "urgent"+kb.Enter))
-	pressAgainOnTheNextPage(b, "x")
+	b.eval(`$("[name=expected]").dispatchEvent(new KeyboardEvent("keydown", {key: "Enter", ctrlKey: true, bubbles: true}))`)
+	pressAgainOnTheNextPage(b, "[data-key=x]")
 	b.leave(`($("[data-key=x]").click(), $("[data-key=x]").click())`, "You rejected the last one")
 	if removed := s.dislikedCases(t, "removed"); len(removed) != 1 || removed[0].ID != first || len(s.dislikedCases(t, "pending")) != pending-1 {
 		t.Errorf("Enter and a double click removed %d cases, or approved one", len(removed))
 	}
 	b.press("u", "Keep this case")
 	equal(t, "the case after undo", b.item(), first)
+	equal(t, "the tags that were typed before Reject", b.value("tags"), "urgent")
 	equal(t, "pending cases after undo", len(s.dislikedCases(t, "pending")), pending)
 
 	s.bob.open("/datasets/disliked/cases/"+first, "ann reopened it")
@@ -243,6 +233,8 @@ func testCaseEdits(t *testing.T, s team) {
 
 	s.bob.open(address)
 	s.bob.click("[value=remove]", "removed")
+	s.bob.do(chromedp.SendKeys(chromedp.CSS("[name=tags]"), kb.Enter))
+	equal(t, "Enter in Tags restores it", s.bob.eval(`$("form[aria-busy]") !== null || !$("[value=approve]")`), "false")
 	add(own)
 	s.bob.open(address, "active")
 	equal(t, "its edits after it was added again", s.bob.value("tags")+" "+s.bob.value("expected"), "fares "+long+"Pay thirty.")

@@ -38,6 +38,7 @@ scorers:
   - {name: tools_ok, rule: {no_tool_errors: true}}
   - {name: shared, when: 'trace.agent == "shared"', rule: {no_refusal: true}}
   - {name: keys, when: 'trace.agent == "keys"', rule: {no_refusal: true}}
+  - {name: disputes, when: 'trace.agent == "disputes"', rule: {no_refusal: true}}
   - name: policy
     level: session
     when: trace.agent == "chat"
@@ -64,6 +65,8 @@ datasets:
 		{"two reviewers share a queue", testSharedQueue},
 		{"one press is one answer", testOneAnswer},
 		{"labels on a trace", testLabelsOnATrace},
+		{"disagreements are settled one at a time", testSettling},
+		{"a form is saved only under its author's name", testAnotherSignIn},
 		{"a conversation", testConversation},
 		{"cases under review", testCaseReview},
 		{"two people edit a case", testCaseEdits},

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -97,6 +98,9 @@ type caseForm struct {
 // edit holds only the fields that differ from the case as the form showed it. The others may have been
 // changed by someone else since, or been shown redacted.
 func (form caseForm) edit(seen catalog.Case) (edit datasets.Edit, err error) {
+	if form.Action == "remove" && !form.Expectations {
+		return edit, nil
+	}
 	edit.Approve = form.Action == "approve"
 	if form.Expected != strings.ReplaceAll(seen.Expected, "\r\n", "\n") {
 		edit.Expected = &form.Expected
@@ -125,11 +129,7 @@ func (form caseForm) edit(seen catalog.Case) (edit datasets.Edit, err error) {
 }
 
 func (c *console) editCase(ctx context.Context, form caseForm) (string, error) {
-	if form.Action == "remove" {
-		change, err := c.backend.Datasets.RemoveCase(ctx, form.CaseChangeRequest)
-		return casePage(form.Name, change), err
-	}
-	if form.Action != "save" && form.Action != "approve" {
+	if !slices.Contains([]string{"save", "approve", "remove"}, form.Action) {
 		return "", request.Invalidf("action must be save, approve or remove")
 	}
 	seen, err := c.backend.Datasets.Case(ctx, catalog.CaseRequest{Name: form.Name, CaseID: form.CaseID, Version: form.BaseVersion})
@@ -140,8 +140,10 @@ func (c *console) editCase(ctx context.Context, form caseForm) (string, error) {
 	if err != nil {
 		return "", request.Invalidf("%w", err)
 	}
-	change, err := c.backend.Datasets.EditCase(ctx, catalog.EditCaseRequest{
-		Name: form.Name, CaseID: form.CaseID, BaseVersion: form.BaseVersion, Edit: edit, Caller: form.Caller,
-	})
+	save := c.backend.Datasets.EditCase
+	if form.Action == "remove" {
+		save = c.backend.Datasets.EditAndRemoveCase
+	}
+	change, err := save(ctx, catalog.EditCaseRequest{Name: form.Name, CaseID: form.CaseID, BaseVersion: form.BaseVersion, Edit: edit, Caller: form.Caller})
 	return casePage(form.Name, change), err
 }

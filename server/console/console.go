@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"reflect"
 	"strings"
+	"time"
 
 	"github.com/tracegrade/tracegrade/internal/request"
 	"github.com/tracegrade/tracegrade/server/access"
@@ -22,6 +23,9 @@ const (
 	maxForm = 4 << 20
 )
 
+// pageTimeout is how long a page waits for a store that takes its queries and never answers.
+var pageTimeout = time.Minute
+
 type console struct {
 	backend *api.Backend
 	guard   *access.Guard
@@ -32,6 +36,7 @@ type console struct {
 type route struct {
 	right       access.Right
 	serve       func(*visit) error
+	isPage      bool // as opposed to a form or a download, which may have long work to finish
 	scopeFields []scopeField
 }
 
@@ -51,7 +56,7 @@ func (c *console) routes() map[string]route {
 
 		"GET /problems":       show(c, c.problems),
 		"GET /problems/{id}":  show(c, c.problem),
-		"POST /problems/{id}": act(c, access.Review, c.editProblem),
+		"POST /problems/{id}": act(access.Review, c.editProblem),
 		"GET /compare":        show(c, c.compare),
 
 		"GET /traces":            show(c, c.traces),
@@ -60,23 +65,23 @@ func (c *console) routes() map[string]route {
 
 		"GET /scorers":                 show(c, c.scorers),
 		"GET /scorers/{scorer}":        show(c, c.scorer),
-		"POST /scorers/{scorer}/retry": act(c, access.Admin, c.retry),
+		"POST /scorers/{scorer}/retry": act(access.Admin, c.retry),
 
 		"GET /review":         show(c, c.review),
-		"POST /review/skip":   act(c, access.Review, c.skip),
-		"POST /review/unskip": act(c, access.Review, c.forgetSkips),
-		"POST /review/undo":   act(c, access.Review, c.undo),
+		"POST /review/skip":   act(access.Review, c.skip),
+		"POST /review/unskip": act(access.Review, c.forgetSkips),
+		"POST /review/undo":   act(access.Review, c.undo),
 		"GET /labels":         show(c, c.labels),
-		"POST /labels":        act(c, access.Review, c.label),
-		"POST /labels/remove": act(c, access.Review, c.removeLabel),
+		"POST /labels":        act(access.Review, c.label),
+		"POST /labels/remove": act(access.Review, c.removeLabel),
 
 		"GET /datasets":                         show(c, c.datasets),
 		"GET /datasets/{name}":                  show(c, c.dataset),
 		"GET /datasets/{name}/download":         {right: access.Read, serve: c.download},
 		"GET /datasets/{name}/versions":         show(c, c.versions),
 		"GET /datasets/{name}/cases/{case_id}":  show(c, c.datasetCase),
-		"POST /datasets/{name}/cases/{case_id}": act(c, access.Review, c.editCase),
-		"POST /promote":                         act(c, access.Review, c.promote),
+		"POST /datasets/{name}/cases/{case_id}": act(access.Review, c.editCase),
+		"POST /promote":                         act(access.Review, c.promote),
 
 		"GET /signin":                {serve: c.signInPage},
 		"POST /signin":               {serve: c.signIn},
@@ -94,6 +99,11 @@ func Handler(backend *api.Backend, guard *access.Guard, log *slog.Logger) http.H
 	mux := http.NewServeMux()
 	for pattern, rt := range c.routes() {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+			if rt.isPage {
+				ctx, cancel := context.WithTimeout(r.Context(), pageTimeout)
+				defer cancel()
+				r = r.WithContext(ctx)
+			}
 			v := &visit{w: w, r: r, scopeFields: rt.scopeFields}
 			err := c.admit(v, rt.right)
 			if err == nil {
@@ -126,7 +136,7 @@ func (r redirect) Error() string { return "see " + string(r) }
 
 // show serves a page to anyone who may read. Its request is filled from the path and the query, as in the API.
 func show[Req any, V view](c *console, build func(context.Context, Req) (V, error)) route {
-	return route{right: access.Read, scopeFields: scopeFieldsOf(reflect.TypeFor[Req]()), serve: func(v *visit) error {
+	return route{right: access.Read, isPage: true, scopeFields: scopeFieldsOf(reflect.TypeFor[Req]()), serve: func(v *visit) error {
 		var req Req
 		if err := v.decode(v.r.URL.Query(), &req); err != nil {
 			return err
@@ -140,7 +150,7 @@ func show[Req any, V view](c *console, build func(context.Context, Req) (V, erro
 }
 
 // act serves a form. It then goes to the form's field `next`, or else to the address that do returns.
-func act[Req any](_ *console, right access.Right, do func(context.Context, Req) (string, error)) route {
+func act[Req any](right access.Right, do func(context.Context, Req) (string, error)) route {
 	return route{right: right, serve: func(v *visit) error {
 		values := url.Values{}
 		for name, texts := range v.r.PostForm {
@@ -149,6 +159,7 @@ func act[Req any](_ *console, right access.Right, do func(context.Context, Req) 
 			}
 		}
 		values.Del("next")
+		values.Del(signedInAs)
 		var req Req
 		if err := v.decode(values, &req); err != nil {
 			return err

@@ -10,3 +10,6 @@ func Rights() map[string]access.Right {
 	}
 	return rights
 }
+
+// PageTimeout lets a test make every page run out of time.
+var PageTimeout = &pageTimeout

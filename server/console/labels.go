@@ -61,6 +61,7 @@ type labelsView struct {
 }
 
 func (c *console) labels(ctx context.Context, req labelsRequest) (*labelsView, error) {
+	req.WholeGroups = true // nobody can settle a disagreement of which they see one side
 	page, err := c.backend.Quality.Labels(ctx, req.LabelsRequest)
 	v := &labelsView{frame: frame{Title: "Labels", Section: "review", template: "labels"}, Scorers: c.scorerNames(), Disputed: req.Disputed}
 	for i, l := range page.Items {

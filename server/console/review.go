@@ -54,6 +54,7 @@ type reviewView struct {
 	Queues []choice
 	Left   review.Next // when there is no item, why not
 	Lapsed bool        // the item is no longer the caller's
+	Gone   bool        // the item is no longer stored
 	Random bool
 
 	// Addresses: of the queue, where an answer leads, and of this item with nothing cut.
@@ -170,7 +171,8 @@ func (c *console) reviewTrace(ctx context.Context, v *reviewView) error {
 	}
 	scored, err := c.backend.Traces.Trace(ctx, search.TraceRef{TraceID: v.Item})
 	if err != nil {
-		return err
+		v.Gone = true
+		return ignoreNotFound(err)
 	}
 	if v.Mine, err = c.ownLabel(ctx, v.reviewQueue, v.Item); err != nil {
 		return err
@@ -236,8 +238,12 @@ func (c *console) reviewCase(ctx context.Context, v *reviewView) (err error) {
 	if v.Item == "" {
 		return nil
 	}
-	if v.Case, err = c.showCase(ctx, catalog.CaseRequest{Name: v.Dataset, CaseID: v.Item}); err != nil || v.Case.Status != datasets.Pending {
-		return err
+	if v.Case, err = c.showCase(ctx, catalog.CaseRequest{Name: v.Dataset, CaseID: v.Item}); err != nil {
+		v.Gone = true
+		return ignoreNotFound(err)
+	}
+	if v.Case.Status != datasets.Pending {
+		return nil
 	}
 	return c.checkHold(ctx, v)
 }

@@ -14,6 +14,9 @@ import (
 
 var errWrongToken = fmt.Errorf("%w: that is not a token that can sign in here", access.ErrUnauthenticated)
 
+// signedInAs is the field in which the page's script says for whom a form's page was made.
+const signedInAs = "signed_in_as"
+
 // admit finds out who a visit is from, and whether they have the right. A form may bring a token
 // along: that is how one that was sent after its sign-in had ended is sent again.
 func (c *console) admit(v *visit, right access.Right) (err error) {
@@ -27,9 +30,14 @@ func (c *console) admit(v *visit, right access.Right) (err error) {
 		if err := c.signInWithToken(v); err != nil {
 			return err
 		}
+		v.r.PostForm.Del(signedInAs)
 	}
 	v.r.PostForm.Del("token")
 	v.who, err = c.guard.Check(v.r, right)
+	// The browser may be someone else's by now, or nobody's where no token is needed. That would make them the author.
+	if meant := v.r.PostForm.Get(signedInAs); meant != "" && v.who.Name != "" && v.who.Name != meant {
+		v.who, err = access.Identity{}, access.ErrUnauthenticated
+	}
 	return err
 }
 

@@ -100,7 +100,7 @@ func (b tab) try(script string) (string, error) {
 // see waits until the page has loaded, takes answers and shows each of want. It returns the page's text.
 func (b tab) see(want ...string) (text string) {
 	b.t.Helper()
-	const shown = `!window.left && document.readyState === "complete" && !$("[data-settle] button:disabled:not([hidden])") ? $("main").innerText : ""`
+	const shown = `!window.left && document.readyState === "complete" && !$("button:disabled:not([hidden])") ? $("main").innerText : ""`
 	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(30 * time.Millisecond) {
 		text, _ = b.try(shown) // it fails while one page gives way to the next
 		if text != "" && !slices.ContainsFunc(want, func(w string) bool { return !strings.Contains(text, w) }) {

@@ -9,7 +9,7 @@ addEventListener("keydown", (event) => {
     all(".menu[open]").forEach((menu) => (menu.open = false));
     if (event.target.matches("input, textarea")) event.target.blur();
   }
-  if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) event.target.form?.querySelector("[name=action]")?.click();
+  if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) event.target.form?.querySelector("[value=save]")?.click();
   if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, textarea, select")) return;
 
   const control = all("[data-key]").find((element) => element.dataset.key === event.key);

@@ -2,19 +2,19 @@
 // is drawn, so that no click gets ahead of it.
 "use strict";
 
-// After an answer the next item takes none for this long, since a second press was meant for the last one.
+// The signed-in person for whom the page was made, if they have a name.
+const user = document.documentElement.dataset.user;
+
+// After a form is saved, the next page takes none for this long. A second press was meant for the page
+// before, and the button that is now in its place may be another item's, or do the opposite.
 const settleMs = 500;
-// What the page before left: nothing, or the comment of an answer that it undid, which may be empty.
-const draft = sessionStorage.getItem("answered");
-let settling = draft !== null;
-let sending = false;
-sessionStorage.removeItem("answered");
+let settling = sessionStorage.getItem("saved") !== null;
+sessionStorage.removeItem("saved");
+const savingForms = "form[method=post]:not([data-native])";
 
 addEventListener("DOMContentLoaded", () => {
-  const comment = document.querySelector("[data-settle] [name=comment]");
-  if (comment && draft) comment.value = draft;
   if (!settling) return;
-  const buttons = document.querySelectorAll("[data-settle] button:enabled");
+  const buttons = document.querySelectorAll(`${savingForms} button:enabled`);
   buttons.forEach((button) => (button.disabled = true));
   setTimeout(() => {
     settling = false;
@@ -22,19 +22,27 @@ addEventListener("DOMContentLoaded", () => {
   }, settleMs);
 });
 
-// On Back, a browser may put what was typed last over the earlier page's list.
+// In a review, a comment is there again when its item is: after an undo, a reload or "Show all".
+addEventListener("DOMContentLoaded", () => {
+  const comment = document.querySelector("[data-draft] [name=comment]");
+  if (!comment) return;
+  const key = `draft ${user} ${comment.form.dataset.draft}`;
+  comment.value ||= sessionStorage.getItem(key) ?? "";
+  addEventListener("pagehide", () => (comment.value ? sessionStorage.setItem(key, comment.value) : sessionStorage.removeItem(key)));
+});
+
 addEventListener("pageshow", (event) => {
-  sending = false;
+  document.querySelector("form[aria-busy]")?.removeAttribute("aria-busy");
+  // On Back, a browser may put what was typed last over the earlier page's list.
   if (event.persisted) document.querySelectorAll("form:not([method=post])").forEach((form) => form.reset());
 });
 
 addEventListener("submit", async (event) => {
   const { target: form, submitter } = event;
-  if (!form.matches("[method=post]:not([data-native])")) return;
+  if (!form.matches(savingForms)) return;
   event.preventDefault();
-  const settles = form.matches("[data-settle]");
-  if (sending || (settles && settling)) return;
-  sending = true;
+  if (settling || document.querySelector("form[aria-busy]")) return;
+  form.setAttribute("aria-busy", "true");
   const answer = await fetch(form.getAttribute("action"), {
     method: "POST",
     headers: { "X-Requested-With": "fetch" },
@@ -42,7 +50,7 @@ addEventListener("submit", async (event) => {
   }).catch(() => new Response("The service cannot be reached. Try again in a moment.", { status: 503 }));
 
   if (answer.status === 204) {
-    if (settles) sessionStorage.setItem("answered", form.dataset.draft ?? "");
+    sessionStorage.setItem("saved", "true");
     const next = new URL(answer.headers.get("Location"), location);
     if (next.pathname + next.search === location.pathname + location.search) location.reload();
     else location.assign(next);
@@ -53,7 +61,7 @@ addEventListener("submit", async (event) => {
     form.toggleAttribute("data-native");
   } else {
     complain(form, await answer.text(), answer.status === 409);
-    sending = false;
+    form.removeAttribute("aria-busy");
   }
 });
 
@@ -72,8 +80,11 @@ addEventListener("change", ({ target }) => {
   if (target.matches("[data-submit]")) target.form.requestSubmit();
 });
 
-// Keeps blank fields out of the address.
 addEventListener("formdata", ({ target, formData }) => {
-  if (target.method !== "get") return;
-  for (const [name, value] of [...formData]) if (value === "") formData.delete(name);
+  if (target.method === "get") {
+    // Keeps blank fields out of the address.
+    for (const [name, value] of [...formData]) if (value === "") formData.delete(name);
+  } else if (user) {
+    formData.set("signed_in_as", user);
+  }
 });
