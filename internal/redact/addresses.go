@@ -13,9 +13,9 @@ func (sc *scanner) addressAround(word string, start, end int, t traits) {
 		from, ok := houseNumberBefore(s, start, !capital, word == "broadway")
 		if ok && !capital && !t.has(streetLast) {
 			lead := behind(sc.lower, from, 48)
-			ok = leadsToStreet.MatchString(lead) || mayLeadToStreet.MatchString(lead) && isUnknown(previousWord(s, start))
+			ok = leadsToStreet.MatchString(lead) || mayLeadToStreet.MatchString(lead) && isUnknown(previousWord(s, start)) || sc.isLowerCaseStreet(from, start, end)
 		}
-		if name := previousWord(s, start); !ok && isCapitalised(name) && t.has(streetLast) && livesOn.MatchString(behind(sc.lower, start-len(name), 12)) {
+		if name := previousWord(s, start); !ok && isCapitalised(name) && t.has(streetLast) && livesOn.MatchString(behind(sc.lower, start-len(name), 16)) {
 			from, ok = start-len(name)-1, true
 		}
 		if reach := behind(s, start, 64); !ok && capital && strings.Contains(reach, ", ") {
@@ -32,8 +32,12 @@ func (sc *scanner) addressAround(word string, start, end int, t traits) {
 	}
 	numbered := isDigit(at(s, end+1)) || isDigit(at(s, end+2))
 	switch {
-	case numbered && hasSuffix(word, streetEndings) && (capital || len(word) > 7 || word == "utca" || word == "ulica"):
+	case numbered && hasSuffix(word, streetEndings) && (capital || len(word) > 7 || word == "utca" || word == "ulica" || word == "ulitsa"):
 		sc.streetBeforeNumber(word, start, end)
+	case word == "via" && !capital:
+		if street := lowerCaseVia.FindString(ahead(s, start, 64)); street != "" && towns[fold(wordAt(s, skip(s, start+len(street), ", ")))] {
+			sc.addStreet(start, start+len(street))
+		}
 	case t.has(streetFirst) && (capital || !t.has(grammar|streetIfCaps) && word != "route"):
 		sc.streetAfterType(start, end)
 	case word == "c" && at(s, end) == '/':
@@ -52,13 +56,15 @@ func (sc *scanner) addressAround(word string, start, end int, t traits) {
 		}
 	case t.has(addressCue):
 		sc.streetAfterCue(skip(s, end, ": "))
+		sc.houseAfterCue(skip(s, end, ": "))
 	case isDigit(at(s, end+1)) && (capital || !t.has(grammar) && isCapitalised(previousWord(s, start)) && len(word) <= 5) && !t.has(common) && !isMonth(word):
 		if m := numberAndPostcode.FindStringSubmatch(ahead(s, end, 24)); m != nil {
 			if before := previousWord(s, start); isCapitalised(before) {
 				start -= len(before) + 1
 			}
 			sc.addStreet(start, end+len(m[1]))
-		} else if number := numberAfter.FindString(ahead(s, end, 16)); capital && number != "" && isUnknown(word) && isTitleCase(s[start:end]) && unitOrTown(s, end+len(number)) {
+		} else if number := numberAfter.FindString(ahead(s, end, 16)); capital && number != "" && isUnknown(word) && isTitleCase(s[start:end]) &&
+			(unitOrTown(s, end+len(number)) || streetFollows.MatchString(ahead(s, end+len(number), 12))) {
 			sc.addStreet(start, end+len(number))
 		}
 	}
@@ -109,7 +115,16 @@ func (sc *scanner) streetBeforeNumber(word string, start, end int) {
 func hasOtherMeaning(street string) bool {
 	for start, end := range words(street) {
 		word := street[start:end]
-		if isMonth(word) || notInStreetNames[fold(word)] || fold(word) == "address" || !hasLetter(street[:start]) && traitsOf(word).has(placeStart) || traitsOf(word).has(common|unit) && len(strings.Fields(street)) == 2 {
+		if isDateOrQuantity(word) || fold(word) == "address" || !hasLetter(street[:start]) && traitsOf(word).has(placeStart) || traitsOf(word).has(common|unit) && len(strings.Fields(street)) == 2 {
+			return true
+		}
+	}
+	return false
+}
+
+func isDateOrQuantity(text string) bool {
+	for start, end := range words(text) {
+		if word := fold(text[start:end]); months[word] > 0 || notInStreetNames[word] {
 			return true
 		}
 	}

@@ -35,7 +35,8 @@ func (sc *scanner) brandAt(word string, start int) int {
 // isTitleCase rules out abbreviations and names in code, such as PayFlex.
 func isTitleCase(word string) bool {
 	rest := strings.TrimPrefix(strings.TrimPrefix(strings.TrimPrefix(word, "Mc"), "Mac"), "O'")
-	return isCapitalised(word) && !strings.ContainsFunc(strings.TrimLeftFunc(rest, unicode.IsUpper), unicode.IsUpper) && !isAllCaps(word)
+	return isCapitalised(word) && !strings.ContainsFunc(strings.TrimLeftFunc(rest, unicode.IsUpper), unicode.IsUpper) && !isAllCaps(word) &&
+		(len(word) < 3 || !isUpper(word[1])) // as in CLIs
 }
 
 // unknownName takes capitalised words that are no ordinary ones: two or more together, or one that
@@ -45,7 +46,10 @@ func (sc *scanner) unknownName(start, end int, t traits) int {
 	if !isOneOf(at(s, start-1), "\x00 \n\t\"'(*>,:") || !isTitleCase(s[start:end]) || !t.has(givenName) && !mayBeName(s[start:end]) {
 		return 0
 	}
-	if word := s[start:end]; (word == "Will" || word == "May") && previousWord(s, start) == "" { // they open a question
+	if kinFollows.MatchString(ahead(sc.lower, end, 32)) && t.has(givenName) && !isCapitalised(previousWord(s, start)) && !placeLeads[previousWord(s, start)] {
+		return sc.addName([]Match{{Start: start, End: end}}, true)
+	}
+	if word := s[start:end]; (word == "Will" || word == "May") && previousWord(s, start) == "" && !sc.isTreatedAsPerson(start, end) { // they open a question
 		return 0
 	}
 	parts := readName(s, start, false)
@@ -58,12 +62,16 @@ func (sc *scanner) unknownName(start, end int, t traits) int {
 		return 0
 	}
 	last, before := parts[len(parts)-1].End, previousWord(s, start)
-	if traitsOf(before).has(determiner|placeStart|streetFirst) || placeLeads[fold(before)] || endsInPlace(s, last) || company.MatchString(ahead(s, last, 8)) {
+	leadsToThing := traitsOf(before).has(determiner|placeStart|streetFirst) || placeLeads[fold(before)]
+	if hasSuffix(sc.lower[:start], []string{"is that ", "is this ", "copied in ", "copying in "}) || strings.HasPrefix(s[last:], "'s name") {
+		leadsToThing = false
+	}
+	if leadsToThing || endsInPlace(s, last) || company.MatchString(ahead(s, last, 8)) {
 		return 0
 	}
 	if !strings.Contains(s[start:last], " ") {
-		if t.has(placeStart) || isMonth(s[start:last]) || len(nextWord(s, last)) > 1 && isCapitalised(nextWord(s, last)) ||
-			!sc.isTreatedAsPerson(start, last) && !sc.isLoneFamilyName(start, last) {
+		if t.has(placeStart) || isMonth(s[start:last]) && (before != "" || nextWord(s, last) != "from") || len(nextWord(s, last)) > 1 && isCapitalised(nextWord(s, last)) ||
+			!sc.isTreatedAsPerson(start, last) && !sc.isLoneFamilyName(start, last) && !sc.isLoneGivenName(start, last) {
 			return 0
 		}
 		parts[0].weak = true
@@ -79,28 +87,6 @@ func (sc *scanner) unknownName(start, end int, t traits) int {
 	for i := range parts {
 		parts[i].weak = true
 	}
-	return sc.addName(parts, true)
-}
-
-// isLoneFamilyName reports whether s[start:end] looks like one, inside a sentence, and describes no thing or place.
-func (sc *scanner) isLoneFamilyName(start, end int) bool {
-	word, before := sc.s[start:end], previousWord(sc.s, start)
-	return looksLikeFamilyName(word) && mayBeName(word) && before != "" && (!isCapitalised(before) || isVocabulary(before) || otherWords[fold(before)]) &&
-		!traitsOf(before).has(determiner) && before != "from" && before != "to" &&
-		(isOneOf(at(sc.s, end), "\x00,.!?'") || traitsOf(nextWord(sc.s, end)).has(grammar))
-}
-
-// nextPerson takes the name that "and" joins to the one that ends at i.
-func (sc *scanner) nextPerson(i int) int {
-	if !strings.HasPrefix(sc.s[i:], " and ") {
-		return i
-	}
-	word := wordAt(sc.s, i+len(" and "))
-	parts := readName(sc.s, i+len(" and "), false)
-	if len(parts) != 1 || !isTitleCase(word) || !mayBeName(word) || isCapitalised(nextWord(sc.s, parts[0].End)) {
-		return i
-	}
-	parts[0].weak = true
 	return sc.addName(parts, true)
 }
 
@@ -125,27 +111,6 @@ func (sc *scanner) wordsOfThings() (unknown []string) {
 		}
 	}
 	return unknown
-}
-
-var (
-	beforePerson = regexp.MustCompile(`(?:\b(?:tell|told|ask|asked|thank|thanked|thanks to|remind|cc|cc'd|given|gave|met|married|remember me,|said|says|signed,|` +
-		`(?:spoke|spoken|speak|speaking|talk|talked|talking|chatted|dealt|dealing) (?:to|with)|(?:helped|served|seen|assisted|told|collected) by|` +
-		`(?:pay|paid|transfer|send|sent) [^a-z ]*\d[^a-z ]* to|(?:thanks|thank you) (?:for (?:\w+ ){1,3}(?:help|time|patience)|so much|again|a lot),?|good news,|` +
-		`(?:birthday|congratulations|congrats|apologies|morning|afternoon|evening),?) |\bnames? (?:\w+ ){0,4}(?:is|as|to|was|not|says|reads) ["']?)$`)
-	afterOnePerson = regexp.MustCompile(`^(?:, (?:can|could|would|will|are|do|did|have) (?:you|i|we)\b|, (?:i|i'm|i've|i'll|your|please|thanks?|sorry)\b|` +
-		` (?:said|told|promised|phoned|rang|mentioned|assured|lives|lived|wants|asked|thinks|spent|speaking|here\b[,.! ]|is (?:my|our|his|her) (?:\w+ )?(?:name|wife|husband|son|daughter|partner|mother|father)|will (?:call|ring|collect|pick|meet|be (?:there|home|in touch|with you)))|` +
-		`'s (?:address|name|surname|phone number|email|appointment|prescription|ticket|seat|booking|school)\b|,? who\b|,? \(?(?:born|dob|aged)\b|` +
-		`, \w-\w-\w| as (?:an? |the |my )?(?:\w+ )?(?:guardian|driver|passenger|beneficiary|contact|user|guest)|(?: \w+){1,4} (?:his|her|himself|herself)\b| (?:is|was) (?:a |an )?(?:very|so) (?:helpful|nice|friendly|sympathetic))`)
-)
-
-// isTreatedAsPerson reports whether the words around s[start:end] are those that go with a person.
-func (sc *scanner) isTreatedAsPerson(start, end int) bool {
-	after := ahead(sc.lower, end, 48)
-	if strings.HasPrefix(after, ", ") && !strings.HasPrefix(after, ", who") && at(after, 3) != '-' && previousWord(sc.s, start) != "" { // "to Hull, can you…"
-		after = ""
-	}
-	return isOneOf(at(after, 0), " ,'") && afterOnePerson.MatchString(after) ||
-		isOneOf(at(sc.s, start-1), " \"'") && beforePerson.MatchString(behind(sc.lower, start, 40))
 }
 
 // lowerCaseWords returns the words from i on that may be a name although they have no capitals.

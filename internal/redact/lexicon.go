@@ -31,6 +31,7 @@ const (
 	streetIfCaps        // likewise, but has other meanings in lower case
 	streetFirst         // comes before a street's name, as in "Rue Oberkampf"
 	unit                // Apt, Suite
+	addressWord         // is in addressSigns
 )
 
 //go:embed lexicon/*.txt
@@ -52,7 +53,7 @@ var lexicon = func() map[string]traits {
 	add(placeStart, "san santa santo sao saint st fort port lake mount los las new hotel cafe hurricane")
 	add(particle, "van von der den de del della di da dos das du la le bin binti ibn al el ter ten")
 	add(determiner, "the a an this that these those your my our its their his her any each every no per in")
-	add(title, "mr mrs ms miss mx dr prof professor doctor herr frau sr sra senor senora mme mlle monsieur madame signor signora")
+	add(title, "mr mrs ms miss mx dr prof professor doctor herr frau sr sra senor senora mme mlle monsieur madame signor signora sig dott dra srta mevrouw meneer dhr mevr rev revd sgt capt lt cpl pastor rabbi imam")
 	add(birthCue, birthCues)
 	add(streetLast, streetTypes)
 	add(streetIfCaps, ambiguousStreetTypes)
@@ -60,6 +61,9 @@ var lexicon = func() map[string]traits {
 	add(unit, units)
 	for word := range nameCues {
 		add(nameCue, word)
+	}
+	for word := range addressSigns {
+		add(addressWord, word)
 	}
 	add(addressCue, "is at to on in with address")
 	return all

@@ -93,6 +93,7 @@ func TestRedactingATraceTwiceChangesNothing(t *testing.T) {
 	pieces := rapid.SampledFrom([]string{
 		"my name is ", "Mr. ", "Dear ", "May", "Price", "Xolo", "Qwabe", "mei", "Patel", "van ", "12 ", "Elm", " Street", "Apt 4", "born ", "1984-03-05", "5 May",
 		"first_name", "address", "dob", "password", "phone", "Cookie", "4155550132", ": ", "=", `"`, "'", " ", " ", ", ", "_", ".", "\n", "|", "<", ">", "{", "[", "]", "- ", "我叫", "王明", "路8号", "é",
+		"for ", " and ", "R. ", "Grace", "Kamaria", " said", "'s ", "deliver to ", "The ", " grove", "W 3rd", "LS1 4AB", "Thanks,",
 	})
 	text := rapid.Map(rapid.SliceOfN(pieces, 0, 12), func(p []string) string { return strings.Join(p, "") })
 	rapid.Check(t, func(t *rapid.T) {

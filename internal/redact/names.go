@@ -32,15 +32,9 @@ func (sc *scanner) nameByForm(start, end int, t traits) int {
 		return 0
 	}
 	if !isCapitalised(s[start:end]) {
-		if t.isName(givenName) && (looksLikeFamilyName(next) || len(next) > 4 && end-start > 3 && isUnknown(next) && isOneOf(at(s, end+1+len(next)), "\x00,.!\n")) {
-			return sc.addName([]Match{{Start: start, End: end}, {Start: end + 1, End: end + 1 + len(next)}}, true)
-		}
-		if t.isName(givenName) && !traitsOf(previousWord(s, start)).has(determiner) && (sc.isTreatedAsPerson(start, end) || end == len(s) && hasSuffix(s[:start], []string{"\n", " - "})) {
-			return sc.addName([]Match{{Start: start, End: end}}, true)
-		}
-		return 0
+		return sc.nameInLowerCase(start, end, t)
 	}
-	if followsInitial(s, start) && looksLikeFamilyName(s[start:end]) && !endsInPlace(s, end) || t == 0 && (isSpokenTo(s, start, end) || isSpokenOf(s, start, end)) {
+	if isAfterInitial(s, start, end) && !endsInPlace(s, end) || t == 0 && (isSpokenTo(s, start, end) || isSpokenOf(s, start, end)) {
 		return sc.addName(readName(s, start, false), true)
 	}
 	if !t.isName(givenName) && !isCapitalised(next) && at(s, end) != '-' && !personFollows(s, end) && !isSignature(s, start, end) && !traitsOf(next).has(particle) {
@@ -72,6 +66,9 @@ func (sc *scanner) nameByForm(start, end int, t traits) int {
 	return sc.addName(parts, true)
 }
 
+// contractions are written without their apostrophe in chats.
+var contractions = setOf("cant wont dont doesnt didnt isnt wasnt hasnt")
+
 // endsInPlace reports whether the words up to end, with the next one, name a place or a company.
 func endsInPlace(s string, end int) bool {
 	next := nextWord(s, end)
@@ -90,14 +87,15 @@ func readName(s string, i int, anyCase bool) []Match {
 		switch {
 		case word == "" || isDigit(at(s, end)) || at(s, end) == '_' || at(s, end) == '@' || strings.HasPrefix(s[end:], "'t"):
 			return parts[:whole]
-		case utf8.RuneCountInString(word) == 1 && (anyCase || isCapitalised(word)) && (at(s, end) == '.' || len(word) == 1 && !t.has(grammar)):
+		case utf8.RuneCountInString(word) == 1 && (anyCase || isCapitalised(word)) && (at(s, end) == '.' || len(word) == 1 && (!t.has(grammar) || word == "A" && count > 0 && isTitleCase(nextWord(s, end)) && mayBeName(nextWord(s, end)))):
 			end = min(skip(s, end, "."), end+1)
 		case t.has(particle) && nextWord(s, end) != "" && (!t.has(givenName|familyName) || !isCapitalised(word)):
 			parts = append(parts, Match{Start: i, End: end})
-		case count > 0 && t == 0 && (at(s, i-1) == '-' && len(word) <= 5 && len(parts) > 1 || count == 1 && isCapitalised(word) && hasSuffix(word, []string{"ing", "ly"}) && at(s, end) != ':'):
+		case count > 0 && at(s, i-1) == '-' && t.isName(givenName), // as in Amy-leigh
+			count > 0 && t == 0 && (at(s, i-1) == '-' && len(word) <= 5 && (len(parts) > 1 || len(word) > 2 && isUnknown(word)) || count == 1 && isCapitalised(word) && hasSuffix(word, []string{"ing", "ly"}) && at(s, end) != ':'):
 			parts = append(parts, Match{Start: i, End: end}) // as in Park Ji-woo and Dot Pickering
 			whole, count = len(parts), count+1
-		case isVocabulary(word) || anyCase && count > 0 && nameVerbs[word] || t.has(title) || !anyCase && !isCapitalised(word) || count > 0 && at(s, end) == ':' && !t.has(familyName) && t != 0,
+		case isVocabulary(word) || anyCase && count > 0 && (nameVerbs[word] || contractions[word]) || t.has(title) || !anyCase && !isCapitalised(word) || count > 0 && at(s, end) == ':' && !t.has(familyName) && t != 0,
 			count >= 4 || anyCase && count >= 2 && !t.has(familyName) && at(s, i-1) != '-':
 			return parts[:whole]
 		default:

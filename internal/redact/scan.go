@@ -59,9 +59,9 @@ func (sc *scanner) prose() {
 		if t.has(title) && sc.brandAt(word, start) == 0 {
 			named = max(named, sc.nameAfterTitle(start, end))
 		}
-		if start >= named && (t.has(givenName) || !t.has(grammar|common) && isCapitalised(sc.s[start:end])) {
+		if start >= named && (t.has(givenName) || t.isName(familyName) || !t.has(grammar|common) && isCapitalised(sc.s[start:end])) {
 			if named = sc.nameByForm(start, end, t); named == 0 {
-				named = sc.unknownName(start, end, t)
+				named = max(sc.unknownName(start, end, t), sc.nameAfterClosing(start, end), sc.nameInCapitals(start, end))
 			}
 		}
 		if t.has(birthCue) || word == "b" && hasSuffix(sc.lower[:end], []string{"d.o.b", "d/o/b"}) {
@@ -72,7 +72,12 @@ func (sc *scanner) prose() {
 			sc.birthAfterName(end)
 			named = sc.nextPerson(end)
 		}
-		sc.addressAround(word, start, end, t)
+		if !t.has(addressWord) || !sc.addressBySign(word, start) {
+			sc.addressAround(word, start, end, t)
+		}
+		if at(sc.s, start-1) == ' ' && (isDigit(at(sc.s, start-2)) || isDigit(at(sc.s, start-3))) {
+			sc.streetAfterNumber(word, start)
+		}
 	}
 }
 

@@ -35,6 +35,21 @@ func followsInitial(s string, i int) bool {
 	return behind(s, i, 2) == ". " && isUpper(at(s, i-3)) && isOneOf(at(s, i-4), "\x00 .\"\n(")
 }
 
+// labelsLetter are words after which a capital letter is no initial.
+var labelsLetter = setOf("plan option vitamin zone gate terminal type size row seat grade group class block section and or")
+
+// isAfterInitial reports whether s[start:end] is the family name after an initial. Any unknown word may be,
+// after two initials or inside a sentence.
+func isAfterInitial(s string, start, end int) bool {
+	if !followsInitial(s, start) {
+		return false
+	}
+	word, initial := s[start:end], start-len("R. ")
+	before := previousWord(s, initial)
+	return looksLikeFamilyName(word) || !labelsLetter[fold(before)] && isTitleCase(word) && isUnknown(word) &&
+		(followsInitial(s, initial) || before != "" && !isCapitalised(before) || isSpelledLikeName(word))
+}
+
 // isSignature reports whether s[start:end] ends the text, after a dash that starts no list or on a line of its own after a sentence.
 func isSignature(s string, start, end int) bool {
 	return skip(s, end, " \r\n") == len(s) && hasSuffix(s[:start], []string{"\n\n- ", "\n\n-", "— ", "—", "\n-- ", "! - ", ". - ", "? - ", "~", ".\n\n", "!\n\n", "?\n\n"})

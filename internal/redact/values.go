@@ -128,7 +128,7 @@ func (sc *scanner) bareName(f field) {
 	case !fits:
 	case parent == holdsThing || isThing && f.exact:
 		sc.things = append(sc.things, Match{Start: f.start, End: f.end})
-	case contactSigns.MatchString(siblings) && !isThing || count > 1 && (traitsOf(wordAt(text, 0)).has(givenName) || looksLikeFamilyName(wordBefore(text, len(text)))):
+	case contactSigns.MatchString(siblings) && !isThing || count > 1 && (traitsOf(wordAt(text, 0)).has(givenName) || traitsOf(wordAt(text, 0)).isName(familyName) && traitsOf(wordBefore(text, len(text))).isName(givenName) || looksLikeFamilyName(wordBefore(text, len(text)))):
 		sc.nameValue(f.start, f.end)
 	case f.key == "Name" && !f.exact && count > 1 && !isThing: // a form that someone filled in
 		sc.addName(readName(sc.s, f.start, false), true)
