@@ -28,6 +28,8 @@ type Failure struct {
 	Scorers []string
 	// Causes are their problems, where the caller knows them.
 	Causes []Cause
+	// Later is the failure of the other scorers, which blame later turns, where the caller has made it.
+	Later *Failure
 
 	// standaloneID is the CaseID that the failing request would have at the start of a conversation.
 	standaloneID string
@@ -78,6 +80,14 @@ func NewFailure(s trace.Scored, scorers []string, r *redact.Redactor) (*Failure,
 	f.turnIDs = []string{f.CaseID, f.standaloneID}
 	f.group = Group{Kind: digest(traits...), Topic: digest(opening(turns[0]))}
 	return f, nil
+}
+
+// belongsIn reports whether e is a case of the failure's turn, or has been moved there for its scorers.
+func (f *Failure) belongsIn(e *Entry) bool {
+	if e == nil || e.Status == Displaced {
+		return false
+	}
+	return slices.Contains(f.turnIDs, e.ID) || slices.ContainsFunc(f.Scorers, func(name string) bool { return slices.Contains(e.Scorers, name) })
 }
 
 // OpeningsFirst orders failures so that a request which failed on its own has its case before the

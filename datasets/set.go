@@ -55,11 +55,19 @@ func (p Policy) draftTries() int {
 // of cases that are at least as varied, or has enough of the failure's problem. Promoting a failure again changes nothing.
 //
 // If the same request has already failed in the same way at the start of a conversation, the earlier
-// turns are not the cause, and the failure folds into that case.
+// turns are not the cause, and the failure folds into that case. If the dataset has enough of its
+// problem, f becomes its Later failure, so that a common mistake does not hide a rare one after it.
 func (s *Set) Promote(f *Failure, p Policy) bool {
 	e := s.entries[f.CaseID]
 	if alone := s.entries[f.standaloneID]; e == nil && alone != nil && alone.Visible() && alone.Group.Kind == f.group.Kind {
 		e, f.CaseID = alone, alone.ID
+	}
+	if f.Later != nil && s.hasEnough(f, p.PerProblem) && !f.belongsIn(e) {
+		if !slices.Contains(f.turnIDs, f.CaseID) { // it is the case that the trace already has
+			f.Later.CaseID = f.CaseID
+		}
+		*f = *f.Later
+		return s.Promote(f, p)
 	}
 	switch {
 	case e != nil && e.Status == Removed: // it stays removed

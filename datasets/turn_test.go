@@ -1,7 +1,9 @@
 package datasets_test
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"testing"
 
 	"github.com/tracegrade/tracegrade/datasets"
@@ -62,6 +64,37 @@ func TestASlowerVerdictOnAnEarlierTurnMovesOnlyAnUntouchedCase(t *testing.T) {
 		if got := fmt.Sprintf("%s %v %s %t", contents[0].Input, entries[0].Scorers, entries[0].Expect.Sentence, entries[0].AwaitsDraft()); got != want {
 			t.Errorf("edited %t: got %q, want %q", edited, got, want)
 		}
+	}
+}
+
+func TestACommonMistakeDoesNotHideARareOneAfterIt(t *testing.T) {
+	set, policy := datasets.NewSet(nil), datasets.Policy{MaxCases: 9, PerProblem: 1}
+	promote := func(n int, caseID string) (string, bool) {
+		failed := func(blamed map[string]string, problem string) *datasets.Failure {
+			s := threeTurns(blamed)
+			s.Trace.TraceID, s.Trace.Agent = traceID(n), fmt.Sprint("agent ", n)
+			f := failure(t, s)
+			f.Causes = []datasets.Cause{{Problem: datasets.Problem{ID: problem}}}
+			return f
+		}
+		f := failed(map[string]string{"tools_ok": "tool1", "no_loop": "tool3"}, "not found")
+		f.Later, f.CaseID = failed(map[string]string{"no_loop": "tool3"}, "loops"), cmp.Or(caseID, f.CaseID)
+		taken := set.Promote(f, policy)
+		return f.CaseID, taken
+	}
+	first, _ := promote(1, "")
+	second, _ := promote(2, "")
+	if _, taken := promote(3, ""); taken {
+		t.Error("a run was taken, although both of its problems have enough")
+	}
+	promote(1, first) // as for a new revision
+	promote(2, second)
+	got := map[string]string{}
+	for _, e := range set.Entries() {
+		got[e.ID] = fmt.Sprint(e.Scorers, " ", e.Problem.ID)
+	}
+	if want := map[string]string{first: "[tools_ok] not found", second: "[no_loop] loops"}; !maps.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
 	}
 }
 

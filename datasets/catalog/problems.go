@@ -39,13 +39,20 @@ func unmuted(scorers []string, in []problems.Membership) []string {
 	})
 }
 
-// newFailure is datasets.NewFailure with the problems that the trace is in.
+// newFailure is datasets.NewFailure with the problems that the trace is in, and with its later failures.
 func (cat *Catalog) newFailure(s trace.Scored, scorers []string, in []problems.Membership) (*datasets.Failure, error) {
 	f, err := datasets.NewFailure(s, scorers, cat.Scorers().Config.Redactor)
+	if err != nil {
+		return nil, err
+	}
 	for _, m := range in {
-		if err == nil && slices.Contains(f.Scorers, m.Scorer) {
+		if slices.Contains(f.Scorers, m.Scorer) {
 			f.Causes = append(f.Causes, datasets.Cause{Problem: datasets.Problem{ID: m.ID, Title: m.Title}, Scorer: m.Scorer, Ungrouped: m.Ungrouped})
 		}
+	}
+	rest := slices.DeleteFunc(slices.Clone(scorers), func(name string) bool { return slices.Contains(f.Scorers, name) })
+	if len(rest) > 0 && len(rest) < len(scorers) {
+		f.Later, err = cat.newFailure(s, rest, in)
 	}
 	return f, err
 }
