@@ -17,12 +17,20 @@ func FailingLabel(scorer, comment string, at time.Time) trace.Feedback {
 // IsLabel reports whether FailingLabel made the feedback.
 func IsLabel(f trace.Feedback) bool { return f.Source == labelSource }
 
+// LabelledScorer returns the scorer that a FailingLabel is for, and "" for any other feedback.
+func LabelledScorer(f trace.Feedback) string {
+	if !IsLabel(f) {
+		return ""
+	}
+	return strings.TrimPrefix(f.Name, labelPrefix)
+}
+
 // labelledScorers returns the scorers that people say the trace fails.
 func labelledScorers(t *trace.Trace) []string {
 	var names []string
 	for _, f := range t.Feedback {
 		if IsLabel(f) {
-			names = append(names, strings.TrimPrefix(f.Name, labelPrefix))
+			names = append(names, LabelledScorer(f))
 		}
 	}
 	return names

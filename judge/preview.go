@@ -58,6 +58,24 @@ func (j *Judge) Preview(ctx context.Context, v expr.Vars) Preview {
 	return p
 }
 
+// Input is a text that the judge is shown under a name.
+type Input struct{ Name, Text string }
+
+// Inputs returns what the judge's expressions give for a trace, whole and not redacted. It leaves out the
+// transcript, and any input that cannot be read.
+func (j *Judge) Inputs(v expr.Vars) []Input {
+	var inputs []Input
+	for _, in := range j.inputs {
+		if in.program == nil {
+			continue
+		}
+		if text, err := in.program.Text(v); err == nil {
+			inputs = append(inputs, Input{in.name, text})
+		}
+	}
+	return inputs
+}
+
 // HasVerdict reports whether Score would find its verdict in the cache, and so cost nothing.
 func (j *Judge) HasVerdict(ctx context.Context, v expr.Vars) bool {
 	ev, err := j.gather(v, nil)

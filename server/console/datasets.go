@@ -53,6 +53,7 @@ type datasetHead struct {
 	Dataset   catalog.Dataset
 	Shown     int // the version on the page, when it is not simply the latest
 	Exported  int // the cases of that version, without those whose traces have been deleted since
+	Pending   int // likewise, those that waited for review
 	Tabs      []choice
 	Downloads []choice
 	Next      string
@@ -61,11 +62,14 @@ type datasetHead struct {
 // datasetHead reads the head of a page that shows some version's cases, and marks a tab: a status, or "versions".
 func (c *console) datasetHead(ctx context.Context, template, tab string, of catalog.CasesRequest) (datasetHead, error) {
 	d, err := c.backend.Datasets.Dataset(ctx, catalog.DatasetRef{Name: of.Name})
-	head := datasetHead{frame: frame{Title: of.Name, Section: "datasets", template: template}, Dataset: d, Shown: of.Version, Exported: d.Cases}
+	head := datasetHead{frame: frame{Title: of.Name, Section: "datasets", template: template}, Dataset: d, Shown: of.Version, Exported: d.Cases, Pending: d.Pending}
 	if err == nil && of.Version != 0 {
-		var ids []string
-		ids, err = c.backend.Datasets.CaseIDs(ctx, catalog.CasesRequest{Name: of.Name, Version: of.Version, Status: string(datasets.Active)})
-		head.Exported = len(ids)
+		count := func(status datasets.Status) int {
+			ids, countErr := c.backend.Datasets.CaseIDs(ctx, catalog.CasesRequest{Name: of.Name, Version: of.Version, Status: string(status)})
+			err = cmp.Or(err, countErr)
+			return len(ids)
+		}
+		head.Exported, head.Pending = count(datasets.Active), count(datasets.Pending)
 	}
 	of.Paging = request.Paging{}
 	for _, t := range []struct{ text, status string }{{"Cases", ""}, {"Waiting for review", "pending"}, {"Removed", "removed"}} {

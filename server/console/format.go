@@ -14,6 +14,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/tracegrade/tracegrade/datasets"
 	"github.com/tracegrade/tracegrade/internal/format"
 	"github.com/tracegrade/tracegrade/trace"
 )
@@ -23,35 +24,36 @@ const absent = "–"
 
 func templateFuncs() template.FuncMap {
 	return template.FuncMap{
-		"static":     staticAddress,
-		"count":      orAbsent(format.Count[float64]),
-		"percent":    orAbsent(format.Percent),
-		"usd":        orAbsent(format.USD),
-		"millis":     orAbsent(format.Millis),
-		"decimal":    orAbsent(format.Decimal),
-		"width":      orAbsent(func(share float64) string { return format.Decimal(100 * min(share, 1)) }),
-		"share":      share,
-		"join":       strings.Join,
-		"contains":   strings.Contains,
-		"plural":     plural,
-		"ago":        ago,
-		"stamp":      stamp,
-		"snip":       snip,
-		"short":      func(id string) string { return id[:min(len(id), 8)] },
-		"pretty":     pretty,
-		"segment":    url.PathEscape,
-		"tone":       tone,
-		"verdict":    verdict,
-		"passOrFail": passOrFail,
-		"sum":        func(a, b int64) int64 { return a + b },
-		"isBad":      func(f trace.Feedback) bool { return f.Value != nil && trace.IsBadFeedback(f.Name, *f.Value) },
-		"trimSuffix": strings.TrimSuffix,
-		"within":     within,
-		"options":    options,
-		"list":       func(items ...string) []string { return items },
-		"minute":     minute,
-		"sentence":   sentence,
-		"wordDiff":   wordDiff,
+		"static":         staticAddress,
+		"count":          orAbsent(format.Count[float64]),
+		"percent":        orAbsent(format.Percent),
+		"usd":            orAbsent(format.USD),
+		"millis":         orAbsent(format.Millis),
+		"decimal":        orAbsent(format.Decimal),
+		"width":          orAbsent(func(share float64) string { return format.Decimal(100 * min(share, 1)) }),
+		"share":          share,
+		"join":           strings.Join,
+		"contains":       strings.Contains,
+		"plural":         plural,
+		"ago":            ago,
+		"stamp":          stamp,
+		"snip":           snip,
+		"short":          func(id string) string { return id[:min(len(id), 8)] },
+		"pretty":         pretty,
+		"segment":        url.PathEscape,
+		"tone":           tone,
+		"verdict":        verdict,
+		"passOrFail":     passOrFail,
+		"sum":            func(a, b int64) int64 { return a + b },
+		"isBad":          func(f trace.Feedback) bool { return f.Value != nil && trace.IsBadFeedback(f.Name, *f.Value) },
+		"labelledScorer": datasets.LabelledScorer,
+		"trimSuffix":     strings.TrimSuffix,
+		"within":         within,
+		"options":        options,
+		"list":           func(items ...string) []string { return items },
+		"minute":         minute,
+		"sentence":       sentence,
+		"wordDiff":       wordDiff,
 	}
 }
 

@@ -9,7 +9,9 @@ import (
 
 	"github.com/tracegrade/tracegrade/datasets"
 	"github.com/tracegrade/tracegrade/datasets/catalog"
+	"github.com/tracegrade/tracegrade/internal/expr"
 	"github.com/tracegrade/tracegrade/internal/request"
+	"github.com/tracegrade/tracegrade/judge"
 	"github.com/tracegrade/tracegrade/quality"
 	"github.com/tracegrade/tracegrade/quality/review"
 	"github.com/tracegrade/tracegrade/quality/search"
@@ -63,8 +65,9 @@ type reviewView struct {
 
 	Info     *status.ScorerInfo
 	Choices  []quality.Choice
-	Run      *run // laid out with no scores, so that nothing on the page gives the verdict away
-	LeftOut  int  // traces of a long conversation that the scorer did not read either
+	Run      *run          // laid out with no scores, so that nothing on the page gives the verdict away
+	Inputs   []judge.Input // that the config names, which may be nowhere in the conversation
+	LeftOut  int           // traces of a long conversation that the scorer did not read either
 	Mine     *store.Label
 	Previous *answer
 
@@ -189,6 +192,11 @@ func (c *console) reviewTrace(ctx context.Context, v *reviewView) error {
 		}
 	}
 	v.Run = newRun(judged, nil, v.Whole)
+	if scorer.Judge != nil && len(scorer.Config.Judge.Inputs) > 0 && scorer.Level != trace.LevelSpan {
+		for _, in := range scorer.Judge.Inputs(expr.Vars{Trace: judged}) {
+			v.Inputs = append(v.Inputs, judge.Input{Name: in.Name, Text: v.Run.detail(in.Text)})
+		}
+	}
 	for i, step := range v.Run.Steps {
 		v.Run.Steps[i].Judged = slices.ContainsFunc(scored.Scores, func(s trace.Score) bool { return s.Scorer == v.Scorer && s.Target == step.SpanID })
 	}

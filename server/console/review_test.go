@@ -9,6 +9,7 @@ import (
 
 	"github.com/tracegrade/tracegrade/datasets/catalog"
 	"github.com/tracegrade/tracegrade/ingest/deletion"
+	"github.com/tracegrade/tracegrade/judge/judgetest"
 	"github.com/tracegrade/tracegrade/server/console"
 	"github.com/tracegrade/tracegrade/server/servertest"
 )
@@ -19,6 +20,11 @@ traces: {quiet: 100ms}
 scorers:
   - {name: quick, rule: {max_latency: 1m30s}}
   - {name: whole, level: session, rule: {no_refusal: true}}
+  - {name: matches, when: "false", judge: {rubric: Is it right, inputs: {run: transcript, shouted: trace.output + "!"}}}
+models:
+  default: {model: gpt-4o-mini, base_url: "`+judgetest.New(t, judgetest.Always(judgetest.Verdict("yes", ""))).URL+`"}
+datasets:
+  - {name: labelled, labels: [quick], review: true, draft: false, schedule: "@yearly"}
 `)
 	first := chat(1, "talk", "user", "Hello", "assistant", "Good morning")
 	second := chat(2, "talk", "user", "Hello", "assistant", "Good morning", "user", "A ticket", "assistant", "Here it is")
@@ -27,6 +33,20 @@ scorers:
 
 	t.Run("a rule reads as in the config", func(t *testing.T) {
 		page(t, s.URL+"/review?scorer=quick", nil, "max_latency: 1m30s")
+	})
+
+	t.Run("a judge's own inputs are shown", func(t *testing.T) {
+		page(t, s.URL+"/labels", url.Values{"trace_id": {second.TraceID}, "scorer": {"matches"}, "passed": {"true"}, "random": {"true"}})
+		page(t, s.URL+"/review?scorer=matches&item="+second.TraceID, nil, "<h3>shouted</h3><pre>Here it is!</pre>")
+	})
+
+	t.Run("a case says which label it came from, and an old version what was waiting", func(t *testing.T) {
+		page(t, s.URL+"/labels", url.Values{"trace_id": {second.TraceID}, "scorer": {"quick"}, "passed": {"false"}, "comment": {"It took ages"}})
+		if _, err := s.Backend.Datasets.Promote(t.Context(), catalog.DatasetRef{Name: "labelled"}); err != nil {
+			t.Fatal(err)
+		}
+		page(t, s.URL+"/review?dataset=labelled", nil, "labelled it as failing <b>quick</b>", "It took ages")
+		page(t, s.URL+"/datasets/labelled?version=1", nil, "0 cases in version 1, and 1 waiting for review")
 	})
 
 	t.Run("a conversation ends where its verdict did", func(t *testing.T) {
