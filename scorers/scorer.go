@@ -189,9 +189,11 @@ func (s *Scorer) Score(ctx context.Context, t *trace.Trace) (scores []trace.Scor
 	return []trace.Score{score}, nil
 }
 
-// ScoreIfEligible is Score, or a Filtered score with the reason.
+// ScoreIfEligible is Score, or a Filtered score with the reason. That is redacted with the whole trace,
+// which Eligible has no time for, since commands print it into the logs of CI.
 func (s *Scorer) ScoreIfEligible(ctx context.Context, t *trace.Trace) ([]trace.Score, error) {
 	if ok, why := s.Eligible(expr.Vars{Trace: t}); !ok {
+		why = s.redactor.LineLocally(t, why)
 		return []trace.Score{s.finish(trace.Score{Status: trace.Filtered, Reason: why})}, nil
 	}
 	scores, err := s.Score(ctx, t)

@@ -10,14 +10,22 @@ import (
 // Line redacts one short text about a trace, such as an error, with the result and the error of Learn
 // and Text. It is much cheaper where the trace gives away nothing in the line, which is the usual case.
 func (r *Redactor) Line(ctx context.Context, t *trace.Trace, line string) (string, error) {
-	if r.off || r.analyser == nil && len(r.patterns) == 0 && r.leavesAlone(t, line) {
-		return line, nil
+	if r.analyser == nil {
+		return r.LineLocally(t, line), nil
 	}
 	mask, err := r.Learn(ctx, t, line)
 	if err != nil {
 		return "", err
 	}
 	return mask.Text(line), nil
+}
+
+// LineLocally is Line without the analyser.
+func (r *Redactor) LineLocally(t *trace.Trace, line string) string {
+	if r.off || len(r.patterns) == 0 && r.leavesAlone(t, line) { // a pattern's value can be any word
+		return line
+	}
+	return r.LearnLocally(t, line).Text(line)
 }
 
 // leavesAlone reports whether it is certain that t gives away nothing in the line. It scans only the

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/tracegrade/tracegrade/internal/redact"
 	"github.com/tracegrade/tracegrade/internal/request"
 	"github.com/tracegrade/tracegrade/store"
 	"github.com/tracegrade/tracegrade/trace"
@@ -204,14 +205,17 @@ func (t *Tracker) examples(ctx context.Context, failures []store.FailureRow) ([]
 	err := t.store.EachScored(ctx, refs, func(scored []trace.Scored) error {
 		for _, s := range scored {
 			i := slices.IndexFunc(failures, func(f store.FailureRow) bool { return f.TraceID == s.Trace.TraceID })
-			examples = append(examples, exampleOf(failures[i], s))
+			examples = append(examples, exampleOf(failures[i], s, t.scorers().Config.Redactor.LearnLocally(s.Trace)))
 		}
 		return nil
 	})
 	return examples, err
 }
 
-func exampleOf(f store.FailureRow, s trace.Scored) Example {
+// exampleOf redacts what it quotes, since examples are pasted into tickets and prompts. It cuts afterwards, so
+// that no half of a value is left.
+func exampleOf(f store.FailureRow, s trace.Scored, mask *redact.Mask) Example {
+	quote := func(text string) string { return shortened(mask.Text(text)) }
 	e := Example{TraceID: f.TraceID, Start: f.Start, Scope: f.Scope, SpanID: f.SpanID, Step: f.Form.Tool, Input: quote(s.Trace.Input)}
 	for _, score := range s.Scores {
 		if score.Scorer == f.Scorer && score.Version == f.Version && score.Target == "" {
@@ -220,12 +224,12 @@ func exampleOf(f store.FailureRow, s trace.Scored) Example {
 	}
 	if i := slices.IndexFunc(s.Trace.Spans, func(span trace.Span) bool { return span.SpanID == f.SpanID }); i >= 0 {
 		span := s.Trace.Spans[i]
-		e.Step, e.StepInput, e.StepOutput = cmp.Or(e.Step, span.Name), quote(span.Input), quote(cmp.Or(span.ErrorMessage, span.Output))
+		e.Step, e.StepInput, e.StepOutput = cmp.Or(e.Step, quote(span.Name)), quote(span.Input), quote(cmp.Or(span.ErrorMessage, span.Output))
 	}
 	return e
 }
 
-func quote(text string) string {
+func shortened(text string) string {
 	if len(text) > maxQuote {
 		return strings.ToValidUTF8(text[:maxQuote], "") + blank
 	}
