@@ -109,12 +109,18 @@ func SeedFailures(ctx context.Context, dsn string) error {
 	if err != nil {
 		return fmt.Errorf("seed failures: %w", err)
 	}
+	return withStore(ctx, dsn, func(s *store.Store) error {
+		return s.SetState(ctx, "problems/cursor", store.Cursor{Settled: store.SettledAt(time.Now())})
+	})
+}
+
+func withStore(ctx context.Context, dsn string, use func(*store.Store) error) error {
 	s, err := store.Open(ctx, dsn)
 	if err != nil {
 		return err
 	}
 	defer s.Close()
-	return s.SetState(ctx, "problems/cursor", store.Cursor{Settled: store.SettledAt(time.Now())})
+	return use(s)
 }
 
 func openToSeed(dsn string) (clickhouse.Conn, error) {
@@ -132,21 +138,13 @@ func openToSeed(dsn string) (clickhouse.Conn, error) {
 
 // MergeDays merges the past days, as a service does once they are quiet.
 func MergeDays(ctx context.Context, dsn string) error {
-	s, err := store.Open(ctx, dsn)
-	if err != nil {
-		return err
-	}
-	defer s.Close()
-	return s.MergeQuietDays(ctx, 0)
+	return withStore(ctx, dsn, func(s *store.Store) error { return s.MergeQuietDays(ctx, 0) })
 }
 
 // SumDays keeps the sums of every day, as a service does once a day has been quiet for a minute.
 func SumDays(ctx context.Context, dsn string) error {
-	s, err := store.Open(ctx, dsn)
-	if err != nil {
-		return err
-	}
-	defer s.Close()
-	summer := store.DaySummer{Store: s}
-	return errors.Join(summer.SumQuietDays(ctx), summer.SumQuietDays(ctx))
+	return withStore(ctx, dsn, func(s *store.Store) error {
+		summer := store.DaySummer{Store: s}
+		return errors.Join(summer.SumQuietDays(ctx), summer.SumQuietDays(ctx))
+	})
 }
