@@ -96,13 +96,12 @@ func (t *transcript) message(o *object, role string, depth int) {
 	for _, image := range o.images.all() {
 		d.texts.add(cmp.Or(marker.FindString(string(image)), "[image]"))
 	}
-	if len(d.calls) == 0 { // LangChain repeats as calls what Anthropic has as parts
-		d.calls = toolRequests(o.calls)
+	// LangChain repeats as calls what Anthropic has as parts. After a stream, only the calls have the arguments.
+	if calls := toolRequests(o.calls); len(calls) >= len(d.calls) {
+		d.calls = calls
 	}
-	for _, bad := range toolRequests(o.badCalls) {
-		if !slices.ContainsFunc(d.calls, func(c trace.ToolRequest) bool { return c.ID == bad.ID }) {
-			d.calls = append(d.calls, bad)
-		}
+	if bad := toolRequests(o.badCalls); len(bad) > 0 && !slices.ContainsFunc(d.calls, func(c trace.ToolRequest) bool { return c.ID == bad[0].ID }) {
+		d.calls = append(d.calls, bad...)
 	}
 	if o.call.isObject() {
 		d.calls = append(d.calls, toolRequest(&object{call: o.call}))

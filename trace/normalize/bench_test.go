@@ -92,6 +92,8 @@ func BenchmarkOddInput(b *testing.B) {
 		{"turns", `[`, `{"role":"user","content":"a"},{"role":"assistant","content":"b"},`},
 		{"results", ``, `[{"type":"text","text":"a"},{"type":"tool_result","content":`},
 		{"wrappers", ``, `{"type":"message","message":`},
+		{"chunks", `[{"type":"chunk","content_block":{"type":"tool_use","name":"a"}},`, `{"delta":{"text":"a","partial_json":"a"}},`},
+		{"channels", `analysis`, `a.assistantcommentary`},
 		{"brackets", ``, `[`},
 	} {
 		for _, bytes := range []int{1e5, 1e6} {

@@ -51,13 +51,13 @@ func TestWrappersAreNoCalls(t *testing.T) {
 			raw("1", 1, listOf(asked), asks),
 			raw("2", 3, listOf(asked, asks, "{'role': 'tool', 'tool_call_id': 'c', 'content': '1'}"), "{'role': 'assistant', 'content': 'a'}"),
 		}, reading{"calls": "2", "tokens": "200 20 - -", "cost": "90", "tools": "get({})=1", "input": "q", "output": "a"}},
-		{"LiteLLM's raw request", under(nil, span("litellm_request", "root", 1, 9, operation, "acompletion", "gen_ai.request.model", "gpt-5-mini",
+		{"LiteLLM's raw request", under(span("litellm_request", "root", 1, 9, operation, "acompletion", "gen_ai.request.model", "gpt-5-mini",
 			"gen_ai.input.messages", said("user: q"), "gen_ai.output.messages", said("assistant: a"), "gen_ai.usage.input_tokens", "100", "gen_ai.usage.output_tokens", "10"),
 			span("raw_gen_ai_request", "litellm_request", 1, 9, "llm.openai.messages", "[{'role': 'user', 'content': 'q'}]", "llm.openai.model", "gpt-5-mini")), once},
-		{"Spring AI's client", under(nil, answers, span("outer", "root", 1, 9, operation, "framework", "gen_ai.system", "spring_ai")), once},
-		{"Cohere's reranker", under(nil, answers, span("outer", "root", 2, 9), span("rerank", "root", 1, 2, "llm.request.type", "rerank", "gen_ai.request.model", "rerank-v3.5",
+		{"Spring AI's client", under(answers, span("outer", "root", 1, 9, operation, "framework", "gen_ai.system", "spring_ai")), once},
+		{"Cohere's reranker", under(answers, span("outer", "root", 2, 9), span("rerank", "root", 1, 2, "llm.request.type", "rerank", "gen_ai.request.model", "rerank-v3.5",
 			"gen_ai.prompt.0.role", "user", "gen_ai.prompt.0.content", "ferries", "gen_ai.completion.0.content", "Doc 0, Score: 0.9")), once},
-		{"LiteLLM's embedding", under(nil, answers, span("outer", "root", 2, 9), span("embed", "root", 1, 2, "llm.request.type", "aembedding",
+		{"LiteLLM's embedding", under(answers, span("outer", "root", 2, 9), span("embed", "root", 1, 2, "llm.request.type", "aembedding",
 			"gen_ai.request.model", "text-embedding-3-small", "gen_ai.usage.input_tokens", "7")), once},
 	})
 }

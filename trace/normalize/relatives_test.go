@@ -59,14 +59,14 @@ func readingOf(t *trace.Trace) reading {
 
 func one(pairs ...string) []trace.RawSpan { return []trace.RawSpan{span("1", "", 0, 9, pairs...)} }
 
-func under(root []string, spans ...trace.RawSpan) []trace.RawSpan {
-	return append(spans, span("root", "", 0, 99, root...))
+func under(spans ...trace.RawSpan) []trace.RawSpan {
+	return append(spans, span("root", "", 0, 99))
 }
 
 // exchange is a model call of which a decorator kept the provider's own request and response.
-func exchange(request, response string, more ...string) []trace.RawSpan {
+func exchange(request, response string) []trace.RawSpan {
 	const observation = "langfuse.observation."
-	return one(append(more, observation+"type", "generation", observation+"input", request, observation+"output", response)...)
+	return one(observation+"type", "generation", observation+"input", request, observation+"output", response)
 }
 
 // replied is a model call whose reply is a text.
@@ -76,7 +76,7 @@ func replied(text string) []trace.RawSpan {
 
 // told is a run in which the model is told a tool's result, and the tool has no span.
 func told(result string) []trace.RawSpan {
-	return under(nil, chat("a", "root", 1, said("user: q"), said("call: get c1")),
+	return under(chat("a", "root", 1, said("user: q"), said("call: get c1")),
 		chat("b", "root", 3, said("user: q", "call: get c1", "tool: c1 "+result), said("assistant: a")))
 }
 

@@ -53,7 +53,7 @@ func TestToolsThatTheProviderRuns(t *testing.T) {
 func TestToolFactsInOtherShapes(t *testing.T) {
 	const user = `{"role":"user","content":"q"}`
 	twoCalls := func(asks string, results ...string) []trace.RawSpan {
-		return under(nil, chat("a", "root", 1, listOf(user), listOf(asks)),
+		return under(chat("a", "root", 1, listOf(user), listOf(asks)),
 			chat("b", "root", 5, listOf(user, asks, strings.Join(results, ",")), said("assistant: a")))
 	}
 	const kind, name, input, output = "traceloop.span.kind", "traceloop.entity.name", "traceloop.entity.input", "traceloop.entity.output"
@@ -67,7 +67,9 @@ func TestToolFactsInOtherShapes(t *testing.T) {
 			`{"content":[{"content":"no","name":"get","call_id":"c","is_error":true}],"type":"FunctionExecutionResultMessage"}`), reading{"tools": "get({})!"}},
 		{"LangChain's call that is no JSON", exchange("q", `{"type":"ai","content":"","tool_calls":[],"invalid_tool_calls":[{"type":"invalid_tool_call","name":"get","args":"{a","id":"c","error":null}]}`),
 			reading{"tools": "get({a)?"}},
-		{"OpenLLMetry's MCP client and server", under(nil,
+		{"LangChain's call from Claude's stream", exchange("q", `{"role":"assistant","content":[{"id":"c","input":{},"name":"get","type":"tool_use","index":0,"partial_json":"{\"a\": 1}"}],`+
+			`"tool_calls":[{"name":"get","args":{"a":1},"id":"c","type":"tool_call"}]}`), reading{"tools": `get({"a":1})?`}},
+		{"OpenLLMetry's MCP client and server", under(
 			span("client", "root", 1, 9, kind, "tool", name, "get", input, mcpRequest, output, `{"result": "no", "is_error": true}`, "error.type", "tool_error"),
 			span("mcp.server", "client", 2, 8, kind, "server", name, "mcp.server"), span("get.tool", "mcp.server", 3, 7, kind, "tool", name, "get", input, mcpRequest)),
 			reading{"tools": `get({"a":1})!`}},
