@@ -20,7 +20,8 @@ func TestNamesInNoListByTheirSpelling(t *testing.T) {
 			t.Errorf("%s: want %t", word, want)
 		}
 	}
-	check(t, "I think ‹Dobroslava› fitted it.", "Is there a parcel for ‹Kamarisha›?", "I chose Kamarisha over the grey one.", "Is there a parcel for Smartplug?")
+	check(t, "I think ‹Dobroslava› fitted it.", "Is there a parcel for ‹Kamarisha›?", "I chose Kamarisha over the grey one.", "Is there a parcel for Smartplug?",
+		"I cannot reach the timetable for Kamarisha just now.", "The ticket is for Kamarisha.", "I think Kamarisha has flooded.")
 }
 
 func TestNamesInLowerCase(t *testing.T) {

@@ -87,7 +87,7 @@ var (
 		`(?:the |my |our |your |this |that )?(?:\w+ )?(?:policy|booking|reservation|membership|lease|tenancy|class|flight)\b)|let · know|` +
 		`(?:ring|email|text|invite|forward (?:it|this) to|pass (?:it|this|that) (?:on )?to|w/) ·|(?:have|put|got) · down\b|` +
 		`(?:packed|prepared|taken|answered|reviewed|checked|inspected|signed|authori[sz]ed|requested|ordered|called|contacted|greeted) by ·|` +
-		`(?:ticket|seat|room|meal|appointment|prescription|gift|present|flowers|cake|one|other)s? (?:is|are|was) for ·|(?:booking|reservation|table|order|account)(?:'s| is) under ·)`)
+		`(?:seat|room|meal|appointment|prescription|gift|present|flowers|cake)s? (?:is|are|was) for ·|(?:booking|reservation|table|order|account)(?:'s| is) under ·)`)
 	personLeads = setOf("take took remove drop add added put include enrol enroll register check book sign pick let ring email text invite to have got by for under")
 )
 
@@ -149,17 +149,23 @@ func (sc *scanner) isLoneGivenName(start, end int) bool {
 
 var buttonVerbs = setOf("click tap press select choose under")
 
-// clauseOpeners come before the subject of a verb.
-var clauseOpeners = setOf("that if whether when because since so but think thought believe know hope said why was has did can could will would")
+// clauseOpeners come before the subject of a verb, and objects after a verb that says what someone did.
+var (
+	clauseOpeners = setOf("that if whether when because since so but think thought believe know hope said")
+	objects       = setOf("it me us them my our")
+)
 
-// standsAsPerson reports whether a word is where a person more often stands than a product: after "for"
-// or "by", or as the subject of a clause.
+// sentToPeople come before "for" and a person. A timetable, a forecast or a ticket is as often for a town.
+var sentToPeople = setOf("parcel package letter message gift present prescription appointment")
+
+// standsAsPerson reports whether a word is where a person more often stands than a product or a
+// place: as the one whom a parcel is for, or as the one who did something.
 func (sc *scanner) standsAsPerson(start, end int) bool {
 	before, next := previousWord(sc.lower, start), nextWord(sc.s, end)
-	if before == "for" || before == "by" {
-		return next == "" || traitsOf(next).has(grammar)
+	if before == "for" {
+		return sentToPeople[previousWord(sc.lower, start-len("for "))] && (next == "" || traitsOf(next).has(grammar))
 	}
-	return clauseOpeners[before] && (strings.HasSuffix(next, "ed") && next != "included" && next != "covered" || auxiliaries[next] || deeds[next])
+	return clauseOpeners[before] && strings.HasSuffix(next, "ed") && objects[nextWord(sc.s, end+1+len(next))]
 }
 
 // isLoneFamilyName reports whether s[start:end] looks like one, or like a name in no list, inside a sentence, and describes no thing or place.
