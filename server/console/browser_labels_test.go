@@ -54,8 +54,7 @@ func testSettling(t *testing.T, s team) {
 	// The next disagreement moves up to where the first one's button was.
 	const settle = "[name=settles] + [value=true]"
 	b.open("/labels?scorer=disputes&disputed=true")
-	pressAgainOnTheNextPage(b, settle)
-	b.click(settle)
+	b.leaveAndPressAgain(`$("`+settle+`").click()`, settle)
 	equal(t, "settlements", len(slices.DeleteFunc(s.labels(t, "disputes"), func(l store.Label) bool { return !l.Settles })), 1)
 }
 

@@ -74,19 +74,29 @@ func testSharedQueue(t *testing.T, s team) {
 	s.ann.open("/scorers/shared", "8 disagreements with the scorer")
 }
 
-// pressAgainOnTheNextPage has a button of the next page clicked just after that is drawn.
-func pressAgainOnTheNextPage(b tab, selector string) {
+// leaveAndPressAgain is leave, with a click on a button of the next page just after that is drawn, which must send nothing.
+func (b tab) leaveAndPressAgain(script, selector string, want ...string) {
 	b.t.Helper()
-	b.eval(`sessionStorage.setItem("again", "` + selector + `")`)
+	b.eval(`(sessionStorage.setItem("again", "` + selector + `"), sessionStorage.removeItem("sent"))`)
 	_, err := chromedp.Call(b.ctx, cdppage.AddScriptToEvaluateOnNewDocument, cdppage.AddScriptToEvaluateOnNewDocumentParams{Source: `
 		addEventListener("DOMContentLoaded", () => {
 			const button = sessionStorage.getItem("again");
 			sessionStorage.removeItem("again");
-			if (button) setTimeout(() => document.querySelector(button).click(), 100);
+			if (button) setTimeout(() => {
+				document.querySelector(button).click();
+				sessionStorage.setItem("sent", document.querySelector("form[aria-busy]") !== null);
+			}, 100);
 		});`})
 	if err != nil {
 		b.t.Fatal(err)
 	}
+	b.leave(script, want...)
+	var sent string
+	servertest.Eventually(b.t, "the button is pressed again", func() bool {
+		sent, _ = b.try(`sessionStorage.getItem("sent") ?? ""`)
+		return sent != ""
+	})
+	equal(b.t, "a second press is sent", sent, "false")
 }
 
 func testOneAnswer(t *testing.T, s team) {
@@ -94,10 +104,9 @@ func testOneAnswer(t *testing.T, s team) {
 	b := s.ann
 	b.open("/review?scorer=keys", "The pass mark is")
 	first := b.item()
-	pressAgainOnTheNextPage(b, "[data-key=p]")
 	// One script presses twice, since a slow machine could put the next page's pause between two keys.
 	const pressP = `document.body.dispatchEvent(new KeyboardEvent("keydown", {key: "p", bubbles: true}))`
-	b.leave(pressP+", "+pressP, "You said pass")
+	b.leaveAndPressAgain(pressP+", "+pressP, "[data-key=p]", "You said pass")
 	equal(t, "labels after three presses", len(s.labels(t, "keys")), 1)
 
 	second := b.item()
@@ -178,8 +187,7 @@ func testCaseReview(t *testing.T, s team) {
 	}
 	b.do(chromedp.SendKeys(chromedp.CSS("[name=tags]"), "urgent"+kb.Enter))
 	b.eval(`$("[name=expected]").dispatchEvent(new KeyboardEvent("keydown", {key: "Enter", ctrlKey: true, bubbles: true}))`)
-	pressAgainOnTheNextPage(b, "[data-key=x]")
-	b.leave(`($("[data-key=x]").click(), $("[data-key=x]").click())`, "You rejected the last one")
+	b.leaveAndPressAgain(`($("[data-key=x]").click(), $("[data-key=x]").click())`, "[data-key=x]", "You rejected the last one")
 	if removed := s.dislikedCases(t, "removed"); len(removed) != 1 || removed[0].ID != first || len(s.dislikedCases(t, "pending")) != pending-1 {
 		t.Errorf("Enter and a double click removed %d cases, or approved one", len(removed))
 	}
