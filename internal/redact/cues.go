@@ -63,7 +63,7 @@ var nameCues = func() map[string][]phrase {
 		passenger to, wife is, husband is, son is, daughter is, patient is, passenger is, holder is, recipient is, contact is, guest is, driver is,
 		in the name of, full name, signed for by, left it with, you're through to, spelt, spelled, many thanks, rgds, yours, fao,
 		surname, account is under, reservation under, booking under, order under, listed as, registered as, known as, attention of, care of, hiya, ta, thx, kind regards,
-		partner, attn, c/o, signed, signed by, spoke to, spoke with, speaking with, talked to, chatting with, its under, thank u, ty, mine's, husbands name, wifes name, maiden name, ta very much, last name's, first name's, atenciosamente,
+		partner, attn, c/o, signed, signed by, spoke to, spoke with, speaking with, talked to, chatting with, its under, thank u, mine's, husbands name, wifes name, maiden name, ta very much, last name's, first name's, atenciosamente,
 		atentamente, cordiali saluti, groet, groeten, hälsningar, hilsen, pozdrawiam, уважением, hej, hoi, merhaba, namaste, salut, buongiorno`)
 	add(mentions, `this is, it's, its, name is, named, called, customer, client, passenger, guest, patient, user, caller, agent, holder,
 		cardholder, recipient, traveler, traveller, employee, tenant, driver, manager, on behalf of, belongs to, addressed to, registered to,

@@ -20,7 +20,7 @@ var (
 		` (?:said|told|promised|phoned|rang|mentioned|assured|lives|lived|wants|asked|thinks|spent|speaking|here\b[,.! ]|will (?:call|ring|collect|pick|meet|sign|be (?:there|home|in touch|with you)))|` +
 		`,? who\b|,? \(?(?:born|dob|aged)\b|` +
 		` (?:has )?(?:joined|left) the (?:chat|conversation|call)| is typing| next door| (?:(?:from|in|at) (?:(?:our|your|the) )?|on y?our )(?:\w+ ){0,2}(?:team|department|desk|counter|customer (?:care|service)|branch|accounts|billing|reception|hr|claims|finance|sales|support|payroll|dispatch)\b|` +
-		`, \w-\w-\w| as (?:an? |the |my )?(?:\w+ )?(?:guardian|driver|passenger|beneficiary|contact|user|guest)| will be your | (?:is|was) (?:a |an )?(?:very|so) (?:helpful|nice|friendly|sympathetic))`)
+		`, \w-\w-\w| as (?:an? |the |my )?(?:\w+ )?(?:guardian|driver|passenger|beneficiary|contact|user|guest)| will be your |(?: \w+){1,4} (?:his|her|himself|herself)\b| (?:is|was) (?:a |an )?(?:very|so) (?:helpful|nice|friendly|sympathetic))`)
 	// kinFollows is sure enough even for June and Will.
 	kinFollows = regexp.MustCompile(`^(?: is |, | \()(?:my|our|his|her) (?:\w+ )?(?:name|wife|husband|son|daughter|partner|mother|father|mum|mom|dad|sister|brother|aunt|uncle|niece|nephew|friend|neighbou?r|carer|colleague)\b`)
 )
@@ -137,7 +137,7 @@ func (sc *scanner) pronounFollows(start, end int) bool {
 
 // wordNames are given names that are also words, but name few places, colours or products.
 var wordNames = setOf(`bill bob carol charity chip chuck daisy dawn dean deb destiny dolly don drew earl eve faith frank gene glen grace grant gus hal heather
-	holly hope hunter iris ivy jack jay jean jo joy kit lance lily mark melody mercy mo nick paige pat patience patty penny poppy precious prudence ray rob
+	holly hope hunter iris ivy jack jay jean joy kit lance lily mark melody mercy nick paige pat patience patty penny poppy precious prudence ray rob
 	robin rose rosemary rusty dusty misty basil fern sandy sue sunny verity wade will wren`)
 
 // isLoneGivenName reports whether one of wordNames has a capital that nothing else explains, as in "put Grace on the booking".
