@@ -27,7 +27,7 @@ func TestNamesInNoListByTheirSpelling(t *testing.T) {
 func TestNamesInLowerCase(t *testing.T) {
 	check(t,
 		"one for ‹kofi› and one for ‹abena› pls", "dr ‹patel› prescribed it", "‹marcus› ‹bell›, acct 55120934", "my nan ‹ethel› cant get online",
-		"name on the package is ‹xolo› ‹qwabe›", "is there a parcel for ‹okafor›", "it took 20 ms later on", "songs sung by all", "la rosa es clara",
+		"name on the package is ‹xolo› ‹qwabe›", "is there a parcel for ‹okafor›", "it took 20 ms later on", "songs sung by all", "the reply is curt", "la rosa es clara",
 	)
 }
 
