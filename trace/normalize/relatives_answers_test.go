@@ -16,7 +16,30 @@ func TestHarmonyReplies(t *testing.T) {
 			reading{"output": `{"a":1}`, "reasoning": "Hm."}},
 		{"prose that opens alike", replied("analysisResult is nil here."), reading{"output": "analysisResult is nil here."}},
 		{"prose about the format", replied("Cut it at assistantfinal."), reading{"output": "Cut it at assistantfinal."}},
+		{"stripped, with the first header in the prompt", replied("finally a greeting.assistantfinalHello!"), reading{"output": "Hello!", "reasoning": "finally a greeting."}},
+		{"stripped, after a quote", replied(`analysisSay "hi"assistantfinalhi`), reading{"output": "hi", "reasoning": `Say "hi"`}},
+		{"stripped, with a space after the header", replied("analysis We greet.assistantfinal Hello!"), reading{"output": "Hello!", "reasoning": "We greet."}},
 	})
+}
+
+func TestAnAnswerThatQuotesHarmonyIsLeftWhole(t *testing.T) {
+	var relatives []relative
+	for _, text := range []string{
+		"analysis of the log shows that the server wrote assistantfinal twice.",
+		"analysis: the marker `assistantfinal` is left in.",
+		"analysisResult holds what follows `assistantfinal`.",
+		`The server sent "analysisThey greet.assistantfinalHello!", so its tokens were dropped.`,
+		"It sent this:\n\nanalysisThey greet.assistantfinalHello!\n\nTurn the parser on.",
+		"Look for `done.assistantfinalHello` in the log.",
+		"Call reply.assistantfinalize() first.",
+		"assistantfinal is what remains of the header.",
+		`{"raw":"Done.assistantfinalHello"}`,
+		`["Done.assistantfinalHello"]`,
+		"<|channel|> is the token that names a channel.",
+	} {
+		relatives = append(relatives, relative{text, replied(text), reading{"output": text, "reasoning": ""}})
+	}
+	checkRelatives(t, relatives)
 }
 
 func TestProvidersOwnBodies(t *testing.T) {
