@@ -77,7 +77,7 @@ func (t CollectorTable) Rows(ctx context.Context, isGenAI func(key string) bool)
 	r.isEvent = `false`
 	r.digest = `cityHash64(TraceId, SpanId, Timestamp, Duration)`
 	r.columns = `lower(SpanId), lower(ParentSpanId), SpanName, Timestamp, toInt64(Duration), toString(StatusCode), StatusMessage,
-		toJSONString(SpanAttributes), toJSONString(ResourceAttributes), ` + orEmpty("ScopeName") + `,
+		toJSONString(SpanAttributes), toJSONString(ResourceAttributes), ` + orEmpty("ScopeName") + `, toString(` + orEmpty("SpanKind") + `),
 		Events.Timestamp, Events.Name, arrayMap(a -> toJSONString(a), Events.Attributes)`
 	return r, nil
 }
@@ -173,21 +173,21 @@ func (r *CollectorRows) Read(ctx context.Context, q RowQuery, visit func(Collect
 
 func scanSpan(rows driver.Rows) (CollectorRow, error) {
 	var (
-		row                     CollectorRow
-		s                       trace.RawSpan
-		duration                int64
-		status, attrs, resource string
-		eventTimes              []time.Time
-		eventNames, eventAttrs  []string
+		row                           CollectorRow
+		s                             trace.RawSpan
+		duration                      int64
+		kind, status, attrs, resource string
+		eventTimes                    []time.Time
+		eventNames, eventAttrs        []string
 	)
 	if err := rows.Scan(&row.TraceID, &row.Digest, &s.SpanID, &s.ParentID, &s.Name, &s.Start, &duration, &status, &s.StatusMessage,
-		&attrs, &resource, &s.Scope, &eventTimes, &eventNames, &eventAttrs); err != nil {
+		&attrs, &resource, &s.Scope, &kind, &eventTimes, &eventNames, &eventAttrs); err != nil {
 		return row, err
 	}
 	if strings.Trim(s.ParentID, "0\x00") == "" {
 		s.ParentID = ""
 	}
-	s.End = s.Start.Add(time.Duration(duration))
+	s.Parent, s.End = trace.PlaceByKind(kind), s.Start.Add(time.Duration(duration))
 	s.Failed = slices.Contains([]string{"Error", "STATUS_CODE_ERROR"}, status)
 	s.Attrs, s.Resource = flatten(nil, "", attrs), flatten(nil, "", resource)
 	row.Span, row.Size = &s, len(attrs)+len(resource)

@@ -1,6 +1,9 @@
 package trace
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // Raw is everything that arrived for one trace id, before any dialect is read.
 // It may hold the same span or record more than once, in any order.
@@ -27,7 +30,7 @@ type RawSpan struct {
 	DroppedAttrs  int
 }
 
-// Place is where a span's parent was started, as the span's OTLP flags say.
+// Place is where a span's parent was started, as the span's OTLP flags say, or else its kind.
 type Place uint8
 
 // The places of a parent. Older SDKs and most files do not say.
@@ -36,6 +39,15 @@ const (
 	PlaceLocal         // in the span's own process
 	PlaceRemote        // in another
 )
+
+// PlaceByKind reads the name of a span's kind, in any tool's spelling. A server's or a consumer's span
+// answers another process, and the other kinds say nothing.
+func PlaceByKind(kind string) Place {
+	if kind = strings.ToLower(kind); strings.HasSuffix(kind, "server") || strings.HasSuffix(kind, "consumer") {
+		return PlaceRemote
+	}
+	return PlaceUnknown
+}
 
 // ScopeSummary is the Scope of a span that is no step of a run, but holds what another tool's export says
 // of the whole trace. It is folded into the trace's root, or else stands in for one.

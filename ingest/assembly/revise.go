@@ -24,7 +24,7 @@ type revision struct {
 	firstStored time.Time        // the arrival of the first earlier revision that was written
 	built       store.Encoded    // has no Trace while no span has come, or if notAIRun
 	notAIRun    bool
-	mayGoOn     bool // it is partial, and may be one step of a longer run
+	parent      trace.Place // of its topmost spans, if it is partial
 }
 
 // latest returns the newest earlier revision, which is number 0 if there is none.
@@ -214,7 +214,9 @@ func (r *revision) build(c *compiled.Config, stored store.Fragments) (err error)
 	if stored.Cut {
 		t.Flags = append(t.Flags, "trace_size_limit")
 	}
-	r.mayGoOn = !r.root && !r.latest().Root && mayGoOn(t, spans)
+	if t.Partial {
+		r.parent = parentPlace(t, spans)
+	}
 	r.built, err = store.Encode(t)
 	return err
 }

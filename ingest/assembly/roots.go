@@ -2,11 +2,9 @@ package assembly
 
 import (
 	"context"
+	"regexp"
 	"slices"
-	"time"
 
-	"github.com/tracegrade/tracegrade/ingest/otlp"
-	"github.com/tracegrade/tracegrade/internal/loop"
 	"github.com/tracegrade/tracegrade/store"
 	"github.com/tracegrade/tracegrade/trace"
 	"github.com/tracegrade/tracegrade/trace/dialect"
@@ -16,28 +14,36 @@ import (
 const (
 	// examples is how many of a service's traces show which of its spans get a root, and which do not.
 	examples = 50
-	// rootPatience is how many times `max_wait` a root is awaited after the partial trace was stored.
-	rootPatience = 5
-	// awaitedKey holds the time up to which the stored traces have stopped awaiting their roots.
-	awaitedKey = "awaited_roots"
+	// namesakes is how many partial traces of one name are read when those examples say nothing of it.
+	namesakes = 10
 )
 
-// mayGoOn reports whether a partial trace may be one step of a longer run in its process. Where the SDK
-// does not say which process a missing parent is in, that is so of a lone agent or workflow.
-func mayGoOn(t *trace.Trace, spans []trace.RawSpan) bool {
-	if !t.Partial {
-		return false
-	}
+// parentPlace returns where the missing parents of a partial trace's topmost spans are. A lone agent or
+// workflow that does not say counts as having its parent in the same process.
+func parentPlace(t *trace.Trace, spans []trace.RawSpan) trace.Place {
 	isTop := map[string]bool{}
 	for _, s := range t.Spans {
 		if s.Depth == 0 {
 			isTop[s.SpanID] = true
 		}
 	}
-	isLone := len(isTop) == 1 && (t.Spans[0].Kind == trace.KindAgent || t.Spans[0].Kind == trace.KindOther)
-	return slices.ContainsFunc(spans, func(s trace.RawSpan) bool {
-		return isTop[s.SpanID] && !dialect.StartsAfresh(&s) && (isLone || s.Parent == trace.PlaceLocal)
-	})
+	place := trace.PlaceRemote
+	for _, s := range spans {
+		if !isTop[s.SpanID] || dialect.StartsAfresh(&s) {
+			continue
+		}
+		if s.Parent == trace.PlaceLocal || isLoneAgent(t) {
+			return trace.PlaceLocal
+		}
+		place = trace.PlaceUnknown
+	}
+	return place
+}
+
+// isLoneAgent reports whether one agent or workflow span holds all the others.
+func isLoneAgent(t *trace.Trace) bool {
+	return len(t.Spans) > 0 && (t.Spans[0].Kind == trace.KindAgent || t.Spans[0].Kind == trace.KindOther) &&
+		!slices.ContainsFunc(t.Spans[1:], func(s trace.Span) bool { return s.Depth == 0 })
 }
 
 // flagMissingRoots marks the partial traces whose root may yet come. By itself, a sub-agent that has finished
@@ -45,62 +51,118 @@ func mayGoOn(t *trace.Trace, spans []trace.RawSpan) bool {
 // expected above a span that has had one, and awaited for a while above one that is not known to go without.
 func (a *assembler) flagMissingRoots(ctx context.Context, work []*revision) error {
 	partial := slices.DeleteFunc(slices.Clone(work), func(r *revision) bool { return r.built.Trace == nil || !r.built.Partial })
-	belowRoot, err := a.exampleSteps(ctx, partial, false, func(_ *trace.Trace, s trace.Span) bool { return s.Depth > 0 })
+	if len(partial) == 0 {
+		return nil
+	}
+	belowRoot, err := a.stepsBelowRoots(ctx, partial)
 	if err != nil {
 		return err
 	}
 	var doubtful []*revision
 	for _, r := range partial {
-		if belowRoot.hasTopOf(r.built.Trace) {
+		hasHadRoot := slices.ContainsFunc(r.built.Spans, func(s trace.Span) bool { return s.Depth == 0 && belowRoot[step{r.built.Service, s.Name}] })
+		switch {
+		case hasHadRoot && r.parent != trace.PlaceRemote: // of other processes, some send their spans and some do not
 			r.flag(normalize.FlagRootExpected)
-		} else if r.mayGoOn {
+		case r.root || r.latest().Root: // it was imported, or has waited long enough
+		case hasHadRoot || r.parent == trace.PlaceLocal:
 			doubtful = append(doubtful, r)
 		}
 	}
-	rootless, err := a.exampleSteps(ctx, doubtful, true, func(t *trace.Trace, s trace.Span) bool {
-		return s.Depth == 0 && !normalize.AwaitsRoot(t)
-	})
-	if err != nil {
-		return err
+	// The latest traces settle most. A rare or weekly run takes a longer look.
+	for _, find := range []func(context.Context, []*revision) ([]trace.Ref, error){a.latestPartial, a.partialNamesakes} {
+		if len(doubtful) == 0 {
+			return nil
+		}
+		refs, err := find(ctx, doubtful)
+		if err == nil {
+			doubtful, err = a.withoutRootless(ctx, doubtful, refs)
+		}
+		if err != nil {
+			return err
+		}
 	}
 	for _, r := range doubtful {
-		if !rootless.hasTopOf(r.built.Trace) {
-			r.flag(normalize.FlagRootAwaited)
-		}
+		r.flag(normalize.FlagRootAwaited)
 	}
 	return nil
 }
 
 type step struct{ service, name string }
 
-type steps map[step]bool
-
-func (known steps) hasTopOf(t *trace.Trace) bool {
-	return slices.ContainsFunc(t.Spans, func(s trace.Span) bool { return s.Depth == 0 && known[step{t.Service, s.Name}] })
-}
-
-// exampleSteps returns the chosen spans of the latest partial or whole traces in the services of some work.
-func (a *assembler) exampleSteps(ctx context.Context, work []*revision, partial bool, chosen func(*trace.Trace, trace.Span) bool) (steps, error) {
-	if len(work) == 0 {
-		return steps{}, nil
-	}
-	services := make([]string, len(work))
-	for i, r := range work {
-		services[i] = r.built.Service
-	}
-	slices.Sort(services)
-	refs, err := a.Store.LatestOfServices(ctx, slices.Compact(services), partial, examples)
+// stepsBelowRoots returns the spans that are not topmost in the latest whole traces of the work's services.
+func (a *assembler) stepsBelowRoots(ctx context.Context, work []*revision) (map[step]bool, error) {
+	services, _ := servicesAndNames(work)
+	refs, err := a.Store.LatestOfServices(ctx, services, false, examples)
 	if err != nil {
 		return nil, err
 	}
-	found := steps{}
+	found := map[step]bool{}
 	return found, a.Store.EachTrace(ctx, refs, func(t *trace.Trace) {
 		for _, s := range t.Spans {
-			if chosen(t, s) {
+			if s.Depth > 0 {
 				found[step{t.Service, s.Name}] = true
 			}
 		}
 	})
+}
+
+func (a *assembler) latestPartial(ctx context.Context, work []*revision) ([]trace.Ref, error) {
+	services, _ := servicesAndNames(work)
+	return a.Store.LatestOfServices(ctx, services, true, examples)
+}
+
+func (a *assembler) partialNamesakes(ctx context.Context, work []*revision) ([]trace.Ref, error) {
+	services, names := servicesAndNames(work)
+	refs, err := a.Store.PartialOfNames(ctx, services, names, namesakes)
+	if err != nil {
+		return nil, err
+	}
+	return stillLatest(ctx, a.Store, refs) // the roots of the others may have come
+}
+
+func servicesAndNames(work []*revision) (services, names []string) {
+	for _, r := range work {
+		services, names = append(services, r.built.Service), append(names, r.built.Name)
+	}
+	slices.Sort(services)
+	slices.Sort(names)
+	return slices.Compact(services), slices.Compact(names)
+}
+
+// withoutRootless leaves out the work that has a topmost span like one of a partial trace at refs which awaits no root.
+func (a *assembler) withoutRootless(ctx context.Context, work []*revision, refs []trace.Ref) ([]*revision, error) {
+	rootless := map[top]bool{}
+	err := a.Store.EachTrace(ctx, refs, func(t *trace.Trace) {
+		if !normalize.AwaitsRoot(t) {
+			for _, known := range topsOf(t) {
+				rootless[known] = true
+			}
+		}
+	})
+	return slices.DeleteFunc(work, func(r *revision) bool {
+		return slices.ContainsFunc(topsOf(r.built.Trace), func(t top) bool { return rootless[t] })
+	}), err
+}
+
+// top is a topmost span, as far as it is the same in like runs. An agent that stands beside other spans says
+// nothing of that agent alone.
+type top struct {
+	step
+	lone bool
+}
+
+// idInName finds the numbers and ids that differ from run to run, as in CrewAI's "Crew_<uuid>.kickoff".
+var idInName = regexp.MustCompile(`[[:xdigit:]-]*\d[[:xdigit:]-]*`)
+
+func topsOf(t *trace.Trace) (tops []top) {
+	lone := isLoneAgent(t)
+	for _, s := range t.Spans {
+		if s.Depth == 0 {
+			tops = append(tops, top{step{t.Service, idInName.ReplaceAllString(s.Name, "0")}, lone})
+		}
+	}
+	return tops
 }
 
 func (r *revision) flag(flag string) {
@@ -109,65 +171,4 @@ func (r *revision) flag(flag string) {
 	if flagged, err := store.Encode(r.built.Trace); err == nil {
 		r.built = flagged
 	}
-}
-
-// StopAwaitingRoots gives up on the roots that have been awaited for too long. Their traces get a revision
-// without the flag, which is scored as it stands and shows that the service's like traces need not wait.
-func (s *Stage) StopAwaitingRoots(ctx context.Context) {
-	var last time.Time
-	s.Repeat(ctx, "roots", nil, func(ctx context.Context) (loop.Pace, error) {
-		maxWait := time.Duration(s.Config().Traces.MaxWait)
-		if time.Since(last) < maxWait/4 {
-			return loop.Every(time.Second), nil
-		}
-		now, err := s.Store.Now(ctx)
-		if err == nil {
-			err = s.stopAwaiting(ctx, now.Add(-rootPatience*maxWait))
-		}
-		if err == nil {
-			last = time.Now()
-		}
-		return loop.Every(time.Second), err
-	})
-}
-
-// stopAwaiting completes the traces that have awaited their roots since before cutoff. Doing so twice changes nothing.
-func (s *Stage) stopAwaiting(ctx context.Context, cutoff time.Time) error {
-	done, err := store.States[time.Time](ctx, s.Store, awaitedKey)
-	if err != nil {
-		return err
-	}
-	from, known := done[awaitedKey]
-	if !known {
-		from = cutoff
-	}
-	awaiting, err := s.Store.PartialWithFlag(ctx, normalize.FlagRootAwaited, from.Add(-store.Lateness), cutoff)
-	if err != nil {
-		return err
-	}
-	for refs := range slices.Chunk(awaiting, roundTraces) {
-		if err := s.complete(ctx, refs); err != nil {
-			return err
-		}
-	}
-	return s.Store.SetState(ctx, awaitedKey, cutoff)
-}
-
-// complete says that no root will come for those of refs that are still their trace's latest revision.
-func (s *Stage) complete(ctx context.Context, refs []trace.Ref) error {
-	ids := make([]string, len(refs))
-	for i, ref := range refs {
-		ids[i] = ref.TraceID
-	}
-	known, err := s.Store.Revisions(ctx, ids)
-	if err != nil {
-		return err
-	}
-	var markers []trace.Fragment
-	for _, ref := range refs {
-		if latest := (&revision{earlier: known[ref.TraceID]}).latest(); latest.Key() == ref.Key() {
-			markers = append(markers, otlp.CompleteFragment(ref.TraceID))
-		}
-	}
-	return s.Store.WriteFragments(ctx, markers)
 }

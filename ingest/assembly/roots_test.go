@@ -2,6 +2,7 @@ package assembly
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -51,9 +52,25 @@ func (r *rig) wantRoots(want ...string) {
 	}
 }
 
+// giveUp stops awaiting the roots that have been awaited for longer than patience.
+func (r *rig) giveUp(patience time.Duration) {
+	r.t.Helper()
+	now, err := r.Store.Now(r.t.Context())
+	must(r.t, err)
+	must(r.t, r.stopAwaiting(r.t.Context(), now.Add(-patience)))
+	r.send(0)
+}
+
+func (r *rig) wantAwaiting(want int) {
+	r.t.Helper()
+	if got, err := CountAwaiting(r.t.Context(), r.Store); got != want || err != nil {
+		r.t.Errorf("%d traces await their roots, want %d: %v", got, want, err)
+	}
+}
+
 func TestARootIsExpectedWhereTheServiceHasSentOneAboveThatSpan(t *testing.T) {
 	r := newImpatientRig(t)
-	researcher := orphan("trips", "researcher", "invoke_agent", trace.PlaceRemote)
+	researcher := orphan("trips", "researcher", "invoke_agent", trace.PlaceUnknown)
 	r.send(1, researcher, rootOf(researcher))
 	r.send(2, researcher)
 	r.send(3, orphan("trips", "planner", "invoke_agent", trace.PlaceRemote))
@@ -74,24 +91,64 @@ func TestANewServicesRootIsAwaitedUnlessItIsElsewhere(t *testing.T) {
 
 func TestARootThatNeverComesIsAwaitedOnlyOnce(t *testing.T) {
 	r := newImpatientRig(t)
-	stopAwaiting := func(ago time.Duration) {
-		now, err := r.Store.Now(t.Context())
-		must(t, err)
-		must(t, r.stopAwaiting(t.Context(), now.Add(-ago)))
-		r.send(0)
-	}
 	slow, filtered := orphan("slow", "researcher", "invoke_agent", trace.PlaceLocal), orphan("filtered", "desk", "invoke_agent", trace.PlaceLocal)
 	r.send(1, slow)
 	r.send(2, filtered)
 	r.send(3, filtered)
-	stopAwaiting(time.Hour)
+	r.giveUp(time.Hour)
 	r.wantRoots("1 root_awaited", "1 root_awaited", "1 root_awaited")
 
+	r.wantAwaiting(3)
 	r.send(1, rootOf(slow))
+	r.wantAwaiting(2)
 	r.restart()
-	stopAwaiting(0)
-	stopAwaiting(0)
+	r.giveUp(0)
+	r.giveUp(0)
 	r.send(4, filtered)
 	r.send(5, orphan("filtered", "researcher", "invoke_agent", trace.PlaceLocal))
 	r.wantRoots("2 whole", "2 partial", "2 partial", "1 partial", "1 root_awaited")
+	r.wantAwaiting(1)
+}
+
+func TestAServiceWithTracedAndUntracedCallersHasAllRunsScored(t *testing.T) {
+	r := newImpatientRig(t)
+	desk := orphan("trips", "desk", "invoke_agent", trace.PlaceRemote)
+	r.send(1, desk, rootOf(desk))
+	r.send(2, desk)
+	r.wantRoots("1 whole", "1 root_awaited")
+	r.giveUp(time.Hour)
+	r.giveUp(0)
+	r.send(3, desk)
+	r.wantRoots("1 whole", "2 partial", "1 partial")
+}
+
+func TestARareRunAndOneNamedByItsIDAreAwaitedOnlyOnce(t *testing.T) {
+	r := newImpatientRig(t)
+	agent := func(service, name string) trace.RawSpan {
+		return orphan(service, name, "invoke_agent", trace.PlaceLocal)
+	}
+	r.send(1, agent("busy", "rare"))
+	r.send(2, agent("crews", "Crew_3f2a9c1e-77aa-4b0b-9d55-0c1fedcba321.kickoff"))
+	r.giveUp(time.Hour)
+	r.giveUp(0)
+	var common []trace.Fragment
+	for i := range examples {
+		spans := []trace.RawSpan{orphan("busy", "common", "invoke_agent", trace.PlaceRemote)}
+		common = append(common, otlp.Encode(trace.Raw{TraceID: fmt.Sprintf("%032x", 100+i), Spans: spans})...)
+	}
+	must(t, r.Store.WriteFragments(t.Context(), common))
+	r.send(0)
+	r.send(3, agent("busy", "rare"))
+	r.send(4, agent("crews", "Crew_abcd0000-fade-4cde-8f00-aaaabbbbcccc.kickoff"))
+	r.send(5, agent("busy", "new"))
+	r.wantRoots(append([]string{"2 partial", "2 partial", "1 partial", "1 partial", "1 root_awaited"}, slices.Repeat([]string{"1 partial"}, examples)...)...)
+}
+
+func TestAnAgentBesideOtherSpansDoesNotExcuseItAlone(t *testing.T) {
+	r := newImpatientRig(t)
+	researcher, chat := orphan("trips", "researcher", "invoke_agent", trace.PlaceUnknown), orphan("trips", "chat", "chat", trace.PlaceUnknown)
+	chat.SpanID = "00000000000000a3"
+	r.send(1, chat, researcher)
+	r.send(2, researcher)
+	r.wantRoots("1 partial", "1 root_awaited")
 }

@@ -159,6 +159,24 @@ func TestEveryRowOfAGenAITraceIsCopiedOnce(t *testing.T) {
 	})
 }
 
+func TestAServersSpanHasItsParentElsewhere(t *testing.T) {
+	f := newFixture(t, mapType)
+	f.create()
+	f.exec(`ALTER TABLE otel_traces ADD COLUMN SpanKind LowCardinality(String) DEFAULT if(SpanName = 'handler', 'Server', 'Client')`)
+	f.span(1, "handler", 0, true)
+	f.span(1, "chat", 0, true)
+	if err := poll(t.Context(), f.tables); err != nil {
+		t.Fatal(err)
+	}
+	got := map[string]trace.Place{}
+	for _, s := range must(otlp.Decode(f.stored)).Spans {
+		got[s.Name] = s.Parent
+	}
+	if diff := cmp.Diff(map[string]trace.Place{"handler": trace.PlaceRemote, "chat": trace.PlaceUnknown}, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
 func TestARestartResumes(t *testing.T) {
 	f := newFixture(t, mapType)
 	if err := poll(t.Context(), f.tables); !errors.Is(err, store.ErrNoTable) {

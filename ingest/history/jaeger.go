@@ -17,6 +17,7 @@ func (r *Reader) jaegerTrace(o object) {
 		span := trace.RawSpan{
 			SpanID: spanID(padded(s.text("span_id"), 16)), ParentID: spanID(padded(jaegerParent(s), 16)),
 			Name: s.text("operation_name"), End: timeOf(start).Add(time.Duration(s.get("duration").Int()) * time.Microsecond),
+			Parent:        trace.PlaceByKind(tags.Get("span.kind")),
 			Failed:        tags.Get("otel.status_code") == "ERROR" || tags.Get("error") == "true",
 			StatusMessage: tags.Get("otel.status_description", "error.message"),
 			Attrs:         tags, Scope: tags.Get("otel.scope.name", "otel.library.name"),

@@ -25,6 +25,7 @@ func readSpan(o object) (string, trace.RawSpan) {
 	span := trace.RawSpan{
 		SpanID:        spanID(cmp.Or(context.text("span_id"), o.text("context.span_id", "span_id"))),
 		ParentID:      spanID(o.text("parent_id", "parent_span_id")),
+		Parent:        trace.PlaceByKind(o.text("kind")),
 		Name:          o.text("name"),
 		End:           timeOf(o.get("end_time_unix_nano", "end_time")),
 		Failed:        strings.HasSuffix(code, "ERROR") || code == "2",

@@ -92,6 +92,10 @@ func (d *decoder) span(span []byte) trace.RawSpan {
 			} else if flags&flagPlaceKnown != 0 {
 				s.Parent = trace.PlaceLocal
 			}
+		case spanKind:
+			if kind, _ := f.Enum(); s.Parent == trace.PlaceUnknown && (kind == spanKindServer || kind == spanKindConsumer) {
+				s.Parent = trace.PlaceRemote
+			}
 		case spanName:
 			s.Name = f.text()
 		case spanStart:

@@ -13,6 +13,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/tracegrade/tracegrade/trace"
 )
 
 // FromJSON turns an OTLP/JSON request into the protobuf that Split takes. A span or log record that
@@ -256,6 +258,13 @@ func (t *transcoder) scalar(f field) error {
 	case kindFlags:
 		n, _ := parseInt(word) // only a hint, and not worth losing the span for
 		t.fixed32(f.num, uint32(n))
+		return nil
+	case kindSpanKind: // likewise
+		n, err := parseInt(word)
+		if err != nil && trace.PlaceByKind(string(word)) == trace.PlaceRemote {
+			n = spanKindServer // Decode does not tell a consumer from a server
+		}
+		t.varint(f.num, uint64(n))
 		return nil
 	case kindStatusCode:
 		if code := slices.Index(statusNames, string(word)); code >= 0 {

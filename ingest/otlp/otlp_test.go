@@ -240,9 +240,11 @@ func TestJSONSpellings(t *testing.T) {
 	}
 }
 
-func TestFlagsSayWhereTheParentIs(t *testing.T) {
+func TestFlagsOrElseTheKindSayWhereTheParentIs(t *testing.T) {
 	for flags, want := range map[string]trace.Place{
 		`1`: trace.PlaceUnknown, `"sampled"`: trace.PlaceUnknown, `257`: trace.PlaceLocal, `"768"`: trace.PlaceRemote,
+		`1,"kind":2`: trace.PlaceRemote, `0,"kind":"SPAN_KIND_CONSUMER"`: trace.PlaceRemote, `257,"kind":2`: trace.PlaceLocal,
+		`0,"kind":3`: trace.PlaceUnknown, `0,"kind":"LLM"`: trace.PlaceUnknown,
 	} {
 		raw := decodeAll(t, must(FromJSON([]byte(requestJSON(spanJSON(1, `,"flags":`+flags))), false)), false)[0]
 		if got, again := raw.Spans[0].Parent, must(Decode(Encode(raw))).Spans[0].Parent; got != want || again != want {

@@ -18,6 +18,7 @@ const (
 	kindTime
 	kindStatusCode
 	kindFlags
+	kindSpanKind
 )
 
 type field struct {
@@ -43,7 +44,7 @@ func foldKey(folded, key []byte) []byte {
 	return folded
 }
 
-// The schema has the fields of OTLP that Decode reads. Links, kinds and severities are
+// The schema has the fields of OTLP that Decode reads. Links and severities are
 // skipped like unknown fields.
 var resourceSpans, resourceLogs = schema()
 
@@ -65,6 +66,7 @@ func schema() (spans, logs field) {
 		"parentspanid":           {spanParentID, kindID, nil},
 		"flags":                  {spanFlags, kindFlags, nil},
 		"name":                   {spanName, kindString, nil},
+		"kind":                   {spanKind, kindSpanKind, nil},
 		"starttimeunixnano":      {spanStart, kindTime, nil},
 		"endtimeunixnano":        {spanEnd, kindTime, nil},
 		"attributes":             {spanAttrs, kindList, attr},

@@ -39,6 +39,7 @@ const (
 	spanID           = 2
 	spanParentID     = 4
 	spanName         = 5
+	spanKind         = 6
 	spanStart        = 7
 	spanEnd          = 8
 	spanAttrs        = 9
@@ -89,6 +90,9 @@ const (
 	// Bits of a span's flags: whether it is known where the parent is, and whether that is another process.
 	flagPlaceKnown = 0x100
 	flagRemote     = 0x200
+
+	spanKindServer   = 2
+	spanKindConsumer = 5
 )
 
 // fields steps through a message. Nothing is copied.

@@ -17,6 +17,7 @@ import (
 	"github.com/tracegrade/tracegrade/datasets"
 	"github.com/tracegrade/tracegrade/internal/format"
 	"github.com/tracegrade/tracegrade/trace"
+	"github.com/tracegrade/tracegrade/trace/normalize"
 )
 
 // absent stands for a number that is not known, which must never look like zero.
@@ -48,6 +49,7 @@ func templateFuncs() template.FuncMap {
 		"isBad":          func(f trace.Feedback) bool { return f.Value != nil && trace.IsBadFeedback(f.Name, *f.Value) },
 		"labelledScorer": datasets.LabelledScorer,
 		"trimSuffix":     strings.TrimSuffix,
+		"whyPartial":     normalize.WhyPartial,
 		"within":         within,
 		"options":        options,
 		"list":           func(items ...string) []string { return items },

@@ -38,6 +38,7 @@ type Status struct {
 	Lanes          []Lane    `json:"lanes"`
 	Traces         *uint64   `json:"traces,omitzero"`
 	Partial        *uint64   `json:"partial,omitzero" doc:"Stored traces whose root never came."`
+	AwaitingRoot   *int      `json:"awaiting_root,omitzero" doc:"Those of the latest 1,000 partial traces that are flagged root_awaited, which some scorers skip for now."`
 	SetAside       *uint64   `json:"set_aside,omitzero" doc:"Traces that are no AI runs, such as health checks. They are not scored or counted elsewhere."`
 }
 
@@ -147,7 +148,11 @@ func (r *Reader) addCounts(ctx context.Context, status *Status) error {
 	if err != nil {
 		return err
 	}
-	status.Traces, status.Partial, status.SetAside = &traces, &partial, &setAside
+	awaiting, err := assembly.CountAwaiting(ctx, r.Store)
+	if err != nil {
+		return err
+	}
+	status.Traces, status.Partial, status.AwaitingRoot, status.SetAside = &traces, &partial, &awaiting, &setAside
 	counts, err := r.Store.CountScores(ctx)
 	for i, scorer := range status.Scorers {
 		byStatus := map[trace.Status]store.ScoreCount{}

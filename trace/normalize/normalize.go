@@ -34,6 +34,18 @@ func AwaitsRoot(t *trace.Trace) bool {
 	return slices.Contains(t.Flags, FlagRootExpected) || slices.Contains(t.Flags, FlagRootAwaited)
 }
 
+// WhyPartial tells a person what became of a partial trace's root, given the trace's flags.
+func WhyPartial(flags []string) string {
+	const skip = " Judges, and rules that need the run's end, skip it until the root comes"
+	switch {
+	case slices.Contains(flags, FlagRootExpected):
+		return "The root span has not arrived, though this service's other runs have one above this step." + skip + "."
+	case slices.Contains(flags, FlagRootAwaited):
+		return "The root span has not arrived, so this may be one step of a longer run." + skip + ", or five more times traces.max_wait have passed."
+	}
+	return "The root span has not arrived, so the topmost span stands in for it."
+}
+
 // Options says how home-made attributes are read and what tokens cost.
 type Options struct {
 	// Fields maps the names that dialect.Fields lists to attributes, which come before the built-in ones.

@@ -42,6 +42,10 @@ func printStatus(w io.Writer, st status.Status) {
 	fmt.Fprintf(w, "Ingest    %s\n", arrival)
 	fmt.Fprintf(w, "Assembly  %d traces stored (%d partial), %d open, %d waiting for a root, lag %.1fs\n",
 		*st.Traces, *st.Partial, st.Assembly.Open, st.Assembly.WaitingForRoot, st.Assembly.LagSeconds)
+	if st.AwaitingRoot != nil && *st.AwaitingRoot > 0 {
+		fmt.Fprintf(w, "          %d of the latest partial traces may still be running. Judges and some rules skip them until\n"+
+			"          their roots come, or five more times traces.max_wait have passed.\n", *st.AwaitingRoot)
+	}
 	if *st.SetAside > 0 {
 		fmt.Fprintf(w, "          %s\n", setAsideNote(*st.SetAside))
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/tracegrade/tracegrade/internal/format"
 	"github.com/tracegrade/tracegrade/quality/search"
 	"github.com/tracegrade/tracegrade/trace"
+	"github.com/tracegrade/tracegrade/trace/normalize"
 )
 
 // maxIndent keeps a very deep tree on the screen.
@@ -89,7 +90,7 @@ func printTraceFacts(w io.Writer, t *trace.Trace) {
 		printLabelled(w, "Error", cmp.Or(t.ErrorMessage, "the run failed"))
 	}
 	if t.Partial {
-		printLabelled(w, "Partial", "its root span has not arrived")
+		printLabelled(w, "Partial", normalize.WhyPartial(t.Flags))
 	}
 	printLabelled(w, "Flags", strings.Join(t.Flags, ", "))
 	for _, f := range t.Feedback {
