@@ -38,6 +38,7 @@ ENVIRONMENTS = {
         litellm-openinference litellm-openllmetry litellm-twice agno-openinference agno-openllmetry agno-twice
         autogen-builtin autogen-openinference haystack-twice agentframework-builtin
     """,
+    "openlit": "openai-openlit anthropic-openlit gemini-openlit litellm-openlit langgraph-openlit",
 }
 
 NO_TELEMETRY = {
@@ -100,11 +101,12 @@ class Handler(BaseHTTPRequestHandler):
 
 
 def as_otlp_json(request: Json, places: dict[str, str]) -> str:
-    """Return a request as a line of OTLP/JSON, with no path or host name of the machine that made it."""
+    """Return a request as a line of OTLP/JSON, with no path, host name or id of the machine that made it."""
     line = json.dumps(request, separators=(",", ":"), ensure_ascii=False)
     line = re.sub(
         r'"(traceId|spanId|parentSpanId)":"([^"]+)"', lambda m: f'"{m[1]}":"{base64.b64decode(m[2]).hex()}"', line
     )
+    line = re.sub(r'("host\.id","value":\{"stringValue":")[^"]*', r"\1host", line)
     for place, stand_in in places.items():
         line = line.replace(place, stand_in)
     return line + "\n"

@@ -3,19 +3,15 @@
 import importlib
 import os
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from scenario import AGENT, SESSION
 
 Ask = Callable[[str, bool], str]
 Turn = Callable[[Ask, str, bool], str]
-SDKS = (
-    "openai",
-    "anthropic",
-    "gemini",
-    "groq",
-    "litellm",
-)  # these record calls, and leave the run's span to the application
+# These record calls, and leave the run's span to the application.
+SDKS = ("openai", "anthropic", "gemini", "groq", "litellm")
 langchain_callbacks: list[Any] = []
 
 
@@ -153,6 +149,15 @@ def otel(app: str) -> Turn:
     if app == "agents":  # its package records agents and tools, and leaves the calls to the client's
         instrument("opentelemetry.instrumentation.genai.openai")
     return directly if app == "langgraph" else in_a_span
+
+
+def openlit(app: str) -> Turn:
+    import openlit
+
+    Path("prices.json").write_text("{}")  # or it would download its own
+    start_sdk()
+    openlit.init(pricing_json="prices.json", disable_metrics=True)
+    return in_a_span
 
 
 def logfire(app: str) -> Turn:

@@ -44,6 +44,9 @@ func (r *Reader) Read(raw *trace.RawSpan, records []trace.Record) Step {
 			d.refine(s)
 		}
 	}
+	if library, ok := strings.CutPrefix(raw.Scope, openLITScope); ok {
+		s.mendOpenLIT(library)
+	}
 	if raw.Name == liteLLMRawName {
 		s.readLiteLLMRaw()
 	}

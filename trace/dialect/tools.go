@@ -75,6 +75,10 @@ func toolArguments(call value, tool string) value {
 
 // wrappedResult reads the ToolMessage that LangChain gives as a tool's output.
 func wrappedResult(v value) (Message, bool) {
+	if strings.HasPrefix(string(v), "content=") { // as str() prints it
+		o := readObject(v.fromPython())
+		return toolResult(&o), o.callID != ""
+	}
 	if !v.isObject() || !strings.Contains(string(v), `"tool_call_id"`) {
 		return Message{}, false
 	}

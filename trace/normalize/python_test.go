@@ -50,7 +50,7 @@ var neverRecorded = map[string][]string{
 // withRetrievers are the captures whose library records the passages that the first turn retrieved.
 var withRetrievers = []string{
 	"langgraph-openinference", "langgraph-openllmetry", "langgraph-langfuse", "langgraph-langsmith", "langgraph-mlflow",
-	"langgraph-twice", "langgraph-mixed", "llamaindex-openinference", "llamaindex-mlflow",
+	"langgraph-twice", "langgraph-mixed", "langgraph-openlit", "llamaindex-openinference", "llamaindex-mlflow",
 }
 
 func TestPythonCaptures(t *testing.T) {

@@ -57,6 +57,9 @@ func TestToolFactsInOtherShapes(t *testing.T) {
 			chat("b", "root", 5, listOf(user, asks, strings.Join(results, ",")), said("assistant: a")))
 	}
 	const kind, name, input, output = "traceloop.span.kind", "traceloop.entity.name", "traceloop.entity.input", "traceloop.entity.output"
+	ran := func(result string) []trace.RawSpan {
+		return under(span("t", "root", 1, 2, operation, "execute_tool", "gen_ai.tool.name", "get", "gen_ai.tool.call.result", result))
+	}
 	const mcpRequest = `{"tool_name": "get", "arguments": {"a": 1}}`
 	checkRelatives(t, []relative{
 		{"Ollama's results, by name", twoCalls(`{"role":"assistant","tool_calls":[{"function":{"name":"get","arguments":{}}},{"function":{"name":"put","arguments":{}}}]}`,
@@ -73,6 +76,9 @@ func TestToolFactsInOtherShapes(t *testing.T) {
 			span("client", "root", 1, 9, kind, "tool", name, "get", input, mcpRequest, output, `{"result": "no", "is_error": true}`, "error.type", "tool_error"),
 			span("mcp.server", "client", 2, 8, kind, "server", name, "mcp.server"), span("get.tool", "mcp.server", 3, 7, kind, "tool", name, "get", input, mcpRequest)),
 			reading{"tools": `get({"a":1})!`}},
+		{"LangChain's printed result", ran(`content='no' name='get' id='lc_1' tool_call_id='c'`), reading{"tools": "get()=no"}},
+		{"LangChain's printed failure", ran(`content='no' name='get' tool_call_id='c' status='error'`), reading{"tools": "get()!"}},
+		{"a result that only opens like it", ran(`content='no' size=2`), reading{"tools": "get()=content='no' size=2"}},
 		{"ADK's node that waits for a person", []trace.RawSpan{failed(span("1", "", 0, 9, operation, "invoke_agent"), "NodeInterruptedError: ")},
 			reading{"error": "false", "paused": "true"}},
 		{"Sentry's calls", one(operation, "chat", "gen_ai.response.tool_calls", `[{"id":"c","type":"function","function":{"name":"get","arguments":"{\"a\":\"x\"}"}}]`,
