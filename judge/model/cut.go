@@ -33,9 +33,12 @@ const (
 
 // reach is how much a model's server has been seen to read. It makes tests of a count rare.
 type reach struct {
+	testing chan struct{} // full during a test, whose result may settle the doubts of those who wait
+
 	mu       sync.Mutex
-	reported int64 // the highest count that was taken for a whole prompt
-	tested   int   // the longest prompt, by our own count, that passed a test
+	reported int64   // the highest count that was taken for a whole prompt
+	tested   int     // the longest prompt, by our own count, that passed a test
+	saving   float64 // the largest share by which the server's tokenizer has proved to count less than ours
 }
 
 // checkRead returns a *Failure if the server read only part of the prompt that r answers.
@@ -45,21 +48,36 @@ func (q *question) checkRead(ctx context.Context, r reply) error {
 		return nil
 	}
 	sent := sync.OnceValue(q.request.countTokens)
-	if !q.reach.doubts(r, q.request, sent) {
-		q.reach.extend(read, 0)
-		return nil
+	if q.reach.doubts(r, q.request, sent) {
+		select {
+		case q.reach.testing <- struct{}{}:
+			defer func() { <-q.reach.testing }()
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		if q.reach.doubts(r, q.request, sent) {
+			return q.testCount(ctx, r, sent())
+		}
 	}
+	q.reach.extend(read, 0)
+	return nil
+}
+
+// testCount is checkRead for a doubtful count. sent is our own.
+func (q *question) testCount(ctx context.Context, r reply, sent int) error {
+	read := r.usage.Input
 	padded, err := q.countOf(ctx, q.request.padded())
 	if err != nil {
 		return err
 	}
 	if max(padded-read, read-padded) > sameCount {
-		q.reach.extend(max(read, padded), sent())
+		q.reach.extend(max(read, padded), sent)
+		if padded > read { // a lower count comes of a cache or a cut, and says nothing of the tokenizer
+			q.reach.noteSaving(1 - float64(read)/float64(sent))
+		}
 		return nil
 	}
-	// Some mocks and gateways report one figure for every prompt. A usual context size that is below
-	// our own count is not taken for that.
-	if read%1024 > roundSlack || int64(sent()) < read {
+	if !r.fromOllama { // some mocks and gateways report one figure for every prompt
 		least, err := q.countOf(ctx, harmless())
 		if err != nil {
 			return err
@@ -75,21 +93,30 @@ func (q *question) checkRead(ctx context.Context, r reply) error {
 }
 
 // countOf returns the tokens that the server reports for a request. It is 0 if the server reports none,
-// or refuses the request, as one does that will not cut it.
+// or refuses the request, as one does that will not cut it. It tries again by itself, so that the
+// answer under test is not paid for twice.
 func (q *question) countOf(ctx context.Context, req request) (int64, error) {
 	req.maxOutput = min(probeOutput, q.cfg.MaxOutputTokens)
-	r, err := q.send(ctx, req)
-	if f, ok := errors.AsType[*Failure](err); r.estimated || ok && (f.kind == permanent || f.kind == rejected || f.kind == malformed) {
-		return 0, nil
+	for {
+		r, err := q.send(ctx, req)
+		f, failed := errors.AsType[*Failure](err)
+		switch {
+		case r.estimated, failed && (f.kind == permanent || f.kind == rejected || f.kind == malformed):
+			return 0, nil
+		case !failed:
+			return r.usage.Input, err
+		}
+		if err := q.afterFailure(ctx, f); err != nil {
+			return 0, err
+		}
 	}
-	return r.usage.Input, err
 }
 
 // doubts reports whether a count is worth testing. Ollama is known to cut, so every longer prompt is
 // tested. Elsewhere a test costs money, so the count must look like a full context, or be far too low.
 func (h *reach) doubts(r reply, req request, sent func() int) bool {
 	h.mu.Lock()
-	reported, tested := h.reported, h.tested
+	reported, tested, saving := h.reported, h.tested, h.saving
 	h.mu.Unlock()
 	switch read := r.usage.Input; {
 	case r.fromOllama:
@@ -98,8 +125,12 @@ func (h *reach) doubts(r reply, req request, sent func() int) bool {
 		return true
 	case read <= 1000 && read%minContext != 0: // too few for a context: a mock's figure
 		return false
-	default: // most prompts have under four bytes a token, and need no counting
-		return int64(req.promptBytes()) > 4*read && sent() > tested && read < int64(sent())*3/4
+	default:
+		if isRound(read) {
+			saving = 0 // it may be that of another language
+		}
+		// Most prompts have under four bytes a token, and need no counting.
+		return int64(req.promptBytes()) > 4*read && sent() > tested && float64(read) < float64(sent())*(1-saving)*3/4
 	}
 }
 
@@ -112,10 +143,16 @@ func (h *reach) extend(reported int64, tested int) {
 	h.reported, h.tested = max(h.reported, reported), max(h.tested, tested)
 }
 
+func (h *reach) noteSaving(saving float64) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.saving = max(h.saving, saving)
+}
+
 func (h *reach) forget() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.reported, h.tested = 0, 0
+	h.reported, h.tested, h.saving = 0, 0, 0
 }
 
 // promptTexts leaves out the schema, which many servers do not show to the model.

@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/tidwall/gjson"
 
+	"github.com/tracegrade/tracegrade/internal/config"
 	"github.com/tracegrade/tracegrade/judge/judgetest"
 	"github.com/tracegrade/tracegrade/trace"
 	"github.com/tracegrade/tracegrade/trace/tokens"
@@ -115,6 +117,7 @@ func TestAServerThatReadsAllIsBelievedAfterFewTests(t *testing.T) {
 		{"no usage", words(3000), judgetest.Always(judgetest.Reply{Body: `{"choices":[{"message":{"content":"{\"choice\":\"compliant\"}"}}]}`}), 0},
 		{"a small fixed figure", words(3000), counting("", func(string) int { return 100 }), 0},
 		{"a large fixed figure", words(3000), counting("", func(string) int { return 1500 }), 2},
+		{"a fixed figure that could be a context size", words(3000), counting("", func(string) int { return 1024 }), 2},
 		{"a thriftier tokenizer", words(3000), counting("", func(text string) int { return tokens.Count(text) / 2 }), 1},
 		{"cached tokens left out", words(3000), counting("", uncached()), 1},
 		{"a round count by chance", words(2047), counting("", keeping(1e6, 0)), 1},
@@ -128,6 +131,38 @@ func TestAServerThatReadsAllIsBelievedAfterFewTests(t *testing.T) {
 			wantCalls(t, r, 3+c.tests)
 		})
 	}
+}
+
+func TestAThriftyTokenizerIsTestedOnce(t *testing.T) {
+	r := newRig(t, counting("", func(text string) int { return min(tokens.Count(text)*2/3, 6000) }))
+	results := make([]result, 8)
+	var wg sync.WaitGroup
+	for i := range results {
+		wg.Go(func() { results[i] = r.askAbout(t, words(3100+3*i)) })
+	}
+	wg.Wait()
+	for i, res := range results {
+		wantAnswer(t, res)
+		wantAnswer(t, r.askAbout(t, words(4000+30*i))) // each is the longest so far
+	}
+	wantCalls(t, r, 2*len(results)+1)
+	wantFailure(t, r.askAbout(t, words(9500)), "cut the prompt to 6000 tokens")
+}
+
+func TestATestThatFailsIsRepeatedAloneAndWithinTheCap(t *testing.T) {
+	full := judgetest.Reply{Content: compliant.Content, InputTokens: 2048, OutputTokens: 10}
+	longer := judgetest.Reply{Content: "{", InputTokens: 2148, OutputTokens: 16, FinishReason: "length"}
+	r := newRig(t, judgetest.InTurn(full, throttle("Retry-After-Ms", "1"), longer))
+	res := r.askAbout(t, words(2040))
+	wantAnswer(t, res)
+	wantCalls(t, r, 3)
+	if res.Usage.Input != 2048+2148 || res.Usage.Output != 26 {
+		t.Errorf("the receipt has %+v, want the answer and its test", res.Usage)
+	}
+
+	r = newRig(t, judgetest.InTurn(full, longer), func(m *config.Model) { m.TokensPerDay = 13_000 }) // one call's worst case
+	wantOverBudget(t, r.askAbout(t, words(2040)), "13000 tokens")
+	wantCalls(t, r, 1)
 }
 
 func TestADoubtThatCannotBeTestedGivesNoAnswer(t *testing.T) {

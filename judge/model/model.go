@@ -73,7 +73,7 @@ func New(name string, cfg config.Model, prices price.Table, deps Deps) (*Model, 
 	}
 	m := &Model{
 		name: name, cfg: cfg, prices: prices, limiter: newLimiter(cfg, deps.Share),
-		budget: cmp.Or[Budget](deps.Budget, &memoryBudget{}), charges: deps.Charges,
+		budget: cmp.Or[Budget](deps.Budget, &memoryBudget{}), charges: deps.Charges, reach: reach{testing: make(chan struct{}, 1)},
 	}
 	m.key.Store(new(""))
 	m.accepted.Store(new(firstDialect(cfg)))
