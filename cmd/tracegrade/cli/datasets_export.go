@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
 	"github.com/tracegrade/tracegrade/cmd/tracegrade/client"
@@ -43,17 +44,32 @@ func datasetsExport() *cobra.Command {
 	})
 }
 
-// saveFile leaves the file empty if body breaks off, so that a part of a dataset cannot pass for the whole.
+// saveFile replaces a file only once all of body has come, so a failure leaves the earlier one as it was.
 func saveFile(path string, body io.Reader) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() { // such as /dev/stdout
+		stream, err := os.OpenFile(path, os.O_WRONLY, 0)
+		if err != nil {
+			return err
+		}
+		_, err = io.Copy(stream, body)
+		return errors.Join(err, stream.Close())
+	}
+	if target, err := filepath.EvalSymlinks(path); err == nil { // a link stays one
+		path = target
+	}
+	dir := filepath.Dir(path)
+	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return err
 	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o666)
+	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(dir), renameio.WithPermissions(0o666), renameio.WithExistingPermissions())
 	if err != nil {
 		return err
 	}
-	if _, err = io.Copy(file, body); err != nil {
-		err = errors.Join(fmt.Errorf("the download broke off, so %s is left empty: %w", path, err), file.Truncate(0))
+	if _, err = io.Copy(file, body); err == nil {
+		err = file.CloseAtomicallyReplace()
 	}
-	return errors.Join(err, file.Close())
+	if err != nil {
+		return errors.Join(fmt.Errorf("%s is unchanged: %w", path, err), file.Cleanup())
+	}
+	return nil
 }

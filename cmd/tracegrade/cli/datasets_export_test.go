@@ -6,19 +6,48 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"testing/iotest"
 )
 
-func TestADownloadThatBreaksOffLeavesNoCases(t *testing.T) {
-	const line = `{"id":"a"}` + "\n"
-	path := filepath.Join(t.TempDir(), "evals", "cases.jsonl")
-	err := saveFile(path, strings.NewReader(line))
-	if saved, _ := os.ReadFile(path); err != nil || string(saved) != line {
-		t.Fatalf("a whole download gave %q, %v", saved, err)
+func TestADownloadThatBreaksOffChangesNothing(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "evals")
+	path := filepath.Join(dir, "cases.jsonl")
+	wantAfterBreak := func(want string, files int) {
+		t.Helper()
+		err := saveFile(path, io.MultiReader(strings.NewReader("a part"), iotest.ErrReader(io.ErrUnexpectedEOF)))
+		saved, _ := os.ReadFile(path)
+		if all, _ := os.ReadDir(dir); !errors.Is(err, io.ErrUnexpectedEOF) || string(saved) != want || len(all) != files {
+			t.Errorf("a broken download gave %v, and left %q among %v", err, saved, all)
+		}
 	}
-	err = saveFile(path, io.MultiReader(strings.NewReader(line), iotest.ErrReader(io.ErrUnexpectedEOF)))
-	if saved, _ := os.ReadFile(path); !errors.Is(err, io.ErrUnexpectedEOF) || len(saved) > 0 {
-		t.Errorf("a broken download gave %q, %v", saved, err)
+	wantAfterBreak("", 0)
+	if err := saveFile(path, strings.NewReader("whole")); err != nil {
+		t.Fatal(err)
+	}
+	wantAfterBreak("whole", 1)
+}
+
+func TestADownloadKeepsLinksPermissionsAndPipes(t *testing.T) {
+	dir := t.TempDir()
+	private, link, pipe := filepath.Join(dir, "private"), filepath.Join(dir, "link"), filepath.Join(dir, "pipe")
+	if err := errors.Join(os.WriteFile(private, []byte("old"), 0o600), os.Symlink(private, link), syscall.Mkfifo(pipe, 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	err := saveFile(link, strings.NewReader("new"))
+	saved, _ := os.ReadFile(private)
+	if info, _ := os.Stat(private); err != nil || string(saved) != "new" || info.Mode() != 0o600 {
+		t.Errorf("through a link, the file holds %q with mode %v: %v", saved, info.Mode(), err)
+	}
+
+	reader, err := os.OpenFile(pipe, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer reader.Close()
+	err = saveFile(pipe, strings.NewReader("new"))
+	if got, _ := io.ReadAll(reader); err != nil || string(got) != "new" {
+		t.Errorf("the pipe gave %q: %v", got, err)
 	}
 }
