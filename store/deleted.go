@@ -213,6 +213,5 @@ func (s *Store) arrivedBeforeOwnersMark(ctx context.Context, traces []ownedTrace
 
 // expireOwners drops the marks of users and sessions once every trace that they could apply to has expired.
 func (s *Store) expireOwners(ctx context.Context, cutoff time.Time) error {
-	_, err := s.deleteRows(ctx, "deletions", `owner AND deleted < {cutoff:DateTime64(6)}`, params{"cutoff": cutoff})
-	return err
+	return s.deleteRows(ctx, "deletions", `owner AND deleted < {cutoff:DateTime64(6)}`, params{"cutoff": cutoff})
 }

@@ -42,8 +42,8 @@ func (s *Store) Expire(ctx context.Context, cutoff time.Time) error {
 				return err
 			}
 		}
-		if len(old) > 0 {
-			if err := s.noteRemoval(ctx, table); err != nil {
+		if (table == "scores" || table == "traces") && len(old) > 0 {
+			if err := s.noteRemoval(ctx); err != nil {
 				return err
 			}
 		}

@@ -134,11 +134,7 @@ func (s *Store) erase(ctx context.Context, marks []Mark) error {
 	}
 	for chunk := range slices.Chunk(marks, hashesPerQuery) {
 		for _, table := range tables {
-			found, err := s.deleteRows(ctx, table, isMarked("", "trace_id")+also[table], params{"hashes": hashesOf(chunk)})
-			if err == nil && found {
-				err = s.noteRemoval(ctx, table)
-			}
-			if err != nil {
+			if err := s.deleteRows(ctx, table, isMarked("", "trace_id")+also[table], params{"hashes": hashesOf(chunk)}); err != nil {
 				return err
 			}
 		}
@@ -146,24 +142,28 @@ func (s *Store) erase(ctx context.Context, marks []Mark) error {
 	if len(marks) == 0 {
 		return nil
 	}
+	// Even if nothing was found: an earlier try may have deleted the rows, and ended before it could tell.
+	if err := s.noteRemoval(ctx); err != nil {
+		return err
+	}
 	return s.PruneProblems(ctx)
 }
 
 // deleteRows rewrites the files that hold matching rows. It looks first, since that is far cheaper, and
 // again afterwards, since an INSERT … SELECT may have copied a row meanwhile.
-func (s *Store) deleteRows(ctx context.Context, table, where string, p params) (found bool, err error) {
+func (s *Store) deleteRows(ctx context.Context, table, where string, p params) (err error) {
 	p["table"] = table
-	for ; err == nil; found = true {
+	for err == nil {
 		var rows uint64
 		if err = s.row(ctx, `SELECT count() FROM {table:Identifier} WHERE `+where, p, &rows); err != nil {
 			break
 		}
 		if rows == 0 {
-			return found, nil
+			return nil
 		}
 		err = s.exec(ctx, `ALTER TABLE {table:Identifier} DELETE WHERE `+where+` SETTINGS mutations_sync = 2`, p)
 	}
-	return found, fmt.Errorf("delete from %s: %w", table, err)
+	return fmt.Errorf("delete from %s: %w", table, err)
 }
 
 var createTable = regexp.MustCompile(`CREATE TABLE IF NOT EXISTS (\w+)`)

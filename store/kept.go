@@ -42,7 +42,7 @@ func (s *Store) keepLabelled(ctx context.Context, cutoff time.Time) error {
 		return err
 	}
 	for ids := range slices.Chunk(unwanted, idsPerQuery) {
-		if _, err := s.deleteRows(ctx, "kept_traces", `trace_id IN {ids:Array(String)}`, params{"ids": ids}); err != nil {
+		if err := s.deleteRows(ctx, "kept_traces", `trace_id IN {ids:Array(String)}`, params{"ids": ids}); err != nil {
 			return err
 		}
 	}
@@ -214,7 +214,7 @@ func (s *Store) forgetQuotes(ctx context.Context, sessionIDs []string) error {
 		return err
 	}
 	for ids := range slices.Chunk(turns, idsPerQuery) {
-		if _, err := s.deleteRows(ctx, "verdicts", `trace_id IN {ids:Array(String)}`, params{"ids": ids}); err != nil {
+		if err := s.deleteRows(ctx, "verdicts", `trace_id IN {ids:Array(String)}`, params{"ids": ids}); err != nil {
 			return err
 		}
 	}

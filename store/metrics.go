@@ -89,10 +89,7 @@ func sumAndSpread(name, column string) []namedSum {
 	}
 }
 
-// place needs no arrivals, since traceChanges knows when each hidden revision started.
-func (r RunSums) place() (step, firstArrival, lastArrival time.Time) {
-	return r.Time, time.Time{}, time.Time{}
-}
+func (r RunSums) step() time.Time { return r.Time }
 
 // traceChanges is the changesQuery of `traces`. The row that hides a revision has no time stamp, so it is
 // found by that of the next revision, which is written after it.

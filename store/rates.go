@@ -51,8 +51,11 @@ type RateSum struct {
 	FirstArrival, LastArrival             time.Time
 }
 
-func (r RateSum) place() (step, firstArrival, lastArrival time.Time) {
-	return r.Time, r.FirstArrival, r.LastArrival
+func (r RateSum) step() time.Time { return r.Time }
+
+// sharesArrivals reports whether some of a sum's scores may have arrived in a change's range.
+func sharesArrivals(ch change, sum RateSum) bool {
+	return !sum.LastArrival.Before(ch.first) && !sum.FirstArrival.After(ch.last)
 }
 
 // scoreSums adds up the rows of `scores` that stand for a trace.
@@ -76,17 +79,28 @@ const scoreChanges = `
 	SELECT toBool(superseded) AS hides, toUInt32(if(hides, toStartOfHour(arrived), toStartOfMinute(start))) AS minute, min(arrived), max(arrived)
 	FROM scores WHERE written > {after:DateTime64(6)} GROUP BY hides, minute`
 
-// cachedRateSteps are the steps in which scores' sums are cached. They add up to longer ones, so that a few serve all.
-var cachedRateSteps = []time.Duration{time.Hour, 5 * time.Minute, time.Minute}
+// cachedRateStep returns the step in which sums are cached that add up to a query's, so that a few serve all.
+// An odd one such as 61m has none: it would take a sum for every minute of a long period.
+func cachedRateStep(step time.Duration) (cached time.Duration, ok bool) {
+	if step%time.Hour == 0 {
+		return time.Hour, true
+	}
+	for _, cached := range []time.Duration{5 * time.Minute, time.Minute} {
+		if step%cached == 0 && step/cached <= 6 {
+			return cached, true
+		}
+	}
+	return 0, false
+}
 
 // RateSums returns the sums from which a query's rates are estimated, in no order. Several may share a
 // key, a stratum and an outcome.
 func (s *Store) RateSums(ctx context.Context, q RateQuery) ([]RateSum, error) {
-	i := slices.IndexFunc(cachedRateSteps, func(step time.Duration) bool { return q.Step%step == 0 })
-	if i < 0 || q.Implicit || !q.By.copied() {
+	step, ok := cachedRateStep(q.Step)
+	if !ok || q.Implicit || !q.By.copied() {
 		return s.readRateSums(ctx, q, `true`)
 	}
-	key := cacheKey{q.By, q.Scope, cachedRateSteps[i]}
+	key := cacheKey{q.By, q.Scope, step}
 	if _, ok := wholeSteps(q.Period, key.step); !ok {
 		return s.readRateSums(ctx, q, `true`)
 	}

@@ -28,6 +28,8 @@ type stepCache[T stepSum] struct {
 	changesQuery string
 	// read returns the sums of a period's rows that also meet a condition on `start`.
 	read func(ctx context.Context, key cacheKey, p trace.Period, where string) ([]T, error)
+	// mayHide reports whether a change that hides rows may hide one of a sum's. It is nil if the table has no such changes.
+	mayHide func(change, T) bool
 
 	mu        sync.Mutex
 	checked   time.Time // by the store's clock
@@ -36,10 +38,8 @@ type stepCache[T stepSum] struct {
 	by        *simplelru.LRU[cacheKey, *cachedSteps[T]]
 }
 
-// stepSum is a sum over rows that start in one step, and arrived within a range.
-type stepSum interface {
-	place() (step, firstArrival, lastArrival time.Time)
-}
+// stepSum is a sum over rows that start in one step.
+type stepSum interface{ step() time.Time }
 
 type cacheKey struct {
 	by    Dimension
@@ -62,11 +62,8 @@ type cachedSteps[T stepSum] struct {
 	changed map[int64]bool
 }
 
-// noteRemoval tells every process that rows were deleted from a table, which leaves none to be found by.
-func (s *Store) noteRemoval(ctx context.Context, table string) error {
-	if table != scoreSums.source && table != runSums.source {
-		return nil
-	}
+// noteRemoval tells every process that scores or traces may have been deleted, which leaves no row to find.
+func (s *Store) noteRemoval(ctx context.Context) error {
 	return s.SetState(ctx, removalKey, true)
 }
 
@@ -152,13 +149,13 @@ func (c *stepCache[T]) findChanges(ctx context.Context, s *Store) error {
 	}
 	for _, key := range c.by.Keys() {
 		steps, _ := c.by.Peek(key)
-		steps.mark(changes, int64(key.step/time.Second))
+		steps.mark(changes, int64(key.step/time.Second), c.mayHide)
 	}
 	c.checked, c.checkedAt = now, began
 	return nil
 }
 
-func (c *cachedSteps[T]) mark(changes []change, stepSeconds int64) {
+func (c *cachedSteps[T]) mark(changes []change, stepSeconds int64, mayHide func(change, T) bool) {
 	for _, ch := range changes {
 		if !ch.hides {
 			if start := int64(ch.minute); c.covers.has(start) {
@@ -166,12 +163,8 @@ func (c *cachedSteps[T]) mark(changes []change, stepSeconds int64) {
 			}
 			continue
 		}
-		mayHoldHidden := func(sum T) bool {
-			_, first, last := sum.place()
-			return !last.Before(ch.first) && !first.After(ch.last)
-		}
 		for step, sums := range c.sums {
-			if slices.ContainsFunc(sums, mayHoldHidden) {
+			if slices.ContainsFunc(sums, func(sum T) bool { return mayHide(ch, sum) }) {
 				c.changed[step] = true
 			}
 		}
@@ -222,8 +215,8 @@ func (c *stepCache[T]) load(ctx context.Context, key cacheKey, steps *cachedStep
 	maps.DeleteFunc(steps.sums, func(step int64, _ []T) bool { return wasRead(step) })
 	maps.DeleteFunc(steps.changed, func(step int64, _ bool) bool { return wasRead(step) })
 	for _, sum := range sums {
-		step, _, _ := sum.place()
-		steps.sums[step.Unix()] = append(steps.sums[step.Unix()], sum)
+		step := sum.step().Unix()
+		steps.sums[step] = append(steps.sums[step], sum)
 	}
 	steps.covers = seconds{min(steps.covers.from, wanted.from), max(steps.covers.to, wanted.to)}
 	return nil

@@ -133,4 +133,8 @@ func TestCachedStepsMissWhatNobodyAnnounces(t *testing.T) {
 		storetest.Exec(t, dsn, fmt.Sprintf(`DELETE FROM %s WHERE trace_id = '%s'`, table, storetest.SeedID(250)))
 	}
 	wantStale(ctx, "after rows were deleted behind the store's back", true)
+
+	// So it stands when a deletion is cut short after its rewrites. The next try finds no row.
+	succeed(t, s.Forget(ctx, []string{storetest.SeedID(250)}))
+	wantStale(ctx, "after the deletion was finished", false)
 }

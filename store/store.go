@@ -59,7 +59,7 @@ func Open(ctx context.Context, dsn string) (*Store, error) {
 		return nil, fmt.Errorf("connect to ClickHouse: %w", err)
 	}
 	s := &Store{OnScores: func() {}, ReadBytes: 64 << 20, conn: conn, options: options, server: server, deleted: newDeletedSet()}
-	s.rates.changesQuery, s.rates.read = scoreChanges, s.readAllRateSums
+	s.rates.changesQuery, s.rates.read, s.rates.mayHide = scoreChanges, s.readAllRateSums, sharesArrivals
 	s.runs.changesQuery, s.runs.read = traceChanges, s.readRunSums
 	return s, nil
 }
