@@ -91,6 +91,7 @@ scorers:
 		{"problems_all_time", "/problems?since=all"},
 		{"problem", "/problems/" + largest.Items[0].ID},
 		{"compare", "/compare"},
+		{"compare_waited_for", "/compare?wait=true"},
 		{"traces", "/traces"},
 		{"traces_failed", "/traces?failed=true"},
 		{"traces_by_score", "/traces?scorer=helpful&below=0.5"},

@@ -17,12 +17,20 @@ import (
 // maxValues bounds the values that the page ranks.
 const maxValues = 200
 
+// quickScores is how many scores a comparison can read without holding its page up.
+var quickScores int64 = 1_000_000
+
 type compareRequest struct {
 	request.Period
 	trace.Scope
 	By string `json:"by"`
 	A  string `json:"a"`
 	B  string `json:"b"`
+}
+
+type compareVisit struct {
+	compareRequest
+	Wait bool `json:"wait"` // for the comparison, however long it takes
 }
 
 type compareView struct {
@@ -35,6 +43,7 @@ type compareView struct {
 
 	Comparison        *compare.Comparison
 	Refusal           string // why there is none
+	Later             string // or the address that has it, where it takes a while
 	Scorers, Problems []differenceRow
 }
 
@@ -55,7 +64,8 @@ type differenceRow struct {
 	Low, High, At          float64 // the interval and the estimate, in per cent of a scale with no difference in the middle
 }
 
-func (c *console) compare(ctx context.Context, req compareRequest) (*compareView, error) {
+func (c *console) compare(ctx context.Context, asked compareVisit) (*compareView, error) {
+	req := asked.compareRequest
 	w, err := c.window(ctx, "/compare", figuresRequest{Period: req.Period, Scope: req.Scope})
 	if err != nil {
 		return nil, err
@@ -78,6 +88,14 @@ func (c *console) compare(ctx context.Context, req compareRequest) (*compareView
 	}
 	v.offer(req)
 	if req.A == "" && req.B == "" {
+		return v, nil
+	}
+	var scores int64
+	for _, s := range slices.Concat(report.Scorers, report.Earlier) {
+		scores += s.Eligible
+	}
+	if scores > quickScores && !asked.Wait {
+		v.Later = address("/compare", compareVisit{req, true})
 		return v, nil
 	}
 	comparison, err := c.backend.Compare.Compare(ctx, compare.Request{By: req.By, A: req.A, B: req.B, Slice: w.problemSlice()})

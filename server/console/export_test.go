@@ -13,3 +13,6 @@ func Rights() map[string]access.Right {
 
 // PageTimeout lets a test make every page run out of time.
 var PageTimeout = &pageTimeout
+
+// QuickScores lets a test make a small comparison count as a long one.
+var QuickScores = &quickScores

@@ -1,11 +1,13 @@
 package console_test
 
 import (
+	"html"
 	"net/url"
 	"regexp"
 	"strings"
 	"testing"
 
+	"github.com/tracegrade/tracegrade/server/console"
 	"github.com/tracegrade/tracegrade/server/servertest"
 )
 
@@ -31,4 +33,21 @@ func TestFromTheOverviewToAProblemAndItsMending(t *testing.T) {
 	page(t, s.URL+"/compare", nil, "cannot be compared", "only Oslo ran them")
 	page(t, s.URL+"/compare?by=agent&a=Oslo&b=Lyon", nil, "No scorer shows a clear difference", "&#43;50.0", "more verdicts")
 	page(t, s.URL+"/compare?a=Oslo&b=Paris", nil, "the commonest values are")
+}
+
+func TestALongComparisonComesAfterItsPage(t *testing.T) {
+	s := servertest.New(t, `scorers: [{name: tools_ok, rule: {no_tool_errors: true}}]`)
+	send(t, s, run{n: 1, text: "Lyon", toolFails: true}, run{n: 2, text: "Oslo"})
+	defer func(usual int64) { *console.QuickScores = usual }(*console.QuickScores)
+	*console.QuickScores = 1
+
+	const verdict = "No scorer shows a clear difference"
+	first := page(t, s.URL+"/compare?by=agent", nil, "Every agent", "takes a moment")
+	later := regexp.MustCompile(`href="([^"]+)" data-follow`).FindStringSubmatch(first)
+	if later == nil || strings.Contains(first, verdict) {
+		t.Fatalf("the page waited for the comparison, or does not lead to it:\n%s", first)
+	}
+	if second := page(t, s.URL+html.UnescapeString(later[1]), nil, "Every agent", verdict); strings.Contains(second, "data-follow") {
+		t.Error("the comparison's own page leads on again")
+	}
 }

@@ -86,7 +86,7 @@ addEventListener("focusin", async ({ target }) => {
 
 for (const link of all("[data-download]")) link.click();
 
-// A search that has found nothing so far goes on by itself.
+// A search that has found nothing so far goes on by itself, and so does a long comparison.
 for (const link of all("[data-follow]")) location.replace(link.href);
 
 // The page that waits for the first trace looks again, unless its text is being copied.
