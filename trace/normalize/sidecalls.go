@@ -14,6 +14,9 @@ var (
 	chore = regexp.MustCompile(`(?i)\b(?:generat|writ|creat|suggest|giv|produc|propos|come up with|provid)\w*\b[^.\n]{0,60}\b(?:titles?|tags|follow-?up questions)\b|` +
 		`\btitle generat|\b(?:summari[sz]e|name|title) (?:this|the|the following) (?:conversation|chat|thread)\b|(?:生成|起|拟)[^。\n]{0,30}标题`)
 	aboutChat = regexp.MustCompile(`(?i)\b(?:conversation|chat|thread)\b|对话`)
+	// queryChore matches the prompts with which applications make a request into a search.
+	queryChore = regexp.MustCompile(`(?i)\b(?:re-?writ|rephras|reformulat|condens)\w*\b[^.\n]{0,60}\b(?:question|quer(?:y|ies))\b|` +
+		`\bstand-?alone (?:question|query)|\b(?:generat|writ)\w*\b[^.\n]{0,30}\bsearch quer|改写[^。\n]{0,20}(?:问题|查询)`)
 )
 
 const (
@@ -31,8 +34,8 @@ const (
 // for itself, such as for a title or as a guardrail. The runs are in the order they started.
 //
 // A side call is one model call without tools, whose reply no later run has in its history. Either its prompt
-// names a chore that is about this conversation, or it checks the turn beside it under a prompt that no turn has.
-// Whatever is in doubt is a turn.
+// names a chore that is about this conversation or, under a prompt that no turn has, it checks the turn beside it
+// or is given the same history. Whatever is in doubt is a turn.
 func SideCalls(runs []*trace.Trace) []bool {
 	side := make([]bool, len(runs))
 	if len(runs) < 2 {
@@ -41,18 +44,21 @@ func SideCalls(runs []*trace.Trace) []bool {
 	calls := describeRuns(runs)
 	// An agent's own prompt may speak of titles too, and may differ in each turn.
 	agentHasChores := slices.ContainsFunc(calls, func(c sessionRun) bool { return (c.echoed || len(c.ToolCalls) > 0) && c.isToldAChore() })
+	sidePrompts := promptsBesideTurns(calls)
 	for i, c := range calls {
-		if c.echoed || c.ModelCalls != 1 || len(c.ToolCalls) > 0 {
+		if !c.mayBeSide() {
 			continue
 		}
 		near := calls[max(i-choreReach, 0):min(i+choreReach+1, len(calls))]
 		switch {
-		case c.asksForAChore() && (c.passedOver || (!c.hasHistory && c.quotesAny(near))):
+		case sidePrompts[c.prompt], slices.ContainsFunc(calls[i+1:min(i+choreReach+1, len(calls))], c.writesQueryFor):
+			side[i] = true
+		case c.asksForAChore() && (c.passedOver || (c.lastReply == "" && c.quotesAny(near))):
 			side[i] = true
 		case c.isTurn:
 		case !agentHasChores && c.isToldAChore():
 			side[i] = c.passedOver || aboutChat.MatchString(opening(c.System)+"\n"+opening(c.Input)) || c.quotesAny(near)
-		case !c.hasHistory:
+		case c.lastReply == "":
 			side[i] = c.checks(firstTurn(slices.Backward(calls[:i]))) || c.checks(firstTurn(slices.All(calls[i+1:])))
 		}
 	}
@@ -65,11 +71,15 @@ func SideCalls(runs []*trace.Trace) []bool {
 // sessionRun is a run, with what the other runs of its conversation show about it.
 type sessionRun struct {
 	*trace.Trace
-	hasHistory bool // it was given an earlier reply
-	echoed     bool // a later run was given its reply
-	passedOver bool // a later run was given a history
-	isTurn     bool // it has the system prompt of a run that is echoed
+	prompt     string // its system prompt, without the clock
+	lastReply  string // with which its history ends, if it was given one
+	echoed     bool   // a later run was given its reply
+	passedOver bool   // a later run was given a history
+	isTurn     bool   // it has the system prompt of a run that is echoed
+	likeTurn   bool   // its system prompt starts as such a one does, which may go on with what was retrieved
 }
+
+func (r sessionRun) mayBeSide() bool { return !r.echoed && r.ModelCalls == 1 && len(r.ToolCalls) == 0 }
 
 func describeRuns(runs []*trace.Trace) []sessionRun {
 	described := make([]sessionRun, len(runs))
@@ -78,22 +88,66 @@ func describeRuns(runs []*trace.Trace) []sessionRun {
 		r := sessionRun{Trace: run, echoed: told[strings.TrimSpace(run.Output)], passedOver: len(told) > 0}
 		for _, m := range run.Messages {
 			if m.Role == trace.RoleAssistant && m.SpanID == "" && m.Content != "" {
-				r.hasHistory, told[strings.TrimSpace(m.Content)] = true, true
+				r.lastReply = strings.TrimSpace(m.Content)
+				told[r.lastReply] = true
 			}
 		}
 		described[i] = r
 	}
-	unstamped, ofTurns := map[string]string{}, map[string]bool{}
-	for _, r := range described {
+	unstamped, ofTurns, startsOfTurns := map[string]string{}, map[string]bool{}, map[string]bool{}
+	for i, r := range described {
 		if _, known := unstamped[r.System]; !known {
 			unstamped[r.System] = withoutClock(r.System)
 		}
-		ofTurns[unstamped[r.System]] = ofTurns[unstamped[r.System]] || r.echoed
+		prompt := unstamped[r.System]
+		if described[i].prompt = prompt; r.echoed {
+			ofTurns[prompt], startsOfTurns[firstWords(prompt)] = true, true
+		}
 	}
 	for i, r := range described {
-		described[i].isTurn = ofTurns[unstamped[r.System]]
+		described[i].isTurn, described[i].likeTurn = ofTurns[r.prompt], startsOfTurns[firstWords(r.prompt)]
 	}
 	return described
+}
+
+// firstWords is the start of a prompt's first line.
+func firstWords(prompt string) string {
+	line, _, _ := strings.Cut(strings.TrimSpace(prompt), "\n")
+	return line[:min(len(line), quoteLength)]
+}
+
+// promptsBesideTurns returns the system prompts of the calls that were given a history, as a query rewrite or
+// a router is, from which a turn went on without their reply. Other calls with such a prompt do the same job.
+func promptsBesideTurns(runs []sessionRun) map[string]bool {
+	prompts := map[string]bool{}
+	for i, r := range runs {
+		if !r.mayBeSide() || r.likeTurn || r.lastReply == "" || r.Output == "" {
+			continue
+		}
+		for j := max(i-choreReach, 0); j < min(i+choreReach+1, len(runs)); j++ {
+			turn := runs[j]
+			if turn.lastReply == r.lastReply && (turn.likeTurn || len(turn.ToolCalls) > 0) && firstWords(turn.prompt) != firstWords(r.prompt) &&
+				(j > i || r.passedOver && turn.echoed || turn.likeTurn && r.startsWithin(turn.Trace)) {
+				prompts[r.prompt] = true
+			}
+		}
+	}
+	return prompts
+}
+
+func (r sessionRun) startsWithin(turn *trace.Trace) bool {
+	return r.Start.Sub(turn.Start).Seconds()*1000 < turn.DurationMS
+}
+
+func (r sessionRun) asksForAQuery() bool {
+	return queryChore.MatchString(opening(r.System)) || queryChore.MatchString(opening(r.Input))
+}
+
+// writesQueryFor reports whether the run was told to make a search of the request that a later run answers.
+func (r sessionRun) writesQueryFor(later sessionRun) bool {
+	isRequest := func(m trace.Message) bool { return m.Role == trace.RoleUser && m.Content == later.Input }
+	return r.lastReply == later.lastReply && (r.quotes(later.Input) || slices.ContainsFunc(r.Messages, isRequest)) &&
+		(r.prompt != later.prompt || r.Input != later.Input) && r.asksForAQuery() && !later.asksForAQuery()
 }
 
 func opening(prompt string) string { return prompt[:min(len(prompt), choreWithin)] }
@@ -122,8 +176,7 @@ func (r sessionRun) checks(turn *trace.Trace) bool {
 	if turn == nil {
 		return false
 	}
-	beforeItsEnd := r.Start.Sub(turn.Start).Seconds()*1000 < turn.DurationMS
-	return r.quotes(turn.Output) || ((r.passedOver || beforeItsEnd) && r.quotes(turn.Input))
+	return r.quotes(turn.Output) || ((r.passedOver || r.startsWithin(turn)) && r.quotes(turn.Input))
 }
 
 func firstTurn(runs iter.Seq2[int, sessionRun]) *trace.Trace {

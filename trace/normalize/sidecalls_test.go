@@ -45,3 +45,57 @@ func TestTheLastCallOfAConversation(t *testing.T) {
 	atOnce := []*trace.Trace{turn(0, first), turn(10, second), turn(10, []string{"system: Safe?", "user: help", "assistant: yes"})}
 	equal(t, "a guardrail that runs beside the turn", normalize.SideCalls(atOnce), []bool{false, false, true})
 }
+
+func TestSideCallsThatCarryTheHistory(t *testing.T) {
+	const (
+		book, booked   = "user: Book Lyon", "assistant: Your train to Lyon is booked."
+		earlier, moved = "user: Earlier", "assistant: It now leaves in the morning."
+		help, other    = "system: Help.", "system: Say what the user wants."
+		query          = "assistant: morning trains to Lyon"
+	)
+	first, second := []string{help, book, booked}, []string{help, book, booked, earlier, moved}
+	third := []string{help, book, booked, earlier, moved, "user: Thanks", "assistant: Welcome"}
+	aside := []string{other, book, booked, earlier, query}
+	for name, c := range map[string]struct {
+		runs [][]string
+		side []int
+	}{
+		"a rewrite before the turn":       {[][]string{first, aside, second}, []int{1}},
+		"a rewrite before every turn":     {[][]string{{other, book, "assistant: Lyon"}, first, aside, second}, []int{0, 2}},
+		"a rewrite whose turn is to come": {[][]string{first, aside, second, {other, book, booked, earlier, moved, "user: Thanks", query}}, []int{1, 3}},
+		"a rewrite and a router":          {[][]string{first, aside, {"system: Route.", book, booked, earlier, "assistant: rail"}, second}, []int{1, 2}},
+		"a label after the turn":          {[][]string{first, second, aside, third}, []int{2}},
+		"notes are taken between turns":   {[][]string{first, {"system: Take notes.", book, booked, "user: Go", "assistant: likes Lyon"}, second}, []int{1}},
+		"the turn's prompt holds what was found": {
+			[][]string{{help + "\nA", book, booked}, aside, {help + "\nB", book, booked, earlier, moved}}, []int{1},
+		},
+		"the rewrite is asked for last, with no system prompt": {
+			[][]string{first[1:], {book, booked, earlier, "user: Given the above, generate a search query", query}, second[1:]}, []int{1},
+		},
+		"a rewrite before the only turn": {[][]string{{"system: Rewrite it as a standalone question.", book, query}, first}, []int{0}},
+
+		"an answer is made again": {[][]string{first, {help, book, booked, earlier, "assistant: No."}, second}, nil},
+		"an answer is made again from other documents": {
+			[][]string{{help + "\nA", book, booked}, {help + "\nB", book, booked, earlier, "assistant: No."}, {help + "\nC", book, booked, earlier, moved}}, nil,
+		},
+		"another agent takes a turn":            {[][]string{first, {"system: Bill.", book, booked, earlier, moved}, third}, nil},
+		"another agent is handed the last turn": {[][]string{first, second, {"system: Bill.", book, booked, earlier, "assistant: That is 40."}}, nil},
+		"the user wants a query rewritten, twice": {
+			[][]string{{help, "user: Rewrite this query", "assistant: SELECT 1"}, {help, "user: Rewrite this query", "assistant: SELECT 2"}}, nil,
+		},
+	} {
+		var runs []*trace.Trace
+		for i, lines := range c.runs {
+			last := len(lines) - 1
+			runs = append(runs, read(t, chat(fmt.Sprint("call ", i), "", 10*i, said(lines[:last]...), said(lines[last]))))
+		}
+		want := make([]bool, len(runs))
+		for _, i := range c.side {
+			want[i] = true
+		}
+		equal(t, name, normalize.SideCalls(runs), want)
+		if name == "a rewrite before the turn" {
+			equal(t, "what a session judge is shown", transcript(normalize.Session(runs).Messages), second)
+		}
+	}
+}
