@@ -49,6 +49,18 @@ func (s *Scorer) ruleReason(t target, score trace.Score) string {
 	return cutReason(s.redactor.ByForm(t.Trace.TraceID, score.Reason))
 }
 
+// withoutLabels drops the places where a reason quotes what the application calls itself.
+var withoutLabels = strings.NewReplacer(`trace.agent is "`, "", `trace.service is "`, "", `trace.environment is "`, "",
+	`trace.version is "`, "", `trace.model is "`, "")
+
+// filterReason redacts why a condition is false. Most traces can get one, so a trace is read only if its own text is quoted.
+func (s *Scorer) filterReason(t *trace.Trace, reason string) string {
+	if strings.Contains(withoutLabels.Replace(reason), ` is "`) {
+		return s.redactor.LineLocally(t, reason)
+	}
+	return s.redactor.ByForm(t.TraceID, reason)
+}
+
 // cutReason comes after redaction, so that no half of a value is left.
 func cutReason(reason string) string {
 	if len(reason) > maxReason {

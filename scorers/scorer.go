@@ -139,25 +139,38 @@ func (s *Scorer) withScores(v expr.Vars, programs ...*expr.Program) expr.Vars {
 	return v
 }
 
-// Eligible reports whether the scorer applies to a trace, and if not, why. v.Scores may be nil.
+// Applies reports whether the scorer applies to a trace. v.Scores may be nil.
+func (s *Scorer) Applies(v expr.Vars) bool { return s.objection(v) == nil }
+
+// Eligible is Applies with a redacted reason why not.
 func (s *Scorer) Eligible(v expr.Vars) (ok bool, why string) {
+	if reason := s.objection(v); reason != nil {
+		return false, cutReason(reason())
+	}
+	return true, ""
+}
+
+// objection returns nil if the scorer applies. The reason is a function since it may take a reading of the trace.
+func (s *Scorer) objection(v expr.Vars) (reason func() string) {
 	if v.Trace.JudgeCall {
-		return false, "the trace is a judge's own call"
+		return func() string { return "the trace is a judge's own call" }
 	}
 	v = s.withScores(v, s.when, s.spans)
 	if s.when != nil {
 		if ok, err := s.when.Bool(v); err != nil {
-			return false, cutReason(s.redactor.ByForm(v.Trace.TraceID, fmt.Sprintf("when: %s cannot be decided: %v", s.when, err)))
+			return func() string {
+				return s.redactor.LineLocally(v.Trace, fmt.Sprintf("when: %s cannot be decided: %v", s.when, err))
+			}
 		} else if !ok {
-			return false, cutReason(s.redactor.ByForm(v.Trace.TraceID, "when: "+isFalse(s.when, v)))
+			return func() string { return s.filterReason(v.Trace, "when: "+isFalse(s.when, v)) }
 		}
 	}
 	if s.spans != nil {
 		if chosen, err := s.choose(v); err == nil && len(chosen) == 0 {
-			return false, "spans: none matches " + s.spans.String()
+			return func() string { return "spans: none matches " + s.spans.String() }
 		}
 	}
-	return true, ""
+	return nil
 }
 
 // Score gives the score for the trace and then, at level span, one for each chosen span. It does not
@@ -189,11 +202,9 @@ func (s *Scorer) Score(ctx context.Context, t *trace.Trace) (scores []trace.Scor
 	return []trace.Score{score}, nil
 }
 
-// ScoreIfEligible is Score, or a Filtered score with the reason. That is redacted with the whole trace,
-// which Eligible has no time for, since commands print it into the logs of CI.
+// ScoreIfEligible is Score, or a Filtered score with the reason.
 func (s *Scorer) ScoreIfEligible(ctx context.Context, t *trace.Trace) ([]trace.Score, error) {
 	if ok, why := s.Eligible(expr.Vars{Trace: t}); !ok {
-		why = s.redactor.LineLocally(t, why)
 		return []trace.Score{s.finish(trace.Score{Status: trace.Filtered, Reason: why})}, nil
 	}
 	scores, err := s.Score(ctx, t)

@@ -115,7 +115,7 @@ func (s *Set) RuleScores(t *trace.Trace) map[string]float64 { return ruleValues(
 func ruleValues(rules []*Scorer, t *trace.Trace) map[string]float64 {
 	v := expr.Vars{Trace: t, Scores: make(map[string]float64, len(rules))}
 	for _, rule := range rules {
-		if ok, _ := rule.Eligible(v); !ok || rule.tooEarly(t) {
+		if !rule.Applies(v) || rule.tooEarly(t) {
 			continue
 		}
 		if score := rule.rule(v); score.Status == trace.OK {

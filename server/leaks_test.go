@@ -127,7 +127,7 @@ func TestPlantedValuesLeaveNowhere(t *testing.T) {
 	send(t, s, plantedRun())
 	servertest.Eventually(t, "every scorer's result", hasRows(t, s, `SELECT uniqExact(scorer) FROM trace_scores WHERE status IN ('ok', 'error')`, "7"))
 	servertest.Settle(t, s)
-	out.add("reasons", strings.Join(storetest.SQL(t, s.Store, `SELECT concat(label, ' ', reason) FROM trace_scores WHERE status != 'filtered'`), "\n"))
+	out.add("reasons", strings.Join(storetest.SQL(t, s.Store, `SELECT concat(label, ' ', reason) FROM trace_scores`), "\n"))
 	label := quality.NewLabel{TraceID: traceID(0), Scorer: "whole", Passed: new(false), Comment: "label: " + planted}
 	_, err = s.Backend.Quality.AddLabels(ctx, quality.AddLabelsRequest{Labels: []quality.NewLabel{label}})
 	must(t, err)

@@ -95,7 +95,7 @@ func (g *Gate) scorersOf(c *datasets.Case, t *trace.Trace) []string {
 	var names []string
 	vars := expr.Vars{Trace: t, Scores: g.Scorers.RuleScores(t)}
 	for _, s := range g.Scorers.All() {
-		if ok, _ := s.Eligible(vars); ok {
+		if s.Applies(vars) {
 			names = append(names, s.Name)
 		}
 	}

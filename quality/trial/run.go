@@ -50,7 +50,7 @@ func Quote(ctx context.Context, s *scorers.Scorer, traces Traces) (q judge.Quote
 	}
 	var mu sync.Mutex
 	err = traces.each(ctx, lookups, func(ctx context.Context, t *trace.Trace) error {
-		if ok, _ := s.Eligible(expr.Vars{Trace: t}); !ok {
+		if !s.Applies(expr.Vars{Trace: t}) {
 			return nil
 		}
 		for _, v := range s.Targets(t) {

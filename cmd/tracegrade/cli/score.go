@@ -192,7 +192,7 @@ func (r *scoreRun) scoreTrace(ctx context.Context, t, session *trace.Trace) (res
 			continue
 		}
 		if r.dryRun && s.Config.Rule == nil {
-			if ok, _ := s.Eligible(expr.Vars{Trace: target}); ok && s.Judge != nil {
+			if s.Applies(expr.Vars{Trace: target}) && s.Judge != nil {
 				result.Prompts = append(result.Prompts, prompts(ctx, s, target)...)
 			}
 			continue
