@@ -38,14 +38,23 @@ func (sc *scanner) streetAfterNumber(word string, start int) {
 			end -= len(wordBefore(s, end)) + 1
 		}
 		if after := ahead(s, end, 80); end > start && !hasOtherMeaning(s[from:end]) && !hasGrammar(s[start:end]) &&
-			(postcodeFollows.MatchString(after) || districtFollows.MatchString(after) || isCapitalised(s[start:]) && mayBeName(word) && unitOrTown(s, end)) {
+			(postcodeFollows.MatchString(after) || districtFollows.MatchString(after) || isTitleCase(wordAt(s, start)) && mayBeName(word) && unitOrTown(s, end)) {
 			sc.addStreet(from, end)
 			return
 		}
 	}
-	if name := streetWords(s, start); name != "" && !hasOtherMeaning(number[1]+name) && leadsToHouse.MatchString(behind(sc.lower, from, 40)) {
+	name, lead := streetWords(s, start), behind(sc.lower, from, 40)
+	if name != "" && !hasOtherMeaning(number[1]+name) && leadsToHouse.MatchString(lead) && !isCounted(lead, name) {
 		sc.addStreet(from, start+len(name))
 	}
+}
+
+// isCounted reports whether the words after a number are a plural, as in "address space: 64 kilobytes" and
+// "collect 500 Avios". With a capital it may be a street, unless it is a verb's object.
+func isCounted(lead, name string) bool {
+	last := fold(wordBefore(name, len(name)))
+	return strings.HasSuffix(last, "s") && !lexicon[last].has(streetIfCaps|givenName|familyName) &&
+		(!isCapitalised(name) || hasSuffix(lead, []string{"up ", "collect ", "moved ", "moving "}))
 }
 
 // streetWords returns up to three words from i on that end a clause, if they read as a street's name

@@ -10,7 +10,7 @@ const (
 		pike crossing heights hill hills park path ridge run view vista point cove creek meadow meadows manor green quay wharf rise gate
 		turnpike expressway freeway esplanade circuit cres ter landing commons estate estates bend marg nagar
 		cl glen hollow vale croft fields wynd brae promenade concourse causeway spur trace knoll springs oaks woods lea colony layout
-		track singel chase approach mount ring bypass drove garth mead`
+		singel chase drove garth mead`
 	leadingStreetTypes = `rue avenue av avda avenida boulevard bd allee chemin impasse quai place route calle carrera carrer paseo plaza
 		camino rua travessa praca alameda estrada via viale piazza corso vicolo largo ul ulica aleja strada jalan jl lorong soi cra ctra carretera calzada privada pasaje passeig rambla ronda
 		rodovia piazzale lungomare contrada rte bulevar bulevardul calea ulitsa prospekt vul namesti odos leoforos duong вул ул улица проспект`
@@ -25,7 +25,7 @@ var streetEndings = []string{"straße", "strasse", "str", "weg", "gasse", "platz
 // notInStreetNames tells "2 TB Hard Drive" and "a 20 minute drive" from addresses.
 var notInStreetNames = setOf(`gb tb mb hard flash usb ssd hdd thumb disk external portable google wheel test minute minutes min mins hour hours
 	day days mile miles km star stars inch x pm am items people decimal week weeks month months year years
-	piece seater inch foot ft sq percent terminal montag dienstag mittwoch donnerstag freitag samstag sonntag jahr`)
+	piece seater inch foot ft sq percent percentile factor grid terminal montag dienstag mittwoch donnerstag freitag samstag sonntag jahr`)
 
 const (
 	houseNumber = `\d{1,5}(?:[A-Za-z]\b|\b)(?:[-/]\d{1,4}[A-Za-z]?\b)?`

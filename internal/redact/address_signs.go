@@ -27,7 +27,7 @@ var addressSigns = func() map[string][]addressSign {
 		{"n s e w", `\b\d{3,5} `, `[NSEW]\.?(?: \p{Lu}\p{Ll}+){1,2}`},
 		// The type comes first, and a word may stand before the number.
 		{"al str jl jln ul os pl av avda jiron jr gran ул пр просп пер улица", ``,
-			`(?:al\.|[Ss]tr\.|Jln?\.?|[Uu]l\.|os\.|[Aa]v(?:da)?\.|Jirón|Gran Vía|[Уу]л(?:\.|ица)|пр(?:осп)?\.|пер\.) ?(?:` + streetName + `)?,? ` + number + `(?:, (?:кв|корп|ap|bl|m)\. ?\d+)*`},
+			`(?:Gran Vía|(?:(?:al|[Ss]tr|os)\. |Jln?\.?|[Uu]l\.|[Aa]v(?:da)?\.|Jirón|Gran Vía|[Уу]л(?:\.|ица)|пр(?:осп)?\.|пер\.) ?(?:` + streetName + `)),? ` + number + `(?:, (?:кв|корп|ap|bl|m)\. ?\d+)*`},
 		{"av avda ul", ``, `(?:av|avda|ul)\.(?: \pL{2,}){1,3},? ` + number},
 		{"calle carrera cra avenida diagonal transversal", ``, `\pL+\.? \d{1,3}[A-Za-z]? (?i:no\.?|#) ?\d{1,3}[A-Za-z]? ?- ?\d{1,3}`},
 		{"chemin impasse allee quai place avenue boulevard route cours passage", `\b` + houseNumber + `(?: bis| ter)?,? `, `\pL+ (?:d[eu]s? (?:la |l')?|d')\pL[\pL-]{2,}(?: \p{Lu}[\pL-]+)*`},
@@ -59,6 +59,9 @@ var addressSigns = func() map[string][]addressSign {
 // nextLine is the start of the line after a street's, which a pattern has matched only as evidence.
 var nextLine = regexp.MustCompile(`,(?: (?:\d{4,5} )?\p{Lu})?$`)
 
+// wattage is what stands before the W of "a 1200 W Microwave" and "the Bosch 800 W Blender".
+var wattage = regexp.MustCompile(`\b(?i:an?|the|this|my|your|our)(?: \p{Lu}\pL+){0,2} \d+0 $`)
+
 // addressBySign reports whether it found an address around a word that addressSigns lists.
 func (sc *scanner) addressBySign(word string, start int) bool {
 	after, before := ahead(sc.s, start, 80), behind(sc.s, start, 48)
@@ -67,7 +70,8 @@ func (sc *scanner) addressBySign(word string, start int) bool {
 	}
 	for _, sign := range addressSigns[word] {
 		if from := sign.from.FindString(after); from != "" && !isDigit(at(sc.s, start-1)) {
-			if lead := sign.before.FindStringIndex(before); lead != nil && !isDateOrQuantity(strings.TrimRight(from[len(wordAt(from, 0)):], digits+"X")) {
+			if lead := sign.before.FindStringIndex(before); lead != nil && !isDateOrQuantity(strings.TrimRight(from[len(wordAt(from, 0)):], digits+"X")) &&
+				(word != "w" || !wattage.MatchString(before)) {
 				sc.addStreet(start-len(before)+lead[0], start+len(from)-len(nextLine.FindString(from)))
 				return true
 			}

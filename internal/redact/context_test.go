@@ -49,3 +49,16 @@ func TestAddressesByWhatStandsAroundThem(t *testing.T) {
 		"Send it to 3 people on my team.", "Am Freitag 13, Uhr egal.", "Ship to Leeds, LS1 4AB.", "Deliver to Fort Worth, TX 76165.",
 	)
 }
+
+func TestCodeProductsAndQuantitiesStay(t *testing.T) {
+	check(t,
+		"c := make(chan os.Signal, 1)", "NewWriter(os.Stdout, 1000)", "as Lee et al. 2019 showed", "Parse(Feb 01 2013 AST, Baghdad)", "    elif n in done:",
+		"Forward the packet to 8080 localhost.", "address space: 64 kilobytes", "an address as 4 packed bytes in network order", "We are at 95 percentile latency.",
+		"Collect 500 Avios on every flight.", "Pick up 2 Lattes and a muffin.", "Use a 1200 W Microwave.", "The Bosch 800 W Blender is in stock.",
+		"A 2 Carat Diamond Ring is in stock.", "Buy 1 Wall Mount.", "We ran a 5 Step Approach.", "It has 4 Audio Track options.",
+		"The colour is Rose.", "Today will be Sunny with light wind.", "Add fresh Basil and Rosemary to taste.",
+		"Planner called the search tool twice.", "Llama gave a wrong answer.", "Hier ist Ihre Bestellung.",
+
+		"I am at ‹1200 W Addison› now.", "‹os. Słoneczne 4›", "‹Gran Vía 28›", "I live at ‹12 Kloofnekks›.", "A table for ‹Rose›, please.", "one for ‹elif› pls",
+	)
+}

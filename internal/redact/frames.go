@@ -135,14 +135,20 @@ func (sc *scanner) pronounFollows(start, end int) bool {
 	return false
 }
 
-// wordNames are given names that are also words, but name few places, colours or products.
+// wordNames are given names that are also words, but name few places.
 var wordNames = setOf(`bill bob carol charity chip chuck daisy dawn dean deb destiny dolly don drew earl eve faith frank gene glen grace grant gus hal heather
 	holly hope hunter iris ivy jack jay jean joy kit lance lily mark melody mercy nick paige pat patience patty penny poppy precious prudence ray rob
 	robin rose rosemary rusty dusty misty basil fern sandy sue sunny verity wade will wren`)
 
+// thingNames are those of wordNames that are as often a colour, a plant, a product or the weather.
+var thingNames = setOf("basil chip dusty fern heather iris ivy kit misty ray rose rosemary rusty sandy sunny")
+
 // isLoneGivenName reports whether one of wordNames has a capital that nothing else explains, as in "put Grace on the booking".
 func (sc *scanner) isLoneGivenName(start, end int) bool {
 	before, next := previousWord(sc.s, start), nextWord(sc.s, end)
+	if thingNames[sc.lower[start:end]] && before != "for" && before != "from" {
+		return false
+	}
 	return wordNames[sc.lower[start:end]] && before != "" && (!isCapitalised(before) || traitsOf(before).has(grammar)) && before != "on" && !buttonVerbs[before] &&
 		at(sc.s, end) != ':' && !isDigit(at(sc.s, end+1)) && next != "as" && next != "period"
 }

@@ -39,6 +39,9 @@ var links = setOf("for with and or but if is was has had its im by tell ask said
 // isNameInChat reports whether a listed given name in lower case is a word of an English sentence, as in "one for kofi".
 func (sc *scanner) isNameInChat(start, end int) bool {
 	s, before := sc.s, previousWord(sc.lower, start)
+	if s[start:end] == "elif" && before == "" { // it opens a line of Python or of a shell script
+		return false
+	}
 	return end-start >= 4 && !otherWords[sc.lower[start:end]] && isOneOf(at(s, start-1), "\x00 \n") && !placeLeads[before] &&
 		(isOneOf(at(s, end), "\x00 ,!?\n") || at(s, end) == '.' && !isAlnum(at(s, end+1)) || strings.HasPrefix(s[end:], "'s ")) &&
 		(links[before] || links[nextWord(sc.lower, end)]) && !travel.MatchString(behind(sc.lower, start, 48))
