@@ -185,7 +185,7 @@ func testCaseReview(t *testing.T, s team) {
 	if s.bob.open("/review?dataset=disliked", "Keep this case"); s.bob.item() == first {
 		t.Error("both were given one case")
 	}
-	b.do(chromedp.SendKeys(chromedp.CSS("[name=tags]"), "urgent"+kb.Enter))
+	b.typeIn("tags", "urgent"+kb.Enter)
 	b.eval(`$("[name=expected]").dispatchEvent(new KeyboardEvent("keydown", {key: "Enter", ctrlKey: true, bubbles: true}))`)
 	b.leaveAndPressAgain(`($("[data-key=x]").click(), $("[data-key=x]").click())`, "[data-key=x]", "You rejected the last one")
 	if removed := s.dislikedCases(t, "removed"); len(removed) != 1 || removed[0].ID != first || len(s.dislikedCases(t, "pending")) != pending-1 {
@@ -241,7 +241,7 @@ func testCaseEdits(t *testing.T, s team) {
 
 	s.bob.open(address)
 	s.bob.click("[value=remove]", "removed")
-	s.bob.do(chromedp.SendKeys(chromedp.CSS("[name=tags]"), kb.Enter))
+	s.bob.typeIn("tags", kb.Enter)
 	equal(t, "Enter in Tags restores it", s.bob.eval(`$("form[aria-busy]") !== null || !$("[value=approve]")`), "false")
 	add(own)
 	s.bob.open(address, "active")

@@ -55,6 +55,9 @@ type tab struct {
 func newTab(chromium context.Context, t *testing.T, s *server.Service, token string) tab {
 	ctx, cancel := chromedp.NewContext(chromium, chromedp.WithNewBrowserContext())
 	t.Cleanup(cancel)
+	if err := chromedp.Do(ctx); err != nil { // the tab lasts as long as the context of its first call
+		t.Fatal(err)
+	}
 	b := tab{t, ctx, s.URL}
 	b.do(chromedp.EmulateViewport(1400, 1000))
 	err := chromedp.Listen(ctx, func(event any) {
@@ -76,9 +79,14 @@ func newTab(chromium context.Context, t *testing.T, s *server.Service, token str
 // in returns the tab for use in a subtest.
 func (b tab) in(t *testing.T) tab { return tab{t, b.ctx, b.base} }
 
+// patience is how long a test waits for the browser. Left alone, chromedp waits for ever for an element or an answer.
+const patience = time.Minute
+
 func (b tab) do(actions ...chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
-	if err := chromedp.Do(b.ctx, actions...); err != nil {
+	ctx, cancel := context.WithTimeout(b.ctx, patience)
+	defer cancel()
+	if err := chromedp.Do(ctx, actions...); err != nil {
 		b.t.Fatal(err)
 	}
 }
@@ -94,14 +102,16 @@ func (b tab) eval(script string) string {
 }
 
 func (b tab) try(script string) (string, error) {
-	return chromedp.Run(b.ctx, chromedp.Evaluate[string](`(($) => String(`+script+`))((s) => document.querySelector(s))`))
+	ctx, cancel := context.WithTimeout(b.ctx, patience)
+	defer cancel()
+	return chromedp.Run(ctx, chromedp.Evaluate[string](`(($) => String(`+script+`))((s) => document.querySelector(s))`))
 }
 
 // see waits until the page has loaded, takes answers and shows each of want. It returns the page's text.
 func (b tab) see(want ...string) (text string) {
 	b.t.Helper()
 	const shown = `!window.left && document.readyState === "complete" && !$("button:disabled:not([hidden])") ? $("main").innerText : ""`
-	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(30 * time.Millisecond) {
+	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(30 * time.Millisecond) {
 		text, _ = b.try(shown) // it fails while one page gives way to the next
 		if text != "" && !slices.ContainsFunc(want, func(w string) bool { return !strings.Contains(text, w) }) {
 			return text
@@ -140,6 +150,13 @@ func (b tab) press(keys string, want ...string) string {
 	b.eval(`(window.left = true, addEventListener("pageshow", () => (window.left = false)), document.activeElement.matches("input, textarea") && document.activeElement.blur())`)
 	b.do(chromedp.KeyEvent(keys))
 	return b.see(want...)
+}
+
+// typeIn types keys into the field with a name.
+func (b tab) typeIn(name, keys string) {
+	b.t.Helper()
+	b.eval(fmt.Sprintf(`$("main [name=%s]:not([type=hidden])").focus()`, name))
+	b.do(chromedp.KeyEvent(keys))
 }
 
 // fill sets the field with a name, as if by hand.

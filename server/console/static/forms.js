@@ -32,9 +32,10 @@ addEventListener("DOMContentLoaded", () => {
 });
 
 addEventListener("pageshow", (event) => {
+  if (!event.persisted) return;
   document.querySelector("form[aria-busy]")?.removeAttribute("aria-busy");
   // On Back, a browser may put what was typed last over the earlier page's list.
-  if (event.persisted) document.querySelectorAll("form:not([method=post])").forEach((form) => form.reset());
+  document.querySelectorAll("form:not([method=post])").forEach((form) => form.reset());
 });
 
 addEventListener("submit", async (event) => {
