@@ -3,6 +3,7 @@ package scorers
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -53,12 +54,22 @@ func (s *Scorer) ruleReason(t target, score trace.Score) string {
 var withoutLabels = strings.NewReplacer(`trace.agent is "`, "", `trace.service is "`, "", `trace.environment is "`, "",
 	`trace.version is "`, "", `trace.model is "`, "")
 
-// filterReason redacts why a condition is false. Most traces can get one, so a trace is read only if its own text is quoted.
-func (s *Scorer) filterReason(t *trace.Trace, reason string) string {
-	if strings.Contains(withoutLabels.Replace(reason), ` is "`) {
-		return s.redactor.LineLocally(t, reason)
+// whenReason says why `when` is false, or failed with err. Most traces can get such a reason, so one
+// is read for redaction only if its own text may be quoted.
+func (s *Scorer) whenReason(v expr.Vars, err error) string {
+	var reason string
+	var quotes bool
+	if err != nil {
+		_, absent := errors.AsType[*expr.AbsentError](err)
+		reason, quotes = fmt.Sprintf("when: %s cannot be decided: %v", s.when, err), !absent
+	} else {
+		reason = "when: " + isFalse(s.when, v)
+		quotes = strings.Contains(withoutLabels.Replace(reason), ` is "`)
 	}
-	return s.redactor.ByForm(t.TraceID, reason)
+	if quotes {
+		return s.redactor.LineLocally(v.Trace, reason)
+	}
+	return s.redactor.ByForm(v.Trace.TraceID, reason)
 }
 
 // cutReason comes after redaction, so that no half of a value is left.

@@ -157,12 +157,8 @@ func (s *Scorer) objection(v expr.Vars) (reason func() string) {
 	}
 	v = s.withScores(v, s.when, s.spans)
 	if s.when != nil {
-		if ok, err := s.when.Bool(v); err != nil {
-			return func() string {
-				return s.redactor.LineLocally(v.Trace, fmt.Sprintf("when: %s cannot be decided: %v", s.when, err))
-			}
-		} else if !ok {
-			return func() string { return s.filterReason(v.Trace, "when: "+isFalse(s.when, v)) }
+		if ok, err := s.when.Bool(v); !ok {
+			return func() string { return s.whenReason(v, err) }
 		}
 	}
 	if s.spans != nil {

@@ -128,13 +128,16 @@ func TestPlantedValuesLeaveNowhere(t *testing.T) {
 	servertest.Eventually(t, "every scorer's result", hasRows(t, s, `SELECT uniqExact(scorer) FROM trace_scores WHERE status IN ('ok', 'error')`, "7"))
 	servertest.Settle(t, s)
 	out.add("reasons", strings.Join(storetest.SQL(t, s.Store, `SELECT concat(label, ' ', reason) FROM trace_scores`), "\n"))
+	const filtered = ` FROM scores FINAL WHERE scorer = 'filtering' AND status = 'filtered'`
+	servertest.Eventually(t, "the filter's decision", hasRows(t, s, `SELECT count()`+filtered, "1"))
+	out.add("filtered", strings.Join(storetest.SQL(t, s.Store, `SELECT reason`+filtered), "\n"))
 	label := quality.NewLabel{TraceID: traceID(0), Scorer: "whole", Passed: new(false), Comment: "label: " + planted}
 	_, err = s.Backend.Quality.AddLabels(ctx, quality.AddLabelsRequest{Labels: []quality.NewLabel{label}})
 	must(t, err)
 	exportCases(ctx, t, s, out)
 	tuneAndScore(ctx, t, s, out)
 
-	ways := append(export.Formats(), "verdict", "draft", "grouping", "tune", "/webhook", "/alert", "reasons", "problems", "score")
+	ways := append(export.Formats(), "verdict", "draft", "grouping", "tune", "/webhook", "/alert", "reasons", "filtered", "problems", "score")
 	if *waitForEvents {
 		ways = append(ways, "/v1/logs")
 	}
