@@ -3,7 +3,6 @@ package store
 import (
 	"cmp"
 	"context"
-	"database/sql"
 	"fmt"
 	"slices"
 	"time"
@@ -165,18 +164,4 @@ func (s *Store) readRunSums(ctx context.Context, key cacheKey, p trace.Period, w
 			&m.DurationP50, &m.DurationP95, &m.DurationMS, &m.ModelMS, &m.ToolMS, &m.WaitMS,
 		}
 	})
-}
-
-// Starts returns when the first and the last trace of a period started, or zero times if it has none.
-func (s *Store) Starts(ctx context.Context, p trace.Period) (first, last time.Time, err error) {
-	// Only a trace's own row has a start. The server finds the first row of an order from the column's
-	// index, and does so best with no condition.
-	values := params{}
-	var earliest, latest sql.Null[time.Time]
-	err = s.row(ctx, `SELECT (SELECT start FROM traces WHERE start > 0 AND `+startsIn(p, values)+` ORDER BY start LIMIT 1),
-		(SELECT start FROM traces WHERE `+startsIn(trace.Period{Until: p.Until}, values)+` ORDER BY start DESC LIMIT 1)`, values, &earliest, &latest)
-	if !earliest.Valid {
-		return time.Time{}, time.Time{}, err
-	}
-	return earliest.V, latest.V, err
 }

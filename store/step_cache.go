@@ -67,14 +67,6 @@ func (s *Store) noteRemoval(ctx context.Context) error {
 	return s.SetState(ctx, removalKey, true)
 }
 
-type askedAt struct{}
-
-// AsOfNow returns a context for a request that only reads. Its answers hold all that was written before this
-// call, and need not hold more. So however many sums it asks for, the store looks for changes once.
-func AsOfNow(ctx context.Context) context.Context {
-	return context.WithValue(ctx, askedAt{}, time.Now())
-}
-
 // sums returns those of a period: its whole steps from the cache, and its two ends from the table.
 func (c *stepCache[T]) sums(ctx context.Context, s *Store, key cacheKey, p trace.Period) ([]T, error) {
 	whole, ok := wholeSteps(p, key.step)
@@ -95,7 +87,7 @@ func (c *stepCache[T]) sums(ctx context.Context, s *Store, key cacheKey, p trace
 func (c *stepCache[T]) wholeSteps(ctx context.Context, s *Store, key cacheKey, wanted seconds) ([]T, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if asked, ok := ctx.Value(askedAt{}).(time.Time); !ok || !c.checkedAt.After(asked) {
+	if !c.checkedAt.After(readingOf(ctx).began) {
 		if err := c.findChanges(ctx, s); err != nil {
 			return nil, err
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/tracegrade/tracegrade/internal/request"
 	"github.com/tracegrade/tracegrade/scorers"
@@ -95,10 +96,14 @@ func (t *Tracker) At(ctx context.Context, revision trace.Ref) ([]Heading, error)
 	return headings(rows), err
 }
 
-// OfScorer names a scorer's largest problems, over all their failures.
-func (t *Tracker) OfScorer(ctx context.Context, scorer string, limit int) ([]Heading, error) {
+// Siblings names the largest of the other problems that a problem's scorer has, over all their failures.
+func (t *Tracker) Siblings(ctx context.Context, id string, limit int) ([]Heading, error) {
+	id, scorer, err := t.locate(ctx, id)
+	if err != nil {
+		return nil, err
+	}
 	rows, err := t.store.Problems(ctx, store.ProblemQuery{FailureFilter: store.FailureFilter{Scorers: []string{scorer}}, PerScorer: limit})
-	return headings(rows), err
+	return slices.DeleteFunc(headings(rows), func(h Heading) bool { return h.ID == id }), err
 }
 
 func headings(rows []store.ProblemRow) []Heading {

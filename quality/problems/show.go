@@ -92,37 +92,53 @@ func (t *Tracker) detail(ctx context.Context, req ShowRequest) (Detail, error) {
 	if err != nil {
 		return Detail{}, err
 	}
-	id, err := t.problemOf(ctx, req.ID)
-	if err != nil {
-		return Detail{}, err
-	}
-	scorer, err := t.store.ScorerOf(ctx, id)
+	id, scorer, err := t.locate(ctx, req.ID)
 	if err != nil {
 		return Detail{}, err
 	}
 	filter.Scorers, filter.Problems = []string{scorer}, []string{id}
-	query := store.ProblemQuery{FailureFilter: filter, PerScorer: 1}
-	list, err := t.measure(ctx, &query)
-	if err != nil {
+
+	// The failures are examined while they are measured, and again in the rare case that a version must be left out.
+	var list List
+	var d Detail
+	query, examples := store.ProblemQuery{FailureFilter: filter, PerScorer: 1}, cmp.Or(req.Examples, usualExamples)
+	both, bothCtx := errgroup.WithContext(ctx)
+	both.Go(func() (err error) {
+		list, err = t.measure(bothCtx, &query)
+		return err
+	})
+	both.Go(func() (err error) {
+		d, err = t.examine(bothCtx, filter, examples)
+		return err
+	})
+	if err := both.Wait(); err != nil {
 		return Detail{}, err
 	}
 	if len(list.Items) == 0 {
 		row, err := t.find(ctx, req.ID)
 		return Detail{Problem: Problem{ID: row.ID, Title: row.Title, Scorer: row.Scorer, Status: row.Status, FirstSeen: row.FirstSeen, LastSeen: row.LastSeen, Trend: Steady}}, err
 	}
-	d := Detail{Problem: list.Items[0], StepSeconds: list.StepSeconds}
-	failures, err := t.store.LatestFailures(ctx, query.FailureFilter, latestFailures)
+	if len(query.Without) > 0 {
+		d, err = t.examine(ctx, query.FailureFilter, examples)
+	}
+	d.Problem, d.StepSeconds = list.Items[0], list.StepSeconds
+	return d, err
+}
+
+// examine returns the part of a Detail that helps to mend a problem.
+func (t *Tracker) examine(ctx context.Context, f store.FailureFilter, examples int) (d Detail, err error) {
+	failures, err := t.store.LatestFailures(ctx, f, latestFailures)
 	if err != nil || len(failures) == 0 {
 		return d, err
 	}
 	d.Wordings = wordings(failures)
 	both, ctx := errgroup.WithContext(ctx)
 	both.Go(func() (err error) {
-		d.OverRepresented, err = t.excesses(ctx, query.FailureFilter, failures[0].Arrived)
+		d.OverRepresented, err = t.excesses(ctx, f, failures[0].Arrived)
 		return err
 	})
 	both.Go(func() (err error) {
-		d.Examples, err = t.examples(ctx, varied(failures, cmp.Or(req.Examples, usualExamples)))
+		d.Examples, err = t.examples(ctx, varied(failures, examples))
 		return err
 	})
 	err = both.Wait()
@@ -134,6 +150,14 @@ func (t *Tracker) problemOf(ctx context.Context, id string) (string, error) {
 	id = strings.ToLower(strings.TrimSpace(id))
 	placed, err := t.store.Placements(ctx, []string{id})
 	return cmp.Or(placed[id].Problem, id), err
+}
+
+// locate is problemOf with the problem's scorer, which is empty if no failure of it is stored.
+func (t *Tracker) locate(ctx context.Context, id string) (problem, scorer string, err error) {
+	if problem, err = t.problemOf(ctx, id); err == nil {
+		scorer, err = t.store.ScorerOf(ctx, problem)
+	}
+	return problem, scorer, err
 }
 
 // find returns the problem that an id stands for, over all its failures.

@@ -18,7 +18,7 @@ import (
 const maxValues = 200
 
 // quickScores is how many scores a comparison can read without holding its page up.
-var quickScores int64 = 1_000_000
+var quickScores int64 = 300_000
 
 type compareRequest struct {
 	request.Period

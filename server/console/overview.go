@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"context"
 
 	"golang.org/x/sync/errgroup"
@@ -44,23 +45,20 @@ func into[Req, Resp any](ctx context.Context, g *errgroup.Group, place *Resp, me
 }
 
 func (c *console) overview(ctx context.Context, req figuresRequest) (*overviewView, error) {
+	v := &overviewView{frame: frame{Title: "Overview", Section: "overview", template: "overview"}}
+	var g errgroup.Group
+	into(ctx, &g, &v.Status, c.backend.Status.Status, status.Request{Brief: true})
 	w, err := c.window(ctx, "/", req)
-	if err != nil {
-		return nil, err
+	if v.window = w; err != nil {
+		return nil, cmp.Or(err, g.Wait())
 	}
-	v := &overviewView{frame: frame{Title: "Overview", Section: "overview", template: "overview"}, window: w}
 	if w.Extent.Last.IsZero() {
 		v.template, v.MaxWait = "welcome", c.backend.Scorers().Config.Traces.MaxWait.String()
-		if v.Status, err = c.backend.Status.Status(ctx, status.Request{Brief: true}); err != nil {
-			return nil, err
-		}
 		v.SetAside, err = c.backend.Status.Store.CountSetAside(ctx)
-		return v, err
+		return v, cmp.Or(err, g.Wait())
 	}
 	var runs quality.Series[rates.RunMetrics]
 	var failures request.Page[store.TraceRow]
-	var g errgroup.Group
-	into(ctx, &g, &v.Status, c.backend.Status.Status, status.Request{Brief: true})
 	into(ctx, &g, &v.Alerts, c.backend.Quality.Alerts, struct{}{})
 	into(ctx, &g, &v.Spend, c.backend.Status.Spend, everything)
 	g.Go(func() (err error) {

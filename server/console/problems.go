@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/tracegrade/tracegrade/internal/format"
 	"github.com/tracegrade/tracegrade/internal/request"
 	"github.com/tracegrade/tracegrade/quality/problems"
@@ -139,8 +141,15 @@ func (c *console) problem(ctx context.Context, req problemRequest) (*problemView
 	if err != nil {
 		return nil, err
 	}
-	d, err := c.backend.Problems.Show(ctx, problems.ShowRequest{ID: req.ID, Slice: w.problemSlice(), Examples: req.Examples})
-	if err != nil {
+	var d problems.Detail
+	var others []problems.Heading
+	var g errgroup.Group
+	into(ctx, &g, &d, c.backend.Problems.Show, problems.ShowRequest{ID: req.ID, Slice: w.problemSlice(), Examples: req.Examples})
+	g.Go(func() (err error) {
+		others, err = c.backend.Problems.Siblings(ctx, req.ID, problemsOnPage)
+		return err
+	})
+	if err := g.Wait(); err != nil {
 		return nil, err
 	}
 	w.periodTabs(func(p request.Period) string {
@@ -160,13 +169,10 @@ func (c *console) problem(ctx context.Context, req problemRequest) (*problemView
 		req.Examples = 50
 		v.MoreExamples = address("/problems/{id}", req) + "#examples"
 	}
-	others, err := c.backend.Problems.OfScorer(ctx, d.Scorer, problemsOnPage)
 	for _, other := range others {
-		if other.ID != d.ID {
-			v.Others = append(v.Others, choice{Value: other.ID, Text: snip(90, other.Title)})
-		}
+		v.Others = append(v.Others, choice{Value: other.ID, Text: snip(90, other.Title)})
 	}
-	return v, err
+	return v, nil
 }
 
 func (c *console) editProblem(ctx context.Context, req problems.EditRequest) (string, error) {

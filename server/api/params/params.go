@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // Field is a struct field that appears in JSON.
@@ -21,8 +22,15 @@ type Field struct {
 	Key string
 }
 
+// knownFields holds the Fields of each type, since a page of charts writes hundreds of addresses.
+var knownFields sync.Map
+
 // Fields lists the JSON fields of a struct type in order, with those of embedded structs in their place.
+// The list is shared, and must not be changed.
 func Fields(t reflect.Type) []Field {
+	if fields, ok := knownFields.Load(t); ok {
+		return fields.([]Field)
+	}
 	var fields []Field
 	for f := range t.Fields() {
 		key, options, _ := strings.Cut(f.Tag.Get("json"), ",")
@@ -43,6 +51,7 @@ func Fields(t reflect.Type) []Field {
 			fields = append(fields, Field{f, key})
 		}
 	}
+	knownFields.Store(t, fields)
 	return fields
 }
 
