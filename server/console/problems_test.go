@@ -47,7 +47,11 @@ func TestALongComparisonComesAfterItsPage(t *testing.T) {
 	if later == nil || strings.Contains(first, verdict) {
 		t.Fatalf("the page waited for the comparison, or does not lead to it:\n%s", first)
 	}
-	if second := page(t, s.URL+html.UnescapeString(later[1]), nil, "Every agent", verdict); strings.Contains(second, "data-follow") {
+	second := page(t, s.URL+html.UnescapeString(later[1]), nil, "Every agent", verdict)
+	if strings.Contains(second, "data-follow") {
 		t.Error("the comparison's own page leads on again")
+	}
+	if strings.Contains(second, `name="wait"`) {
+		t.Error("a form, such as that for the scope or the dates, leads to a page that waits for its comparison")
 	}
 }

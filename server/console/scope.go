@@ -59,10 +59,10 @@ func (f *frame) KeptBesideScope() url.Values {
 }
 
 // Kept returns the part of the page's query that a form with fields of its own passes on unchanged.
-// A place in a list, and a message about the last action, are left behind.
+// A place in a list, a message about the last action and the wait for a long comparison are left behind.
 func (f *frame) Kept(own ...string) url.Values {
 	kept := maps.Clone(f.Form)
-	for _, name := range append(own, "cursor", "item", "answered", "retried") {
+	for _, name := range append(own, "cursor", "item", "answered", "retried", "wait") {
 		delete(kept, name)
 	}
 	return kept
