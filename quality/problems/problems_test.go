@@ -122,7 +122,10 @@ func TestABackfillReplacesTheEarlierVersionsFailures(t *testing.T) {
 		scores, _ := s.set.ScoreAll(t.Context(), run)
 		s.check(s.store.WriteScores(t.Context(), []trace.Scored{{Trace: run, Scores: scores}}))
 	}
-	s.expect(all, "2 0.50 open find: order … not found")
+	d, err := s.Show(t.Context(), ShowRequest{ID: s.expect(all, "2 0.50 open find: order … not found")[0].ID})
+	if err != nil || d.Failures != 2 || len(d.Wordings) != 1 || d.Wordings[0].Failures != 2 {
+		t.Errorf("want only the new version's 2 failures, got %d in the wordings %+v, %v", d.Failures, d.Wordings, err)
+	}
 }
 
 func TestBadEditsAreRefused(t *testing.T) {
