@@ -15,6 +15,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/tracegrade/tracegrade/datasets"
+	"github.com/tracegrade/tracegrade/internal/config"
 	"github.com/tracegrade/tracegrade/internal/format"
 	"github.com/tracegrade/tracegrade/trace"
 	"github.com/tracegrade/tracegrade/trace/normalize"
@@ -54,6 +55,7 @@ func templateFuncs() template.FuncMap {
 		"options":        options,
 		"list":           func(items ...string) []string { return items },
 		"minute":         minute,
+		"periodEnd":      periodEnd,
 		"sentence":       sentence,
 		"wordDiff":       wordDiff,
 	}
@@ -112,6 +114,14 @@ func minute(moment string) string {
 		}
 	}
 	return ""
+}
+
+// periodEnd words an end of a period, which may be a time or how long ago that was.
+func periodEnd(moment string) string {
+	if _, err := config.ParseDuration(moment); err == nil {
+		return moment + " ago"
+	}
+	return moment
 }
 
 func ago(t time.Time) string {
