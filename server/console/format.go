@@ -116,12 +116,15 @@ func minute(moment string) string {
 	return ""
 }
 
-// periodEnd words an end of a period, which may be a time or how long ago that was.
-func periodEnd(moment string) string {
-	if _, err := config.ParseDuration(moment); err == nil {
-		return moment + " ago"
+// periodEnd words an end of a period. A duration counts back from a later end, or from now if there is none.
+func periodEnd(moment, laterEnd string) string {
+	switch _, err := config.ParseDuration(moment); {
+	case err != nil:
+		return moment
+	case laterEnd != "":
+		return moment + " earlier"
 	}
-	return moment
+	return moment + " ago"
 }
 
 func ago(t time.Time) string {

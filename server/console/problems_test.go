@@ -27,7 +27,8 @@ func TestFromTheOverviewToAProblemAndItsMending(t *testing.T) {
 	page(t, address, url.Values{"title": {"No trains"}, "merge": {found[1][1]}}, "No trains", "75.0%", "Wordings")
 	page(t, address, url.Values{"status": {"resolved"}}, "Reopen", "Last changed by <b>(admin)</b>")
 	page(t, s.URL+"/problems", nil, "No such problems")
-	page(t, s.URL+"/problems?since=3h&until=2100-01-01", nil, "from <b>3h ago</b> up to <b>2100-01-01</b>")
+	page(t, s.URL+"/problems?since=3h&until=1h", nil, "from <b>3h earlier</b> up to <b>1h ago</b>")
+	page(t, s.URL+"/problems?since=2020-01-01", nil, "from <b>2020-01-01</b>")
 	page(t, s.URL+"/problems?status=resolved&agent=Oslo", nil, "No trains", "50.0%")
 
 	// The two are releases of different agents, so their rates say nothing of each other.
