@@ -38,7 +38,7 @@ func TestFromTheOverviewToAProblemAndItsMending(t *testing.T) {
 }
 
 func TestALongComparisonComesAfterItsPage(t *testing.T) {
-	s := servertest.New(t, `scorers: [{name: tools_ok, rule: {no_tool_errors: true}}]`)
+	s := servertest.New(t, rulesConfig)
 	send(t, s, run{n: 1, text: "Lyon", toolFails: true}, run{n: 2, text: "Oslo"})
 	defer func(usual int64) { *console.QuickScores = usual }(*console.QuickScores)
 	*console.QuickScores = 1
