@@ -42,11 +42,9 @@ func (s *Store) Expire(ctx context.Context, cutoff time.Time) error {
 				return err
 			}
 		}
-		if (table == "scores" || table == "traces") && len(old) > 0 {
-			if err := s.noteRemoval(ctx); err != nil {
-				return err
-			}
-		}
+	}
+	if err := s.noteRemoval(ctx); err != nil {
+		return err
 	}
 	return s.expireOwners(ctx, cutoff)
 }

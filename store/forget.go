@@ -142,7 +142,6 @@ func (s *Store) erase(ctx context.Context, marks []Mark) error {
 	if len(marks) == 0 {
 		return nil
 	}
-	// Even if nothing was found: an earlier try may have deleted the rows, and ended before it could tell.
 	if err := s.noteRemoval(ctx); err != nil {
 		return err
 	}

@@ -63,6 +63,7 @@ type cachedSteps[T stepSum] struct {
 }
 
 // noteRemoval tells every process that scores or traces may have been deleted, which leaves no row to find.
+// Call it even if nothing was found: an earlier try may have deleted the rows, and ended before it could tell.
 func (s *Store) noteRemoval(ctx context.Context) error {
 	return s.SetState(ctx, removalKey, true)
 }

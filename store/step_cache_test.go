@@ -137,4 +137,11 @@ func TestCachedStepsMissWhatNobodyAnnounces(t *testing.T) {
 	// So it stands when a deletion is cut short after its rewrites. The next try finds no row.
 	succeed(t, s.Forget(ctx, []string{storetest.SeedID(250)}))
 	wantStale(ctx, "after the deletion was finished", false)
+
+	for _, table := range []string{"scores", "traces"} {
+		storetest.Exec(t, dsn, fmt.Sprintf(`DELETE FROM %s WHERE trace_id = '%s'`, table, storetest.SeedID(350)))
+	}
+	wantStale(ctx, "after retention was cut short", true)
+	succeed(t, s.Expire(ctx, time.Now().Add(-24*time.Hour)))
+	wantStale(ctx, "after retention ran again and found nothing", false)
 }
